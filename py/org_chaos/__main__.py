@@ -1,0 +1,3 @@
+from org_chaos.front.cli import main
+
+main()

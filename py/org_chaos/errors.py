@@ -1,0 +1,45 @@
+"""What is wrong with a note or a call, in the form `file:line: what is wrong and what to do`."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Problem(NamedTuple):
+    message: str
+    file: str | os.PathLike[str] | None = None
+    line: int = 1
+
+    def __str__(self) -> str:
+        return f"{short_path(self.file)}:{self.line}: {self.message}" if self.file else self.message
+
+
+class NoteError(Exception):
+    """A wrong note or a wrong call. It lists every problem, not only the first."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = in_order(problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    return tuple(sorted(dict.fromkeys(problems), key=lambda problem: (str(problem.file or ""), problem.line)))
+
+
+def short_path(path: str | os.PathLike[str]) -> str:
+    """`path` from the current folder if it lies below it, else in full."""
+    relative = os.path.relpath(path)
+    return os.fspath(path) if relative.startswith("..") else relative
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """Name the valid word nearest to `word`, or all of them if none is near."""
+    from difflib import get_close_matches
+
+    names = {name.lower(): name for name in valid}
+    if near := get_close_matches(word.lower(), names, n=1):
+        return f'did you mean "{names[near[0]]}"?'
+    return "choose from " + ", ".join(sorted(names.values())) if names else "there is none to choose from"

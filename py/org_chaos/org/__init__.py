@@ -1,0 +1,1 @@
+"""Org text: parsing, header arguments, tangling and editing. It knows nothing of chaos."""

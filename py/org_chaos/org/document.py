@@ -1,0 +1,134 @@
+"""The parts of a note that matter here. Every `line` counts from 1."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from org_chaos.org.text import Text
+
+COOKIE = re.compile(r"\[(?:\d*%|\d*/\d*)\]")
+_REPEATER = re.compile(r"<\d{4}-\d\d-\d\d[^>\n]*?[.+]?\+0*[1-9]\d*[hdwmy]")
+
+
+class Property(NamedTuple):
+    """A line of a property drawer, or a `#+KEYWORD:` line. The name is in upper case."""
+
+    name: str
+    value: str
+    line: int
+
+
+class Sequence(NamedTuple):
+    """The keywords of one `#+TODO:` line."""
+
+    open: tuple[str, ...]
+    done: tuple[str, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Heading:
+    """A heading with its own section. The file itself is the heading of level 0."""
+
+    level: int
+    line: int
+    parent: "Heading | None" = None
+    title: str = ""
+    keyword: str | None = None
+    tags: tuple[str, ...] = ()
+    commented: bool = False  # By itself or by an ancestor, like `archived`.
+    archived: bool = False
+    last_line: int = 0
+    planning_line: int | None = None
+    drawer: tuple[int, int] | None = None  # The lines of :PROPERTIES: and :END:.
+    properties: list[Property] = field(default_factory=list)
+    children: "list[Heading]" = field(default_factory=list)
+    blocks: "list[Block]" = field(default_factory=list)
+
+    @property
+    def plain_title(self) -> str:
+        """The title without statistics cookies, which change as work gets done."""
+        return re.sub(r"[ \t]*" + COOKIE.pattern, "", self.title).strip()
+
+    @property
+    def body_line(self) -> int:
+        """The first line after the heading's planning line and property drawer."""
+        return (self.drawer[1] if self.drawer else self.planning_line or self.line) + 1
+
+    def get(self, name: str) -> Property | None:
+        """The heading's own property, with every `NAME+` line joined to it."""
+        parts = [p for p in self.properties if p.name == name][:1] + [p for p in self.properties if p.name == name + "+"]
+        return Property(name, " ".join(p.value for p in parts), parts[0].line) if parts else None
+
+    def lineage(self) -> "Iterator[Heading]":
+        """This heading, then its ancestors up to the file."""
+        heading: Heading | None = self
+        while heading:
+            yield heading
+            heading = heading.parent
+
+    def subtree(self) -> "Iterator[Heading]":
+        waiting = [self]
+        while waiting:
+            heading = waiting.pop()
+            yield heading
+            waiting += reversed(heading.children)
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """A source block. Line `n` of `code`, from 1, is line `line + n` of the note."""
+
+    heading: Heading
+    line: int
+    end_line: int
+    language: str
+    switches: str
+    arguments: str
+    header_lines: tuple[str, ...]
+    name: str | None
+    code: str  # Without Org's escaping commas and the last line end.
+
+
+@dataclass(eq=False)
+class Document:
+    path: Path
+    text: Text
+    root: Heading
+    blocks: list[Block]
+    keywords: list[Property]
+    sequences: list[Sequence]
+    logging: dict[str, str]  # What follows the fast key in `DONE(d!)`, by keyword.
+    properties: dict[str, Property]  # From `#+PROPERTY:` lines.
+
+    def own(self, heading: Heading, name: str) -> Property | None:
+        """A property that is not inherited. The file's own are its top drawer and its `#+PROPERTY:` lines."""
+        return heading.get(name) or (self.properties.get(name) if heading is self.root else None)
+
+    def inherited(self, heading: Heading, name: str) -> str:
+        """The nearest value of a property, and what `NAME+` adds to it on the way down."""
+        parts = []
+        for ancestor in heading.lineage():
+            if ancestor.properties and (found := ancestor.get(name)):
+                parts.append(found.value)
+                if any(p.name == name for p in ancestor.properties):
+                    break
+        else:
+            if name in self.properties:
+                parts.append(self.properties[name].value)
+        return " ".join(reversed(parts))
+
+    def sequence_of(self, keyword: str) -> Sequence:
+        return next(sequence for sequence in self.sequences if keyword in sequence.open + sequence.done)
+
+    def is_done(self, heading: Heading) -> bool:
+        return heading.keyword is not None and heading.keyword in self.sequence_of(heading.keyword).done
+
+    def repeats(self, heading: Heading) -> bool:
+        code = {line for block in heading.blocks for line in range(block.line, block.end_line)}
+        lines = (line for line in range(heading.line, heading.last_line + 1) if line not in code)
+        return any(_REPEATER.search(self.text.lines[line - 1]) for line in lines)
+
+    def heading_at(self, line: int) -> Heading:
+        return max((heading for heading in self.root.subtree() if heading.line <= line), key=lambda h: h.line)

@@ -1,0 +1,86 @@
+"""A note's bytes as lines, and back again without a change."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from org_chaos.errors import NoteError, Problem
+
+_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
+_CODING = re.compile(rb"-\*-.*?\bcoding: *([\w.-]+?)(?:-with-signature)?(?:-unix|-dos|-mac)?(?:[ ;].*)?-\*-")
+
+
+@dataclass
+class Text:
+    """`lines` have no line ends; `ends` holds each one's own, which is empty for an unfinished last line."""
+
+    lines: list[str]
+    ends: list[str]
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    @classmethod
+    def of(cls, string: str, encoding: str = "utf-8", mark: bytes = b"") -> "Text":
+        if "\r" in string:
+            parts = re.split(r"(\r?\n)" if "\n" in string else r"(\r)", string)
+            lines, ends = parts[::2], [*parts[1::2], ""]
+        else:
+            lines = string.split("\n")
+            ends = ["\n"] * (len(lines) - 1) + [""]
+        if not lines[-1]:
+            del lines[-1], ends[-1]
+        return cls(lines, ends, encoding, mark)
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Text":
+        for mark, encoding in _MARKS:
+            if data.startswith(mark):
+                return cls.of(data[len(mark) :].decode(encoding, _errors(encoding)), encoding, mark)
+        encoding = _declared_encoding(data)
+        try:
+            return cls.of(data.decode(encoding), encoding)
+        except UnicodeDecodeError:
+            if re.search(r"[^\x00-\x7f]", data.decode("utf-8", "ignore")):
+                return cls.of(data.decode("utf-8", "surrogateescape"))  # UTF-8 with a few stray bytes.
+            return cls.of(data.decode("latin-1"), "latin-1")
+
+    @classmethod
+    def read(cls, path: Path) -> "Text":
+        try:
+            return cls.decode(path.read_bytes())
+        except OSError as error:
+            raise NoteError(Problem(f"cannot read this file: {error.strerror}", path)) from None
+        except UnicodeError as error:
+            raise NoteError(Problem(f"cannot read this file ({error}); save it as UTF-8", path)) from None
+
+    def __str__(self) -> str:
+        return "".join(line + end for line, end in zip(self.lines, self.ends, strict=True))
+
+    def encode(self) -> bytes:
+        return self.mark + str(self).encode(self.encoding, _errors(self.encoding))
+
+    def splice(self, start: int, stop: int, lines: list[str]) -> None:
+        """Put `lines` in place of those from `start` up to `stop`, with the line ends of their neighbours."""
+        unfinished = bool(self.ends) and not self.ends[-1]
+        usual = next(filter(None, [*self.ends[max(start - 1, 0) : start + 1], *self.ends[:1]]), "\n")
+        if unfinished:
+            self.ends[-1] = usual
+        self.ends[start:stop] = (self.ends[start:stop] + [usual] * len(lines))[: len(lines)]
+        self.lines[start:stop] = lines
+        if unfinished and self.ends:
+            self.ends[-1] = ""
+
+
+def _errors(encoding: str) -> str:
+    return "surrogatepass" if encoding.startswith("utf-16") else "surrogateescape"
+
+
+def _declared_encoding(data: bytes) -> str:
+    if cookie := _CODING.search(data[:1000].partition(b"\n")[0]):
+        name = cookie[1].decode().removeprefix("iso-latin-").removeprefix("latin-")
+        try:
+            return codecs.lookup(f"latin{name}" if name.isdigit() else name).name
+        except LookupError:
+            pass
+    return "utf-8"
