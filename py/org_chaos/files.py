@@ -37,11 +37,12 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
 
 
 @contextlib.contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Keep other runs from changing `path` between a read and a write. Locking its folder leaves no debris."""
-    with _opened(Path(os.path.realpath(path)).parent) as folder:
-        with contextlib.suppress(OSError):  # Some network file systems cannot lock a folder.
-            fcntl.flock(folder, fcntl.LOCK_EX)
+def exclusive(*paths: Path) -> Iterator[None]:
+    """Keep other runs from changing files between a read and a write. Locking their folders leaves no debris."""
+    with contextlib.ExitStack() as stack:
+        for folder in sorted({Path(os.path.realpath(path)).parent for path in paths}):
+            with contextlib.suppress(OSError):  # Some network file systems cannot lock a folder.
+                fcntl.flock(stack.enter_context(_opened(folder)), fcntl.LOCK_EX)
         yield
 
 

@@ -58,7 +58,9 @@ class Heading:
 
     def get(self, name: str) -> Property | None:
         """The heading's own property, with every `NAME+` line joined to it."""
-        parts = [p for p in self.properties if p.name == name][:1] + [p for p in self.properties if p.name == name + "+"]
+        parts = [p for p in self.properties if p.name == name][:1] + [
+            p for p in self.properties if p.name == name + "+"
+        ]
         return Property(name, " ".join(p.value for p in parts), parts[0].line) if parts else None
 
     def lineage(self) -> "Iterator[Heading]":

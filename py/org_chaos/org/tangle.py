@@ -105,7 +105,9 @@ def _body(args: HeaderArgs, weaver: Weaver) -> str:
     block, code = args.block, weaver.tangled_code(args)
     if "no-expand" not in args.written:
         if args.variables and block.language in _TAKES_VARIABLES:
-            raise args.refusal("org-chaos cannot tangle :var as Org does; assign the value in the code, or add :no-expand")
+            raise args.refusal(
+                "org-chaos cannot tangle :var as Org does; assign the value in the code, or add :no-expand"
+            )
         if block.language not in _LISP:
             code = "\n".join([*filter(None, [args.get("prologue")]), code, *filter(None, [args.get("epilogue")])])
     if "-r" in block.switches.split():

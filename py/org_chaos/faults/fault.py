@@ -1,0 +1,73 @@
+"""What every fault is: something that lists its points from the control's record, and carries one out."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from org_chaos.faults.stage import Stage
+from org_chaos.lab.record import Run
+from org_chaos.plan.experiment import FaultSpec
+from org_chaos.plan.keys import Key
+
+
+class Case(NamedTuple):
+    """One trial to make. It must mean the same in any worker whose control took the same steps."""
+
+    point: int  # From 1: what `at` pins.
+    step: int = 0  # Where that is among the control's steps.
+    variant: Any = None
+
+
+class Sweep(NamedTuple):
+    cases: list[Case]  # Earliest first, without those that another one stands for.
+    points: int
+    gaps: tuple[str, ...] = ()  # What these cases do not cover.
+
+
+@dataclass
+class Trial:
+    """What a fault did. The files are as it left them."""
+
+    run: Run
+    action: str  # For the title of a fracture: "action → result".
+    fired: bool = True
+    prelude: list[str] = field(default_factory=list)  # The trace before the steps of `run`.
+    blows: list[str] = field(default_factory=list)  # And after them.
+    cut_short: bool = False  # `run` did not reach an exit of its own.
+    step: int | None = None  # The step that the fault struck at.
+
+
+class Fault:
+    kind: ClassVar[str]
+    summary: ClassVar[str]
+    keys: ClassVar[tuple[Key, ...]] = ()
+    control_kind = "plain"  # Faults that agree on this share one control.
+    is_its_own_control: ClassVar[bool] = False
+
+    def __init__(self, stage: Stage, spec: FaultSpec) -> None:
+        self.stage, self.settings = stage, spec.settings
+
+    @classmethod
+    def objection(cls, settings: dict[str, Any], keys: dict[str, Any]) -> str | None:
+        """Why the fault's settings and the experiment's keys make no sense together, if they do not."""
+        return None
+
+    def undisturbed(self) -> Run:
+        """The control: the same without the fault."""
+        self.stage.reset()
+        return self.stage.run()
+
+    def sweep(self, control: Run) -> Sweep:
+        """Raises `NoPoint` if there is no point to fire at."""
+        raise NotImplementedError
+
+    def provoke(self, control: Run, case: Case) -> Trial:
+        """Really do it, to a new run."""
+        raise NotImplementedError
+
+    def recall(self, control: Run, case: Case) -> Trial:
+        """The same as `provoke`, but from the control's record if that is enough."""
+        return self.provoke(control, case)
+
+    def pin(self, case: Case) -> dict[str, Any]:
+        """The settings that repeat this case."""
+        return {"at": case.point}

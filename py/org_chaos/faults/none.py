@@ -1,0 +1,26 @@
+"""`none`: the program must simply work."""
+
+from typing import Any
+
+from org_chaos.faults.fault import Case, Fault, Sweep, Trial
+from org_chaos.lab.record import Run
+
+ACTION = "an undisturbed run"
+
+
+class NoFault(Fault):
+    """It is never tapped, so `run` may itself be a program that taps, such as org-chaos."""
+
+    kind = "none"
+    summary = "Nothing happens. `run` must succeed; if it or an invariant fails, that is a fracture."
+    control_kind = "its own"
+    is_its_own_control = True
+
+    def sweep(self, control: Run) -> Sweep:
+        return Sweep([Case(1)], 1)
+
+    def provoke(self, control: Run, case: Case) -> Trial:
+        return Trial(self.undisturbed(), ACTION)
+
+    def pin(self, case: Case) -> dict[str, Any]:
+        return {}

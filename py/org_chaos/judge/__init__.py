@@ -1,0 +1,1 @@
+"""From an experiment to its verdict: control, sweep, replay and diagnosis."""

@@ -1,0 +1,34 @@
+"""Trying a check on plainly wrong states. One that accepts them all cannot fail, so its passing shows nothing."""
+
+import random
+from dataclasses import replace
+
+from org_chaos.faults.stage import Stage
+from org_chaos.judge.control import Control
+from org_chaos.judge.invariants import check
+from org_chaos.lab.state import State
+
+WRONG_STATES = ("nothing was set up or run", "the touched files and the output are empty", "they are garbage")
+
+_GARBAGE = bytes(random.Random(0).choices(b"#%&?@^~\xa7\xfe\xff", k=60)) + b"\n"
+
+
+def blind_spots(stage: Stage, control: Control) -> tuple[str, ...]:
+    """The wrong states that the check accepts, each offered with a claim of success."""
+    nothing, empty, garbage = WRONG_STATES
+    accepted = []
+    stage.bench.reset({}, {})
+    if not check(stage, control.run, {}):
+        accepted.append(nothing)
+    for name, filling in ((empty, b""), (garbage, _GARBAGE)):
+        stage.reset(_filled(stage, control, filling))
+        if not check(stage, replace(control.run, stdout=filling, stderr=filling), {}):
+            accepted.append(name)
+    return tuple(accepted)
+
+
+def _filled(stage: Stage, control: Control, filling: bytes) -> State:
+    content = stage.bench.disk.store.keep(filling)
+    touched = stage.floor | control.standard.after
+    files = {path: entry._replace(content=content) for path, entry in touched.items() if entry and entry.kind == "file"}
+    return control.standard.after | files

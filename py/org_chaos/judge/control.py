@@ -1,0 +1,85 @@
+"""The control: the experiment without its fault. It must pass, and sets the standard and the time limits."""
+
+from dataclasses import dataclass
+
+from org_chaos.faults.fault import Fault, Trial
+from org_chaos.faults.stage import Stage
+from org_chaos.judge.atomic import Versions, differing, read_versions
+from org_chaos.judge.invariants import Breach, Standard, check, recover
+from org_chaos.lab.errors import NoEvidence
+from org_chaos.lab.record import Run
+from org_chaos.lab.state import State
+from org_chaos.words import clip, duration, listing
+
+_HINTS = {
+    "Read-only file system": "commands may write only inside the trial and `writable`",
+    "Invalid cross-device link": "in a trial, the project, HOME and TMPDIR are separate file systems",
+    "Network is unreachable": "commands have no network without `network = true`",
+}
+
+
+@dataclass
+class Control:
+    run: Run
+    left: State  # The files when `run` had ended.
+    standard: Standard
+    seconds: dict[str, float]
+    breach: Breach | None  # Only a fault that is its own control goes on after one.
+    doubt: str | None = None  # Why `atomic` is no evidence.
+
+    @property
+    def shape(self) -> tuple[object, ...]:
+        """Controls of one shape have the same points."""
+        return self.run.status, *(step.call.operation for step in self.run.steps)
+
+
+def set_up(stage: Stage) -> None:
+    stage.floor = {}
+    stage.reset()
+    if stage.experiment.setup:
+        done = stage.bench.run(stage.experiment.setup, stage.env, stage.limit("setup"))
+        if done.hung or done.status:
+            what = f"has not ended after {duration(done.seconds)}" if done.hung else f"exits with {done.status}"
+            raise NoEvidence(f"the control fails: `setup` {what}{_last_words(stage, done.output)}")
+        stage.floor = stage.bench.disk.delta()
+
+
+def take_control(stage: Stage, fault: Fault) -> Control:
+    stage.usual = {}
+    stage.reset()
+    before = read_versions(stage)
+    run = fault.undisturbed()
+    left, seconds = stage.bench.disk.delta(), {"run": run.seconds}
+    breach = recover(stage, Trial(run, ""), seconds, must_succeed=True)
+    standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)
+    control = Control(run, left, standard, seconds, breach or check(stage, run, seconds))
+    if control.breach and not fault.is_its_own_control:
+        what = control.breach.summary + _last_words(stage, control.breach.printed)
+        raise NoEvidence(f"the control fails, with no fault at all: {what}")
+    if stage.experiment.atomic and not control.breach:
+        if before == after:
+            exists = "does not change" if before else "does not exist before or after"
+            control.doubt = (
+                f"`atomic` shows nothing, because {listing(stage.experiment.atomic)} {exists} in the control"
+            )
+        elif not (doubt := unsteadiness(stage, after)):
+            standard.atomic = before, after
+        else:
+            control.doubt = doubt
+    return control
+
+
+def unsteadiness(stage: Stage, after: Versions) -> str | None:
+    """Why there is no one "after" to compare with, if a further control shows that there is none."""
+    stage.reset()
+    if breach := recover(stage, Trial(stage.run(), ""), {}, must_succeed=True):
+        return f"the control passes only sometimes: {breach.summary}{_last_words(stage, breach.printed)}"
+    if names := differing(read_versions(stage), after):
+        return f"`atomic` has no one result to expect, because two controls leave {listing(names)} different; use a `check`"
+    return None
+
+
+def _last_words(stage: Stage, output: str) -> str:
+    last = clip(stage.bench.as_shown(output).strip().rpartition("\n")[2], 200)
+    hint = next((f"; {hint}" for symptom, hint in _HINTS.items() if symptom in output), "")
+    return f" ({last}){hint}" if last else ""

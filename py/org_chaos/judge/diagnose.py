@@ -1,0 +1,50 @@
+"""Naming the cause of a breach. A cause that fits the trace must also survive an experiment before it is reported."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from org_chaos.judge.causes import failing, unfinished
+from org_chaos.judge.invariants import judge_trial
+from org_chaos.judge.scene import Mend, Scene, Suspicion
+from org_chaos.judge.verdict import Severity
+from org_chaos.lab.record import KILLED, Run
+from org_chaos.lab.state import shown
+
+Cause = Callable[[Scene], Suspicion | None]
+
+_UNFINISHED: tuple[Cause, ...] = (
+    unfinished.acknowledged_early,
+    unfinished.removed_before_replaced,
+    unfinished.written_in_place,
+    unfinished.leftovers,
+    unfinished.several_transactions,
+    unfinished.no_commit_point,
+)
+# The most particular first.
+_CAUSES: dict[str, tuple[Cause, ...]] = {
+    "crash": _UNFINISHED,
+    "missing": (failing.swallowed_failure,),
+}
+
+
+def suspicions(scene: Scene) -> list[Suspicion]:
+    causes = _CAUSES.get(scene.fault, ()) if scene.harms_files else (failing.hidden_cause,)
+    return [suspicion for cause in causes if (suspicion := cause(scene))]
+
+
+def diagnose(scene: Scene) -> Suspicion:
+    """This runs commands, and leaves the files in no particular state."""
+    for suspicion in suspicions(scene):
+        if not suspicion.proofs or any(all(_helps(scene, mend) for mend in proof) for proof in suspicion.proofs):
+            return suspicion._replace(severity="critical") if scene.breach.kind == "recover" else suspicion
+    harmed = [path for path in scene.left if shown(path) in scene.breach.files] or scene.lost
+    severity: Severity = "critical" if scene.lost or scene.breach.kind == "recover" else "major"
+    explanation = "This is no pattern that org-chaos knows, so it says only what it saw."
+    return Suspicion("unknown", severity, explanation, None, tuple(harmed))
+
+
+def _helps(scene: Scene, mend: Mend) -> bool:
+    scene.stage.reset(scene.left | mend.files)
+    trial = replace(scene.trial, run=Run(KILLED), cut_short=True) if mend.silent else scene.trial
+    breach = judge_trial(scene.stage, scene.control.standard, trial).breach
+    return breach is None or breach.kind == "blame"

@@ -1,0 +1,123 @@
+"""The judge's half that lives in a worker: it holds one experiment, and carries out trials of it."""
+
+from typing import NamedTuple
+
+from org_chaos.faults.fault import Case, Fault, Sweep, Trial
+from org_chaos.faults.registry import FAULTS
+from org_chaos.faults.stage import Stage
+from org_chaos.judge.blind_spots import blind_spots
+from org_chaos.judge.control import Control, set_up, take_control, unsteadiness
+from org_chaos.judge.diagnose import suspicions
+from org_chaos.judge.finding import Finding, investigate
+from org_chaos.judge.invariants import Breach, judge_trial
+from org_chaos.judge.scene import Scene
+from org_chaos.lab.bench import Bench
+from org_chaos.lab.errors import NoEvidence
+from org_chaos.lab.state import State
+from org_chaos.plan.experiment import Experiment, FaultSpec
+
+REPLAYS = 3
+
+
+class Outcome(NamedTuple):
+    fired: bool = True
+    breach: str | None = None  # In words.
+    symptoms: tuple[str, ...] = ()  # Trials with the same symptoms are taken to break for one cause.
+    hung: bool = False
+    recovery: float | None = None
+
+
+class Briefing(NamedTuple):
+    """What a further worker needs to take part in a sweep."""
+
+    spec: FaultSpec
+    shape: tuple[object, ...]
+    shared: tuple[State, Control] | None  # None if paths differ between workers, and each needs a control of its own.
+
+
+class Examiner:
+    _fault: Fault
+    _control: Control
+
+    def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str]) -> None:
+        self._stage = Stage(bench, experiment, env)
+        self._is_set_up = False
+        self._controls: dict[str, Control] = {}
+
+    def set_up(self) -> None:
+        if not self._is_set_up:
+            set_up(self._stage)
+            self._is_set_up = True
+
+    def take_control(self, spec: FaultSpec) -> str | None:
+        """Turn to a fault and make sure of its control. The answer is why `atomic` is no evidence, if it is none."""
+        self._fault = FAULTS[spec.kind](self._stage, spec)
+        self.set_up()
+        if self._fault.control_kind not in self._controls:
+            self._controls[self._fault.control_kind] = take_control(self._stage, self._fault)
+        self._control = self._controls[self._fault.control_kind]
+        self._stage.usual = self._control.seconds
+        return self._control.doubt
+
+    def sweep(self) -> Sweep:
+        return self._fault.sweep(self._control.run)
+
+    def briefing(self, spec: FaultSpec) -> Briefing:
+        shared = (self._stage.floor, self._control) if self._stage.bench.site.same_paths else None
+        return Briefing(spec, self._control.shape, shared)
+
+    def join(self, briefing: Briefing) -> bool:
+        """Whether the lead's cases mean the same here."""
+        if briefing.shared:
+            self._stage.floor, control = briefing.shared
+            self._controls[FAULTS[briefing.spec.kind](self._stage, briefing.spec).control_kind] = control
+            self._is_set_up = True
+        try:
+            doubt = self.take_control(briefing.spec)
+        except NoEvidence:
+            return False
+        return bool(briefing.shared) or (self._control.shape == briefing.shape and not doubt)
+
+    def blind_spots(self) -> tuple[str, ...] | None:
+        """None if the control gives nothing to build wrong states from."""
+        return None if self._control.breach else blind_spots(self._stage, self._control)
+
+    def attempt(self, case: Case) -> Outcome:
+        breach: Breach | None
+        if self._fault.is_its_own_control:
+            breach, seconds = self._control.breach, self._control.seconds
+            scene = breach and self._scene(Trial(self._control.run, ""), breach, self._control.left)
+        else:
+            trial = self._fault.recall(self._control.run, case)
+            if not trial.fired:
+                return Outcome(fired=False)
+            scene, seconds = self._judge(trial)
+        if not scene:
+            return Outcome(recovery=seconds.get("recover"))
+        symptoms = (scene.breach.kind, *(suspicion.cause for suspicion in suspicions(scene)))
+        return Outcome(True, f"{scene.trial.action} → {scene.breach.summary}", symptoms, scene.breach.kind == "hang")
+
+    def replay(self, case: Case) -> Finding | None:
+        """Provoke a case for real, up to `REPLAYS` times, and investigate the first breach."""
+        for _ in range(REPLAYS):
+            trial = self._fault.provoke(self._control.run, case)
+            scene = self._judge(trial)[0] if trial.fired else None
+            if scene and (scene.breach.kind != "hang" or self._stage.experiment.timeout):
+                # Two controls in the same second can agree on a file that holds the time.
+                atomic = scene.breach.kind == "atomic" and self._control.standard.atomic
+                if atomic and (doubt := unsteadiness(self._stage, atomic[1])):
+                    raise NoEvidence(doubt)
+                return investigate(scene, self._fault, case)
+        return None
+
+    def leave_broken(self, case: Case) -> None:
+        """Leave the files as this case does, before any `recover`."""
+        self._fault.provoke(self._control.run, case)
+
+    def _judge(self, trial: Trial) -> tuple[Scene | None, dict[str, float]]:
+        left = self._stage.bench.disk.delta()
+        breach, seconds = judge_trial(self._stage, self._control.standard, trial, self._fault.is_its_own_control)
+        return breach and self._scene(trial, breach, left), seconds
+
+    def _scene(self, trial: Trial, breach: Breach, left: State) -> Scene:
+        return Scene(self._stage, self._fault.kind, self._control, trial, breach, left)

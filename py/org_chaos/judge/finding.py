@@ -1,0 +1,42 @@
+"""All that can be said about a breach that has replayed."""
+
+from typing import Any, NamedTuple
+
+from org_chaos.faults.fault import Case, Fault
+from org_chaos.judge.diagnose import diagnose
+from org_chaos.judge.scene import Scene
+from org_chaos.judge.trace import trace
+from org_chaos.judge.verdict import Fix, Severity, SourceLine
+
+_PRINTED_LINES, _PRINTED_WIDTH = 12, 300
+
+
+class Finding(NamedTuple):
+    cause: str
+    severity: Severity
+    title: str
+    explanation: str
+    fix: Fix | None
+    trace: tuple[str, ...]
+    observed: str
+    printed: str
+    pin: dict[str, Any]
+    difference: str = ""
+    aftermath: str = ""
+    source: SourceLine | None = None
+
+
+def investigate(scene: Scene, fault: Fault, case: Case) -> Finding:
+    suspicion, as_shown = diagnose(scene), scene.stage.bench.as_shown
+    printed = as_shown(scene.breach.printed).strip().splitlines()[-_PRINTED_LINES:]
+    return Finding(
+        cause=suspicion.cause,
+        severity=suspicion.severity,
+        title=f"{scene.trial.action} → {scene.breach.summary}",
+        explanation=suspicion.explanation,
+        fix=suspicion.fix,
+        trace=tuple(map(as_shown, trace(scene, suspicion))),
+        observed=scene.breach.summary,
+        printed="\n".join(line[:_PRINTED_WIDTH] for line in printed),
+        pin=fault.pin(case),
+    )

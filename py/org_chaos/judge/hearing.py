@@ -1,0 +1,208 @@
+"""One experiment from start to verdict. The trials themselves happen in the workers' examiners."""
+
+import hashlib
+import random
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from org_chaos.faults.fault import Case, Sweep
+from org_chaos.faults.registry import FAULTS
+from org_chaos.judge import environment
+from org_chaos.judge.blind_spots import WRONG_STATES
+from org_chaos.judge.examiner import REPLAYS, Examiner, Outcome
+from org_chaos.judge.finding import Finding
+from org_chaos.judge.verdict import Coverage, Evidence, Fracture, Fractured, Held, Inconclusive, Verdict, worst_first
+from org_chaos.lab.errors import NoEvidence, NoPoint, Unsupported
+from org_chaos.lab.lab import Lab
+from org_chaos.lab.pool import Worker, spread
+from org_chaos.lab.scratch import copy_tree
+from org_chaos.plan import toml
+from org_chaos.plan.experiment import Experiment, FaultSpec
+from org_chaos.words import count
+
+MAX_HANGS = 3  # Each one costs a whole time limit.
+_CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of them breaks again.
+_CASES_PER_WORKER = 2
+
+
+@dataclass(frozen=True)
+class Terms:
+    seed: int = 0
+    name: str = ""  # Makes the ids of this experiment's fractures its own.
+    on_trial: Callable[[str, int, int], None] = lambda fault, done, total: None
+    keep: str | None = None  # A folder to copy the first broken state to.
+
+
+def hear(lab: Lab, experiment: Experiment, terms: Terms) -> Verdict:
+    return _Hearing(lab, experiment, terms).verdict()
+
+
+class _Hearing:
+    _lead: Worker
+
+    def __init__(self, lab: Lab, experiment: Experiment, terms: Terms) -> None:
+        self._lab, self._experiment, self._terms = lab, experiment, terms
+        self._evidence = Evidence()
+        self._doubts: list[NoEvidence] = []
+        self._fractures: dict[str, Fracture] = {}
+        self._installed: set[Worker] = set()
+        self._secrets = environment.borrowed_secrets(experiment)
+        self._has_tried_check = not experiment.check or experiment.trust_check
+
+    def verdict(self) -> Verdict:
+        experiment, pointless = self._experiment, []
+        for spec in experiment.faults:
+            try:
+                self._try(spec)
+            except NoPoint as error:
+                pointless.append(error)
+            except NoEvidence as error:
+                self._doubts.append(error)
+                self._evidence += Evidence(gaps=(self._redacted(f"{spec.kind}, in full ({error})"),))
+                self._drop_busy_workers()
+        if not experiment.is_gauntlet or not self._evidence.trials:
+            self._doubts += pointless[:1] if experiment.is_gauntlet else pointless
+        if not experiment.states_an_invariant and not all(FAULTS[s.kind].is_its_own_control for s in experiment.faults):
+            self._doubt("the experiment states no invariant, so surviving it shows little; add `check` or `atomic`")
+        if experiment.check and experiment.trust_check:
+            self._evidence += Evidence(basis=("trusted check",))
+        if self._fractures:
+            return Fractured(worst_first(self._fractures.values()), self._evidence)
+        if self._doubts:
+            reason = self._redacted("; ".join(dict.fromkeys(map(str, self._doubts))))
+            return Inconclusive(reason, self._evidence, all(isinstance(doubt, Unsupported) for doubt in self._doubts))
+        return Held(self._evidence)
+
+    def _doubt(self, reason: str) -> None:
+        """Keep the experiment from holding, though its trials were made."""
+        self._doubts.append(NoEvidence(reason))
+
+    def _drop_busy_workers(self) -> None:
+        if not all(worker.is_idle for worker in self._installed):
+            self._lab.dismiss()
+            self._installed.clear()
+
+    def _enlist(self, wanted: int) -> list[Worker]:
+        workers = self._lab.workers(wanted)
+        for worker in workers:
+            if worker not in self._installed:
+                worker.install(Examiner, self._experiment, environment.scrubbed(self._experiment))
+                self._installed.add(worker)
+        return workers
+
+    def _try(self, spec: FaultSpec) -> None:
+        experiment = self._experiment
+        self._terms.on_trial(spec.kind, 0, 0)
+        self._lab.allow(environment.writable_paths(experiment, self._lab.site.project), experiment.network)
+        self._lab.workers(1 if FAULTS[spec.kind].is_its_own_control else 2)  # The second starts during the control.
+        self._lead = self._enlist(1)[0]
+        if doubt := self._lead.call(Examiner.take_control, spec):
+            self._doubt(doubt)
+        sweep = self._lead.call(Examiner.sweep)
+        outcomes = self._attempt_all(spec, self._choose(spec, sweep))
+        self._record(spec, sweep, outcomes)
+        self._confirm(spec, outcomes)
+        if not self._has_tried_check and (accepted := self._lead.call(Examiner.blind_spots)) is not None:
+            self._has_tried_check = True
+            self._evidence += Evidence(blind_spots=accepted)
+            if len(accepted) == len(WRONG_STATES):
+                self._doubt(
+                    "the check cannot fail: it also passes with no files, empty files and garbage; make it read them"
+                )
+
+    def _choose(self, spec: FaultSpec, sweep: Sweep) -> list[Case]:
+        points, sample = sorted({case.point for case in sweep.cases}), self._experiment.sample
+        if pinned := spec.settings["at"]:
+            if pinned not in points:
+                raise NoPoint(f"{spec.kind} has no point {pinned} to fire at: it has {count(sweep.points, 'point')}")
+            self._doubt(f"`at` pins {spec.kind} to one point, which says nothing about the others; remove it")
+            points = [pinned]
+        elif sample and sample < len(points):
+            gap = f"{spec.kind} outside a sample of {sample} of its {count(sweep.points, 'point')}"
+            self._evidence += Evidence(basis=("sample",), gaps=(gap,))
+            points = random.Random(self._terms.seed).sample(points, sample)
+        chosen = set(points)
+        return [case for case in sweep.cases if case.point in chosen]
+
+    def _attempt_all(self, spec: FaultSpec, cases: list[Case]) -> dict[Case, Outcome]:
+        helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]
+        if helpers:
+            briefing = self._lead.call(Examiner.briefing, spec)
+            for helper in helpers:
+                helper.submit(Examiner.join, briefing)
+        waiting, outcomes, hangs = deque(cases), {}, 0
+        for case, outcome in spread(Examiner.attempt, waiting, self._lead, helpers, self._lab.cancel):
+            outcomes[case] = outcome
+            self._terms.on_trial(spec.kind, len(outcomes), len(cases))
+            hangs += outcome.hung
+            if hangs >= MAX_HANGS and waiting:
+                self._evidence += Evidence(gaps=(f"the rest of {spec.kind}, after {MAX_HANGS} hangs",))
+                waiting.clear()
+        return {case: outcomes[case] for case in cases if case in outcomes}
+
+    def _record(self, spec: FaultSpec, sweep: Sweep, outcomes: dict[Case, Outcome]) -> None:
+        fired = [outcome for outcome in outcomes.values() if outcome.fired]
+        if not fired:
+            raise NoEvidence(f"{spec.kind} never fired: `run` did not reach the points that it reached in the control")
+        survived = [outcome for outcome in fired if not outcome.breach]
+        recoveries = tuple(outcome.recovery for outcome in survived if outcome.recovery is not None)
+        missed = len(outcomes) - len(fired)
+        gaps = (f"{count(missed, 'trial')} of {spec.kind} whose point `run` did not reach again",) if missed else ()
+        coverage = Coverage(spec.kind, sweep.points, len(fired), len(survived), recoveries)
+        self._evidence += Evidence((coverage,), gaps=sweep.gaps + gaps)
+
+    def _confirm(self, spec: FaultSpec, outcomes: dict[Case, Outcome]) -> None:
+        groups: dict[tuple[str, ...], list[Case]] = {}
+        for case, outcome in outcomes.items():
+            if outcome.breach:
+                groups.setdefault(outcome.symptoms, []).append(case)
+        for cases in groups.values():
+            first = outcomes[cases[0]]
+            if first.hung and not self._experiment.timeout:
+                self._doubt(f"{first.breach}; state a `timeout` if that is a hang")
+                continue
+            for case in cases[:_CANDIDATES]:
+                if finding := self._lead.call(Examiner.replay, case):
+                    self._keep(case)
+                    self._add(spec, finding, len(cases))
+                    break
+            else:
+                self._doubt(f"a failure did not happen again in {REPLAYS} replays: {first.breach}")
+
+    def _keep(self, case: Case) -> None:
+        if self._terms.keep and not self._fractures:
+            self._lead.call(Examiner.leave_broken, case)
+            copy_tree(f"{self._lead.site.own_folder}/tree", self._terms.keep)
+
+    def _add(self, spec: FaultSpec, finding: Finding, failed: int) -> None:
+        key = finding.cause if finding.fix else f"{spec.kind} {finding.observed.split()[0]}"
+        if known := self._fractures.get(key):
+            others = tuple(kind for kind in dict.fromkeys((*known.also_under, spec.kind)) if kind != known.fault)
+            self._fractures[key] = replace(known, failed_trials=known.failed_trials + failed, also_under=others)
+            return
+        keys = {name: value for name, value in self._experiment.written.items() if name != "sample"}
+        settings = spec.written | finding.pin
+        keys["fault"] = {"kind": spec.kind, **settings} if settings else spec.kind
+        self._fractures[key] = Fracture(
+            id=hashlib.sha256(f"{self._terms.name}\n{key}".encode(errors="replace")).hexdigest()[:8],
+            fault=spec.kind,
+            cause=finding.cause,
+            severity=finding.severity,
+            title=self._redacted(finding.title),
+            explanation=finding.explanation,
+            trace=tuple(map(self._redacted, finding.trace)),
+            observed=finding.observed,
+            fix=finding.fix,
+            replay=toml.dumps(keys),
+            printed=self._redacted(finding.printed),
+            difference=self._redacted(finding.difference),
+            aftermath=finding.aftermath,
+            source=finding.source,
+            failed_trials=failed,
+        )
+
+    def _redacted(self, text: str) -> str:
+        for secret, name in self._secrets.items():
+            text = text.replace(secret, name)
+        return text

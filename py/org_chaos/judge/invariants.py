@@ -1,0 +1,97 @@
+"""Deciding whether a trial broke an invariant."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from org_chaos.faults.fault import Trial
+from org_chaos.faults.stage import Stage
+from org_chaos.judge.atomic import Versions, read_versions, violation
+from org_chaos.lab.record import Run
+from org_chaos.lab.state import State, has_content, is_noise, shown
+from org_chaos.words import duration
+
+
+class Breach(NamedTuple):
+    kind: Literal["hang", "failure", "recover", "atomic", "emptied", "check", "blame"]
+    summary: str
+    printed: str = ""
+    files: tuple[str, ...] = ()  # As they are shown.
+
+
+@dataclass
+class Standard:
+    """What the control showed, to hold trials against."""
+
+    after: State = field(default_factory=dict)  # The files, once it had recovered.
+    atomic: tuple[Versions, Versions] | None = None  # Before and after, if they are fit to compare with.
+
+
+class Judgement(NamedTuple):
+    breach: Breach | None
+    seconds: dict[str, float]  # By command.
+
+
+def judge_trial(stage: Stage, standard: Standard, trial: Trial, must_succeed: bool = False) -> Judgement:
+    """Run `recover`, then test every invariant; harm to the files comes before a poor message."""
+    seconds = {"run": trial.run.seconds}
+    breach = recover(stage, trial, seconds, must_succeed) or _of_files(stage, standard, trial.run)
+    return Judgement(breach or check(stage, trial.run, seconds) or _of_conduct(stage, trial), seconds)
+
+
+def recover(stage: Stage, trial: Trial, seconds: dict[str, float], must_succeed: bool) -> Breach | None:
+    run = trial.run
+    if run.hung:
+        return _hang(stage, "run", run)
+    for own in run.copies or (run,):
+        if must_succeed and own.status not in stage.experiment.success:
+            return Breach("failure", f"`run` exits with {own.status}", own.output)
+    return _command(stage, "recover", run, seconds)
+
+
+def check(stage: Stage, run: Run, seconds: dict[str, float]) -> Breach | None:
+    return _command(stage, "check", run, seconds)
+
+
+def _command(stage: Stage, name: Literal["recover", "check"], run: Run, seconds: dict[str, float]) -> Breach | None:
+    if not (command := getattr(stage.experiment, name)):
+        return None
+    env = stage.env | {
+        "CHAOS_STDOUT": stage.bench.put_aside("stdout", run.stdout),
+        "CHAOS_STDERR": stage.bench.put_aside("stderr", run.stderr),
+        "CHAOS_EXIT": str(run.status),
+        **{f"CHAOS_EXIT_{number}": str(copy.status) for number, copy in enumerate(run.copies, 1)},
+    }
+    done = stage.bench.run(command, env, stage.limit(name), alone=False)
+    seconds[name] = done.seconds
+    if done.hung:
+        return _hang(stage, name, done)
+    return Breach(name, f"`{name}` exits with {done.status}", done.output) if done.status else None
+
+
+def _hang(stage: Stage, name: str, run: Run) -> Breach:
+    return Breach("hang", f"`{name}` has not ended after {duration(stage.limit(name))}", run.output)
+
+
+def _of_files(stage: Stage, standard: Standard, run: Run) -> Breach | None:
+    experiment = stage.experiment
+    if standard.atomic:
+        wrong = violation(read_versions(stage), *standard.atomic, succeeded=run.status in experiment.success)
+        return wrong and Breach("atomic", wrong[0], files=tuple(wrong[1]))
+    if experiment.atomic or experiment.check:
+        return None
+    disk = stage.bench.disk
+    for path, entry in sorted(disk.delta().items()):
+        kept = has_content(stage.before(path)) and has_content(disk.entry(path, standard.after, stage.floor))
+        if kept and not is_noise(path) and (entry is None or (entry.kind == "file" and not entry.content.size)):
+            return Breach("emptied", f"{shown(path)} is {'empty' if entry else 'missing'}", files=(shown(path),))
+    return None
+
+
+def _of_conduct(stage: Stage, trial: Trial) -> Breach | None:
+    experiment = stage.experiment
+    for run in trial.run.copies or (trial.run,):
+        failed_by_itself = run.status not in experiment.success and not trial.cut_short
+        if experiment.blame and failed_by_itself and not re.search(experiment.blame, run.output, re.MULTILINE):
+            return Breach("blame", f"`run` fails, and nothing that it prints matches /{experiment.blame}/", run.output)
+    return None

@@ -1,0 +1,76 @@
+"""Everything that a worker owns, set up inside its sandbox."""
+
+import os
+import resource
+
+from org_chaos.lab import kernel, landlock
+from org_chaos.lab.decode import Decoder
+from org_chaos.lab.disk import Disk
+from org_chaos.lab.execute import Attack, Execution, Rig
+from org_chaos.lab.guard import Guard
+from org_chaos.lab.record import Run
+from org_chaos.lab.scratch import copy_tree, remove_tree
+from org_chaos.lab.site import Site
+from org_chaos.lab.state import AREAS, State, Store
+from org_chaos.lab.supervisor import Supervisor
+
+
+class Bench:
+    def __init__(self, site: Site, lifeline: int, confined: bool) -> None:
+        self.site = site
+        self._private_memory = confined and site.confinement == "bubblewrap"
+        copy_tree(site.pristine, site.tree)
+        os.mkdir(site.aside)
+        areas = {f"{site.tree}/{area}": area for area in AREAS}
+        writable = (*areas, site.aside, *site.writable)
+        uses_landlock = confined and site.confinement == "landlock"
+        if kernel.IS_LINUX:
+            kernel.adopt_orphans()
+            if confined:
+                kernel.drop_privileges()
+        if uses_landlock:
+            landlock.confine((*writable, site.store))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+        self.disk = Disk(site.tree, site.pristine, Store(site.store))
+        self.supervisor = Supervisor(
+            site.working_folder, lifeline, Guard(writable, site.network) if uses_landlock else None
+        )
+        self.rig = Rig(self.supervisor, self.disk, Decoder(areas | {site.working_folder: "project"}))
+
+    def reset(self, floor: State, delta: State) -> None:
+        """End all processes, and put the files into a known state."""
+        self.supervisor.end_all()
+        self.disk.restore(floor, delta)
+        for name in os.listdir("/dev/shm") if self._private_memory else ():
+            (remove_tree if os.path.isdir(f"/dev/shm/{name}") else os.unlink)(f"/dev/shm/{name}")
+
+    def run(
+        self, command: str, env: dict[str, str], limit: float, attack: Attack | None = None, alone: bool = True
+    ) -> Run:
+        return Execution(self.rig, attack or Attack()).carry_out(command, env, limit, alone)
+
+    def put_aside(self, name: str, data: bytes, mode: int = 0o644) -> str:
+        """Make a file for commands to use, outside the states, and give its path."""
+        path = f"{self.site.aside}/{name}"
+        if "/" in name:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        try:
+            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, mode)
+        except PermissionError:
+            os.unlink(path)
+            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, mode)
+        try:
+            # Emptying the file first would make ext4 flush it, at every trial.
+            os.write(descriptor, data)
+            os.ftruncate(descriptor, len(data))
+        finally:
+            os.close(descriptor)
+        return path
+
+    def as_shown(self, text: str) -> str:
+        """`text` with the trial's paths, which differ from run to run, as the user knows them."""
+        site = self.site
+        names = {f"{site.tree}/project": site.project, f"{site.tree}/home": "~", f"{site.tree}/tmp": "$TMPDIR"}
+        for path, name in names.items():
+            text = text.replace(path, name)
+        return text

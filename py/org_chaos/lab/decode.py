@@ -1,0 +1,221 @@
+"""From a stopped system call to the file operation that it is about to be.
+
+The tap never sees a result, so a call that plainly cannot change anything, such as making a folder that exists, is
+told apart here by looking at the disk.
+"""
+
+import mmap
+import os
+import stat
+import struct
+
+from org_chaos.lab.calls import Call, Operation
+from org_chaos.lab.errors import Unsupported
+from org_chaos.lab.kernel import proc_fields, read_proc
+from org_chaos.lab.seccomp import Rule, Stop
+from org_chaos.lab.state import is_noise
+
+Place = tuple[int | None, int | None]
+"""Which arguments hold a descriptor, and a path that is relative to it."""
+
+_FICLONE, _FICLONERANGE = 0x40049409, 0x4020940D
+_AT_SYMLINK_FOLLOW, _AT_REMOVEDIR, _RENAME_NOREPLACE, _RENAME_EXCHANGE = 0x400, 0x200, 1, 2
+_RWF_DSYNC_OR_SYNC, _MS_SYNC = 0x6, 4
+
+OPENS: dict[str, Place] = {"open": (None, 0), "creat": (None, 0), "openat": (0, 1), "openat2": (0, 1)}
+_WRITES = {
+    **dict.fromkeys(("write", "pwrite64", "writev", "pwritev", "pwritev2", "sendfile", "ioctl"), 0),
+    **dict.fromkeys(("copy_file_range", "splice"), 2),
+}
+_ON_ONE_PATH: dict[str, tuple[Operation, Place]] = {
+    "truncate": ("resize", (None, 0)),
+    "ftruncate": ("resize", (0, None)),
+    "fallocate": ("resize", (0, None)),
+    "unlink": ("remove", (None, 0)),
+    "unlinkat": ("remove", (0, 1)),
+    "rmdir": ("rmdir", (None, 0)),
+    "mkdir": ("mkdir", (None, 0)),
+    "mkdirat": ("mkdir", (0, 1)),
+    "mknod": ("create", (None, 0)),
+    "mknodat": ("create", (0, 1)),
+    "symlink": ("symlink", (None, 1)),
+    "symlinkat": ("symlink", (1, 2)),
+    "chmod": ("chmod", (None, 0)),
+    "fchmod": ("chmod", (0, None)),
+    "fchmodat": ("chmod", (0, 1)),
+    "fchmodat2": ("chmod", (0, 1)),
+    "utime": ("touch", (None, 0)),
+    "utimes": ("touch", (None, 0)),
+    "futimesat": ("touch", (0, 1)),
+    "utimensat": ("touch", (0, 1)),
+    "fsync": ("sync", (0, None)),
+    "fdatasync": ("sync", (0, None)),
+}
+_ON_TWO_PATHS: dict[str, tuple[Operation, Place, Place]] = {
+    "rename": ("rename", (None, 0), (None, 1)),
+    "renameat": ("rename", (0, 1), (2, 3)),
+    "renameat2": ("rename", (0, 1), (2, 3)),
+    "link": ("link", (None, 0), (None, 1)),
+    "linkat": ("link", (0, 1), (2, 3)),
+}
+_READS = ("read", "pread64", "readv", "preadv", "preadv2")
+
+CHANGE_RULES = (
+    *(Rule(call) for call in (*_WRITES, *_ON_ONE_PATH, *_ON_TWO_PATHS) if call != "ioctl"),
+    *(Rule(call) for call in ("creat", "openat2", "sync", "syncfs", "msync")),
+    *(Rule(call, at, flag, flag) for call, at in (("open", 1), ("openat", 2)) for flag in (os.O_CREAT, os.O_TRUNC)),
+    *(Rule("ioctl", 1, 0xFFFFFFFF, request) for request in (_FICLONE, _FICLONERANGE)),
+    Rule("mmap", 3, mmap.MAP_SHARED | mmap.MAP_ANONYMOUS, mmap.MAP_SHARED),
+)
+READ_RULES = tuple(Rule(call) for call in ("open", "openat", *_READS))
+
+
+class Decoder:
+    def __init__(self, places: dict[str, str]) -> None:
+        """`places` gives, for each real folder of the trial, its name in a state."""
+        self._places = sorted(((f"{real}/", f"{name}/") for real, name in places.items()), reverse=True)
+
+    def inside(self, real: str) -> str | None:
+        """The trial's name for a real path, if it is one of the trial's files."""
+        for folder, name in self._places:
+            if f"{real}/".startswith(folder):
+                path = (name + real[len(folder) :]).rstrip("/")
+                return None if is_noise(path) else path
+        return None
+
+    def decode(self, stop: Stop) -> Call | None:
+        """None if the call leaves the trial's files alone."""
+        if not stop.name:
+            raise Unsupported("the tap cannot follow a program built for another architecture, such as a 32-bit one")
+        try:
+            return self._decode(stop)
+        except PermissionError:
+            if stop.is_waiting() and not os.access(f"/proc/{stop.thread}/fd", os.R_OK):
+                program = read_proc(f"{stop.thread}/comm").strip()
+                raise Unsupported(f"{program} forbids other processes to inspect it, so the tap is blind") from None
+        except (OSError, OverflowError, KeyError, struct.error):
+            pass  # The call is about to fail for the same reason, or its thread has been killed.
+        return None
+
+    def _decode(self, stop: Stop) -> Call | None:
+        name = stop.name
+        if name in _WRITES:
+            return self._write(stop)
+        if name in OPENS:
+            return self._open(stop)
+        if name in _ON_ONE_PATH:
+            return self._on_one_path(stop)
+        if name in _ON_TWO_PATHS:
+            return self._on_two_paths(stop)
+        if name in _READS:
+            return Call("read", path) if (path := self._regular_file(stop, stop.integer(0))) else None
+        if name == "mmap":
+            path = self._regular_file(stop, stop.integer(4))
+            return Call("map", path) if path and _opened_as(stop, stop.integer(4))[0] & os.O_RDWR else None
+        if name == "msync":
+            return self._msync(stop)
+        return Call("sync") if name in ("sync", "syncfs") else None
+
+    def _regular_file(self, stop: Stop, descriptor: int) -> str | None:
+        path = self.inside(stop.file_of(descriptor))
+        info = path and os.stat(f"/proc/{stop.thread}/fd/{descriptor}")
+        return path if info and stat.S_ISREG(info.st_mode) and info.st_nlink else None
+
+    def _write(self, stop: Stop) -> Call | None:
+        descriptor = stop.integer(_WRITES[stop.name])
+        if not (path := self._regular_file(stop, descriptor)):
+            return None
+        flags, position = _opened_as(stop, descriptor)
+        durable = bool(flags & os.O_DSYNC or (stop.name == "pwritev2" and stop.arguments[5] & _RWF_DSYNC_OR_SYNC))
+        pieces = buffers(stop)
+        if pieces is None:
+            return Call("write", path, durable=durable)
+        if flags & os.O_APPEND:
+            position = os.stat(f"/proc/{stop.thread}/fd/{descriptor}").st_size
+        elif (offset := stated_offset(stop)) is not None:
+            position = offset
+        size = sum(length for _, length in pieces)
+        return Call("write", path, size=size, offset=position, durable=durable) if size else None
+
+    def _open(self, stop: Stop) -> Call | None:
+        folder, name = OPENS[stop.name]
+        assert name is not None
+        if stop.name == "creat":
+            flags = os.O_CREAT | os.O_TRUNC
+        elif stop.name == "openat2":
+            flags = struct.unpack("Q", stop.memory(stop.arguments[2], 8))[0]
+        else:
+            flags = stop.arguments[name + 1]
+        real = stop.path(folder, name, follow=not flags & (os.O_EXCL | os.O_NOFOLLOW))
+        if not (path := self.inside(real)):
+            return None
+        info = _lstat(real)
+        if not info:
+            operation: Operation = "create" if flags & os.O_CREAT else "open"
+            return Call(operation, path, exclusive=bool(flags & os.O_EXCL), absent=True)
+        if not stat.S_ISREG(info.st_mode) or flags & os.O_EXCL:
+            return Call("look", path)
+        return Call("empty" if flags & os.O_TRUNC and info.st_size else "open", path)
+
+    def _on_one_path(self, stop: Stop) -> Call | None:
+        operation, (folder, name) = _ON_ONE_PATH[stop.name]
+        real = stop.path(folder, name, follow=operation in ("resize", "chmod"))
+        if not (path := self.inside(real)):
+            return None
+        info = _lstat(real)
+        if operation != "sync" and bool(info) == (operation in ("mkdir", "create", "symlink")):
+            return Call("look", path, absent=not info)
+        if stop.name == "unlinkat" and stop.arguments[2] & _AT_REMOVEDIR:
+            operation = "rmdir"
+        if info and operation == "resize":
+            size = stop.arguments[1] if stop.name != "fallocate" else max(sum(stop.arguments[2:4]), info.st_size)
+            return Call(operation, path, size=size) if size != info.st_size or stop.name == "fallocate" else None
+        return Call(operation, path, exclusive=operation in ("mkdir", "create", "symlink"))
+
+    def _on_two_paths(self, stop: Stop) -> Call | None:
+        operation, source, target = _ON_TWO_PATHS[stop.name]
+        flags = stop.arguments[4] if stop.name in ("renameat2", "linkat") else 0
+        real_source = stop.path(*source, follow=operation == "link" and bool(flags & _AT_SYMLINK_FOLLOW))
+        real_target = stop.path(*target)
+        path, to = self.inside(real_source), self.inside(real_target)
+        if not path or not to:
+            return Call("create", to) if to else Call("remove", path) if path and operation == "rename" else None
+        if (operation == "link" or flags & _RENAME_NOREPLACE) and _lstat(real_target):
+            return Call("look", to)
+        if not _lstat(real_source):
+            return Call("create", to) if operation == "link" else Call("look", path, absent=True)
+        return Call("swap" if operation == "rename" and flags & _RENAME_EXCHANGE else operation, path, to)
+
+    def _msync(self, stop: Stop) -> Call | None:
+        for line in read_proc(f"{stop.thread}/maps").splitlines() if stop.arguments[2] & _MS_SYNC else ():
+            span, *rest = line.split(None, 5)
+            start, end = (int(address, 16) for address in span.split("-"))
+            if start <= stop.arguments[0] < end and (path := self.inside(rest[-1])):
+                return Call("sync", path)
+        return None
+
+
+def buffers(stop: Stop) -> list[tuple[int, int]] | None:
+    """The addresses and lengths that a write takes its bytes from; None if it takes them from another file."""
+    if stop.name in ("write", "pwrite64"):
+        return [(stop.arguments[1], stop.arguments[2])]
+    if stop.name in ("writev", "pwritev", "pwritev2"):
+        return list(struct.iter_unpack("QQ", stop.memory(stop.arguments[1], 16 * min(stop.arguments[2], 1024))))
+    return None
+
+
+def stated_offset(stop: Stop) -> int | None:
+    return stop.arguments[3] if stop.name.startswith("pwrite") and stop.arguments[3] < 2**63 else None
+
+
+def _opened_as(stop: Stop, descriptor: int) -> tuple[int, int]:
+    """A descriptor's flags and position."""
+    fields = proc_fields(f"{stop.thread}/fdinfo/{descriptor}")
+    return int(fields["flags"], 8), int(fields["pos"])
+
+
+def _lstat(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except FileNotFoundError:
+        return None

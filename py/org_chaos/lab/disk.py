@@ -1,0 +1,211 @@
+"""A worker's copy of the project: snapshots of it, and putting it into any state that was seen."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable
+from typing import TypeVar
+
+from org_chaos.lab.entries import read_entry, write_entry
+from org_chaos.lab.state import Entry, State, Store, is_folder
+from org_chaos.lab.watch import Inotify, Walker, Watcher
+
+T = TypeVar("T")
+_MAX_RESCANS = 3
+
+
+class Disk:
+    """Tracks the tree at `root`, which starts as a copy of the one at `pristine`.
+
+    After `scan` or `restore`, `entry` agrees with the real disk for every path. Both cost in proportion to what
+    changed, and a file that nothing touches is never read.
+    """
+
+    def __init__(self, root: str, pristine: str, store: Store) -> None:
+        self.root, self.store, self._pristine_root = root, store, pristine
+        self._pristine: State = {"": Entry("folder", stat.S_IFDIR | 0o700)}
+        self._current: State = {}
+        self._children: dict[str, set[str]] = {}
+        self._floor: State = {}
+        self._moved: set[str] = set()  # Paths that may differ from the floor.
+        self._last_name: dict[int, str] = {}  # By inode: where to look first for a hard link's other name.
+        self._unlocked: dict[str, int] = {}
+        self.mapped: set[str] = set()  # Files that can change without a call or an event.
+        self._watcher: Watcher
+        try:
+            self._watcher = Inotify(root)
+        except OSError:
+            self._watcher = Walker(root)
+        for folder, _, _ in os.walk(root):
+            self._watch(folder[len(root) + 1 :])
+        self._watcher.changed()
+
+    def pristine(self, path: str) -> Entry | None:
+        if path not in self._pristine:
+            real = f"{self._pristine_root}/{path}"
+            exists = is_folder(self.pristine(os.path.dirname(path))) and os.path.lexists(real)
+            self._pristine[path] = read_entry(self.store, real, os.lstat(real)) if exists else None
+        return self._pristine[path]
+
+    def entry(self, path: str, *layers: State) -> Entry | None:
+        """What is at `path` now or, given states that lie on top of each other, in the first that knows."""
+        for layer in layers or (self._current,):
+            if path in layer:
+                return layer[path]
+        return self.pristine(path)
+
+    def delta(self) -> State:
+        """How the disk differs from the floor of the last `restore`."""
+        self.scan()
+        return {path: self.entry(path) for path in self._moved if self.entry(path) != self.entry(path, self._floor)}
+
+    def scan(self, written: tuple[str, range] | None = None) -> State:
+        """What changed since the last look. `written` promises that a file changed only in those bytes."""
+        changes: State = {}
+        changed = dict.fromkeys(self.mapped, False) | self._watcher.changed()
+        # A call that was still running can change a path that was already read, so look until all is quiet.
+        for attempt in range(_MAX_RESCANS):
+            for path in sorted(changed):
+                span = written[1] if written and written[0] == path and not changed[path] else None
+                self._refresh(path, changed[path], changes, None if attempt or path in self.mapped else span)
+            self._relock()
+            if attempt + 1 == _MAX_RESCANS or not changed or not (changed := self._watcher.changed()):
+                break
+        return changes
+
+    def restore(self, floor: State, delta: State) -> None:
+        """Make the disk `delta` on top of `floor` on top of the pristine copy. No process may be using it."""
+        self.scan()
+        self.mapped.clear()
+        paths = self._moved | delta.keys()
+        if floor is not self._floor:
+            paths |= self._floor.keys() | floor.keys()
+        wanted = {path: new for path in sorted(paths) if (new := self.entry(path, delta, floor)) != self.entry(path)}
+        for path in reversed(wanted):
+            if self.entry(path) and not _reusable(self.entry(path), wanted[path]):
+                self._forcing(path, self._remove, path)
+        for path, entry in wanted.items():
+            if entry and is_folder(self.entry(os.path.dirname(path))):
+                self._forcing(path, self._put, path, entry)
+        self._relock()
+        self._watcher.changed()
+        self._floor, self._moved = floor, set(delta)
+
+    def _refresh(self, path: str, deep: bool, changes: State, span: range | None = None) -> None:
+        old = self.entry(path)
+        new = self._forcing(path, self._read, path, old, span) if path else old
+        if new != old:
+            changes[path] = new
+            self._set(path, new)
+            for name in {*(old.names if old else ()), *(new.names if new else ())} - {path}:
+                if self.entry(name) != new:
+                    self._refresh(name, False, changes)
+        if is_folder(new) != is_folder(old) or (deep and is_folder(new)):
+            names = self._known_children(path)
+            if is_folder(new):
+                names.update(self._forcing(f"{path}/.", self._watch_and_list, path))
+            for name in names:
+                self._refresh(os.path.join(path, name), True, changes)
+
+    def _read(self, path: str, old: Entry | None, span: range | None) -> Entry | None:
+        if not is_folder(self.entry(os.path.dirname(path))):
+            return None
+        real = f"{self.root}/{path}"
+        try:
+            info = os.lstat(real)
+            entry = read_entry(self.store, real, info, old.content if old and span else None, span or range(0))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if path in self._unlocked:
+            entry = entry._replace(mode=self._unlocked[path])
+        if entry.kind == "file":
+            if info.st_nlink > 1:
+                entry = entry._replace(names=self._names(info, {path, *(old.names if old else ())}))
+            if self._last_name.get(info.st_ino) in self.mapped:
+                self.mapped.add(path)
+            self._last_name[info.st_ino] = path
+        return entry
+
+    def _names(self, info: os.stat_result, likely: set[str]) -> tuple[str, ...]:
+        def is_the_file(path: str) -> bool:
+            try:
+                return os.lstat(f"{self.root}/{path}").st_ino == info.st_ino
+            except OSError:
+                return False
+
+        names = set(filter(is_the_file, likely | {self._last_name.get(info.st_ino, "")}))
+        if len(names) < info.st_nlink:
+            everything = (f"{folder}/{name}" for folder, _, files in os.walk(self.root) for name in files)
+            names = set(filter(is_the_file, (path[len(self.root) + 1 :] for path in everything)))
+        return tuple(sorted(names))
+
+    def _known_children(self, folder: str) -> set[str]:
+        original = os.listdir(f"{self._pristine_root}/{folder}") if is_folder(self.pristine(folder)) else ()
+        return {*original, *self._children.get(folder, ())}
+
+    def _set(self, path: str, entry: Entry | None) -> None:
+        self._current[path] = entry
+        self._moved.add(path)
+        folder, _, name = path.rpartition("/")
+        siblings = self._children.setdefault(folder, set())
+        (siblings.add if entry else siblings.discard)(name)
+
+    def _remove(self, path: str) -> None:
+        (os.rmdir if is_folder(self.entry(path)) else os.unlink)(f"{self.root}/{path}")
+        self._unlocked.pop(path, None)
+        self._set(path, None)
+
+    def _put(self, path: str, entry: Entry) -> None:
+        real, old = f"{self.root}/{path}", self.entry(path)
+        twin = next((name for name in entry.names if name != path and self.entry(name) == entry), None)
+        if twin:
+            os.link(f"{self.root}/{twin}", real)
+        elif old and old.kind == "folder":
+            os.chmod(real, stat.S_IMODE(entry.mode))
+        else:
+            write_entry(self.store, real, entry, old.content if old else None)
+        self._unlocked.pop(path, None)
+        self._set(path, entry)
+        if entry.kind == "folder":
+            self._forcing(f"{path}/.", self._watch, path)
+
+    def _watch_and_list(self, folder: str) -> list[str]:
+        try:
+            self._watch(folder)
+            return os.listdir(f"{self.root}/{folder}")
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def _watch(self, folder: str) -> None:
+        try:
+            self._watcher.watch(folder)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.ENOMEM):
+                raise
+            # Out of watches. The walker's first look reports every path, so no change is missed.
+            self._watcher.close()
+            self._watcher = Walker(self.root)
+
+    def _forcing(self, path: str, action: Callable[..., T], *arguments: object) -> T:
+        """Do `action` even if the program has locked its owner out of `path`; `_relock` undoes the unlocking."""
+        try:
+            return action(*arguments)
+        except PermissionError:
+            parts = path.removesuffix("/.").split("/")
+            for name in ("/".join(parts[:end]) for end in range(1, len(parts) + 1)):
+                real = f"{self.root}/{name}"
+                if os.path.lexists(real) and (mode := os.lstat(real).st_mode) & 0o700 != 0o700:
+                    self._unlocked.setdefault(name, mode)
+                    os.chmod(real, stat.S_IMODE(mode) | 0o700)
+            return action(*arguments)
+
+    def _relock(self) -> None:
+        for path in sorted(self._unlocked, reverse=True):
+            os.chmod(f"{self.root}/{path}", stat.S_IMODE(self._unlocked.pop(path)))
+
+
+def _reusable(old: Entry | None, new: Entry | None) -> bool:
+    """Whether what is there can be changed in place, which spares a large file its unchanged chunks."""
+    if not old or not new or old.kind != new.kind:
+        return False
+    return old.kind == "folder" or (old.kind == "file" and not old.names and not new.names and old.content.size > 0)

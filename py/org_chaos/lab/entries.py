@@ -1,0 +1,64 @@
+"""Reading one path into an `Entry`, and writing it back."""
+
+import os
+import stat
+
+from org_chaos.lab.errors import NoEvidence
+from org_chaos.lab.state import CHUNK, Content, Entry, Store
+
+MAX_FILE_SIZE = 4 * 2**30
+
+
+def read_entry(
+    store: Store, path: str, info: os.stat_result, old: Content | None = None, span: range = range(0)
+) -> Entry:
+    """With `old`, only the bytes in `span` are taken to have changed since."""
+    if stat.S_ISDIR(info.st_mode):
+        return Entry("folder", info.st_mode)
+    if stat.S_ISLNK(info.st_mode):
+        return Entry("link", info.st_mode, store.keep(os.fsencode(os.readlink(path))))
+    if not stat.S_ISREG(info.st_mode):
+        return Entry("special", info.st_mode)
+    if info.st_size > MAX_FILE_SIZE:
+        raise NoEvidence(f"{os.path.basename(path)} passed the limit of {MAX_FILE_SIZE >> 30} GB for one file")
+    content = _read_content(store, path, info.st_size, old or Content(), span) if info.st_size else Content()
+    return Entry("file", info.st_mode, content, (), info.st_mtime_ns)
+
+
+def _read_content(store: Store, path: str, size: int, old: Content, span: range) -> Content:
+    whole = min(old.size, size) // CHUNK
+    chunks = list(old.chunks[:whole])
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        for index in range(span.start // CHUNK, min(whole, -(-span.stop // CHUNK))):
+            chunks[index] = store.keep_chunk(os.pread(descriptor, CHUNK, index * CHUNK).ljust(CHUNK, b"\0"))
+        for at in range(whole * CHUNK, size, CHUNK):
+            length = min(CHUNK, size - at)
+            chunks.append(store.keep_chunk(os.pread(descriptor, length, at).ljust(length, b"\0")))
+    finally:
+        os.close(descriptor)
+    return Content(size, tuple(chunks))
+
+
+def write_entry(store: Store, path: str, entry: Entry, present: Content | None = None) -> None:
+    """Create `path`, or with `present` patch the chunks in which the file there differs."""
+    if entry.kind == "folder":
+        os.mkdir(path)
+        os.chmod(path, stat.S_IMODE(entry.mode))
+    elif entry.kind == "link":
+        os.symlink(os.fsdecode(store.load(entry.content)), path)
+    elif entry.kind == "special":
+        os.mknod(path, entry.mode)
+    else:
+        descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW | (0 if present else os.O_CREAT | os.O_EXCL), 0o600)
+        try:
+            content, old = entry.content, present.chunks if present else ()
+            for index, chunk in enumerate(content.chunks):
+                if index >= len(old) or chunk != old[index]:
+                    os.pwrite(descriptor, store.chunk(content, index), index * CHUNK)
+            if present and present.size != content.size:
+                os.ftruncate(descriptor, content.size)
+            os.fchmod(descriptor, stat.S_IMODE(entry.mode))
+            os.utime(descriptor, ns=(entry.modified, entry.modified))
+        finally:
+            os.close(descriptor)

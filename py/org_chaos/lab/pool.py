@@ -1,0 +1,147 @@
+"""Long-lived workers, each in its own sandbox, and spreading work over them."""
+
+import contextlib
+import os
+import select
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from org_chaos.lab.errors import Cancelled, NoEvidence
+from org_chaos.lab.sandbox import worker_command
+from org_chaos.lab.site import Site
+from org_chaos.lab.worker import receive, send
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Item = TypeVar("Item")
+
+_QUEUE_DEPTH = 2  # A worker has its next task at hand when it finishes one.
+_CANCEL_POLL = 0.05
+_EXIT_PATIENCE = 5.0
+
+
+class Worker:
+    """One worker process. It ends, with all that it started, when its pipe closes, even if we are killed."""
+
+    def __init__(self, site: Site, cancel: threading.Event, confined: bool = True) -> None:
+        self.site, self._cancel = site, cancel
+        self.lost = False
+        self._unanswered = 0
+        os.makedirs(f"{site.own_folder}/tree/project")
+        self._log = f"{site.own_folder}.log"
+        with open(self._log, "wb") as log:
+            self._process = subprocess.Popen(
+                worker_command(site, "trials" if confined else "tests"),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                cwd="/",
+                env={
+                    name: value for name, value in os.environ.items() if name.startswith(("PATH", "LANG", "LC_", "LD_"))
+                },
+                start_new_session=True,
+            )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        self._send((site, confined))
+
+    def fileno(self) -> int:
+        return self._replies.fileno()
+
+    def install(self, factory: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
+        """Start making `factory(bench, *arguments)` the resident object. A later `result` collects any error."""
+        self._send((True, factory, arguments))
+        self._unanswered += 1
+
+    def submit(self, function: Callable[..., object], *arguments: object) -> None:
+        self._send((False, function, arguments))
+        self._unanswered += 1
+
+    def call(self, function: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> R:
+        """`function(resident, *arguments)`, in the worker, after all that was submitted before."""
+        self.submit(function, *arguments)
+        while self._unanswered > 1:
+            self.result()
+        return cast(R, self.result())
+
+    def result(self) -> Any:
+        ready([self], self._cancel)
+        try:
+            reply = receive(self.fileno())
+        except EOFError:
+            raise self._loss() from None
+        self._unanswered -= 1
+        if isinstance(reply, NoEvidence):
+            raise reply
+        return reply
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._unanswered and not self.lost
+
+    def dismiss(self) -> None:
+        self._requests.close()
+        self._replies.close()
+
+    def join(self) -> None:
+        try:
+            self._process.wait(_EXIT_PATIENCE)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(BrokenPipeError):  # The next `result` says why it died.
+            send(self._requests.fileno(), message)
+
+    def _loss(self) -> NoEvidence:
+        self.lost = True
+        with open(self._log, errors="replace") as log:
+            last_words = log.read().strip().rpartition("\n")[2]
+        return NoEvidence(f"a worker of org-chaos died: {last_words or 'it was killed'}")
+
+
+def ready(workers: Sequence[Worker], cancel: threading.Event) -> list[Worker]:
+    """Wait until some of the workers have a reply."""
+    poll, by_descriptor = select.poll(), {worker.fileno(): worker for worker in workers}
+    for descriptor in by_descriptor:
+        poll.register(descriptor, select.POLLIN)
+    while not cancel.is_set():
+        if events := poll.poll(_CANCEL_POLL * 1000):
+            return [by_descriptor[descriptor] for descriptor, _ in events]
+    raise Cancelled
+
+
+def spread(
+    function: Callable[[Any, Item], R],
+    items: deque[Item],
+    lead: Worker,
+    joining: Sequence[Worker],
+    cancel: threading.Event,
+) -> Iterator[tuple[Item, R]]:
+    """Give each item with its result, in any order, taking them from `items` as workers come free.
+
+    A worker in `joining` takes part once it has answered, if its last request is answered with True.
+    """
+    tasks: dict[Worker, deque[Item]] = {lead: deque()}
+    joining = list(joining)
+    while True:
+        for depth in range(_QUEUE_DEPTH):
+            for worker, queue in tasks.items():
+                if len(queue) == depth and len(items) > depth * len(tasks):
+                    queue.append(items.popleft())
+                    worker.submit(function, queue[-1])
+        busy = [worker for worker, queue in tasks.items() if queue]
+        if not busy:
+            return
+        for worker in ready(busy + joining, cancel):
+            reply = worker.result()
+            if worker in tasks:
+                yield tasks[worker].popleft(), reply
+            elif worker.is_idle:
+                joining.remove(worker)
+                if reply is True:
+                    tasks[worker] = deque()

@@ -1,0 +1,91 @@
+"""What one command did."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from org_chaos.lab.calls import Call
+from org_chaos.lab.state import State, is_noise
+
+KILLED = 137
+
+
+class Step(NamedTuple):
+    """The moment just before a call."""
+
+    call: Call
+    printed: tuple[int, int]  # Bytes of output and of errors so far.
+    status: int | None = None  # Set once the command has exited and only its children go on.
+    copy: int = 0  # In a race, whose step it is.
+    result: str = ""  # What a fault made of the call.
+
+
+@dataclass
+class Run:
+    status: int = 0
+    stdout: bytes = b""
+    stderr: bytes = b""
+    seconds: float = 0
+    signalled: bool = False
+    hung: bool = False
+    survivors: tuple[str, ...] = ()  # Command lines of processes that stayed behind.
+    steps: list[Step] = field(default_factory=list)
+    changes: list[State] = field(default_factory=list)  # Seen on arriving at each step, and last at the end.
+    copies: "tuple[Run, ...]" = ()
+
+    @property
+    def output(self) -> str:
+        return (self.stdout + self.stderr).decode(errors="replace")
+
+    def until(self, index: int) -> "Run":
+        """This run, had it been killed before step `index`. An index past the last step means after its exit."""
+        if index >= len(self.steps):
+            return self
+        step = self.steps[index]
+        return replace(
+            self,
+            status=KILLED if step.status is None else step.status,
+            signalled=step.status is None,
+            stdout=self.stdout[: step.printed[0]],
+            stderr=self.stderr[: step.printed[1]],
+            survivors=(),
+            steps=self.steps[:index],
+            changes=self.changes[: index + 1],
+        )
+
+    def moment(self, index: int) -> tuple[int, int, int]:
+        """All that a check can learn about a kill before step `index`, apart from the files."""
+        if index >= len(self.steps):
+            return len(self.stdout), len(self.stderr), self.status
+        step = self.steps[index]
+        return *step.printed, KILLED if step.status is None else step.status
+
+
+class Timeline:
+    """The state at any step of a recorded run. Going forward costs only the changes on the way."""
+
+    def __init__(self, run: Run) -> None:
+        self._changes = run.changes
+        self._state: State = {}
+        self._applied = 0
+
+    def at(self, index: int) -> State:
+        if index + 1 < self._applied:
+            self._state, self._applied = {}, 0
+        for changes in self._changes[self._applied : index + 1]:
+            self._state.update(changes)
+        self._applied = index + 1
+        return dict(self._state)
+
+
+def fingerprints(run: Run, before: State) -> Iterator[int]:
+    """A number for the state at each step, and at the end. Equal states get equal numbers."""
+    state, total, touches = dict(before), 0, 0
+    for index, changes in enumerate(run.changes):
+        for path, entry in changes.items():
+            if not is_noise(path):
+                old, state[path] = state[path], entry
+                total += hash((path, entry and entry.essence)) - hash((path, old and old.essence))
+        # Times count only where the program sets them on purpose.
+        touches += bool(index and changes and run.steps[index - 1].call.operation == "touch")
+        yield hash((total, touches))

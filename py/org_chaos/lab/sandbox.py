@@ -1,0 +1,83 @@
+"""Choosing a confinement, and the command line that starts a worker inside it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import cache
+from typing import Literal
+
+from org_chaos.lab import landlock
+from org_chaos.lab.errors import Unsupported
+from org_chaos.lab.guard import NAME_SERVICES
+from org_chaos.lab.kernel import read_proc
+from org_chaos.lab.scratch import is_within
+from org_chaos.lab.site import Confinement, Site
+
+_ISOLATION = ("--die-with-parent", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
+_READ_ONLY = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+_START = "import sys; sys.path[:] = sys.argv[1:]; from org_chaos.lab.worker import serve; serve()"
+
+
+def bubblewrap_problem() -> str | None:
+    """Why bubblewrap cannot be used, if it cannot."""
+    program = shutil.which("bwrap")
+    return _try_bubblewrap(program) if program else "it is not installed"
+
+
+@cache
+def _try_bubblewrap(program: str) -> str | None:
+    command = [program, *_ISOLATION, "--unshare-net", *_READ_ONLY, "/bin/sh", "-c", ":"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return done.stderr.strip() or f"it exits with {done.returncode}" if done.returncode else None
+
+
+def choose(unconfined: bool) -> Confinement:
+    """The best confinement that works here. `unconfined` accepts having none."""
+    wish = os.environ.get("ORG_CHAOS_SANDBOX", "")
+    if wish in ("", "bubblewrap") and not bubblewrap_problem():
+        return "bubblewrap"
+    if wish in ("", "landlock") and landlock.is_usable():
+        return "landlock"
+    if unconfined:
+        return "none"
+    cause = (
+        f"ORG_CHAOS_SANDBOX={wish} gives no confinement here" if wish else "neither bubblewrap nor Landlock works here"
+    )
+    raise Unsupported(f"{cause}, so commands could write anywhere; see `org-chaos doctor`, or pass --unconfined")
+
+
+def worker_command(site: Site, role: Literal["trials", "tests"]) -> list[str]:
+    package = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    paths = [os.path.realpath(path) for path in (sys.executable, *filter(None, sys.path), package)]
+    if site.confinement != "bubblewrap":
+        return [paths[0], "-I", "-S", "-c", _START, *paths[1:]]
+    # The copy hides the real project, in which org-chaos itself may be installed.
+    real = f"{site.scratch}/real"
+    paths = [real + path[len(site.project) :] if is_within(path, site.project) else path for path in paths]
+    if role == "tests":
+        walls = ["--die-with-parent", "--dev-bind", "/", "/"]
+    else:
+        walls = [*_ISOLATION, *_READ_ONLY, *(() if site.network else ("--unshare-net", *_masks(site)))]
+    binds = [
+        *(("--bind", path, path) for path in site.writable),
+        ("--ro-bind", site.scratch, site.scratch),
+        ("--bind", site.store, site.store),
+        ("--bind", site.own_folder, site.folder),
+    ]
+    if site.same_paths:
+        binds += [("--ro-bind", site.project, real), ("--bind", f"{site.own_folder}/tree/project", site.project)]
+    mounts = [word for bind in binds for word in bind]
+    return ["bwrap", *walls, *mounts, paths[0], "-I", "-S", "-c", _START, *paths[1:]]
+
+
+def _masks(site: Site) -> list[str]:
+    """A read-only mount does not keep a program from the sockets on it, such as Docker's or a database's."""
+    rows = (line.split(None, 7) for line in read_proc("net/unix").splitlines()[1:])
+    sockets = {os.path.realpath(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
+    spared = (site.project, os.path.dirname(site.scratch) + "/org-chaos-", "/dev/", *NAME_SERVICES)
+    hidden = (path for path in sorted(sockets) if os.path.exists(path) and not path.startswith(spared))
+    return [word for path in hidden for word in ("--ro-bind", os.devnull, path)]

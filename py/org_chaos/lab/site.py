@@ -1,0 +1,45 @@
+"""Where everything is, as a worker sees it."""
+
+from typing import Literal, NamedTuple
+
+Confinement = Literal["bubblewrap", "landlock", "none"]
+
+
+class Site(NamedTuple):
+    project: str  # The real folder.
+    scratch: str
+    confinement: Confinement
+    same_paths: bool  # All workers see their trials at the project's own path, so their states are alike.
+    writable: tuple[str, ...] = ()
+    network: bool = False
+    number: int = 0
+
+    @property
+    def pristine(self) -> str:
+        return f"{self.scratch}/pristine"
+
+    @property
+    def store(self) -> str:
+        return f"{self.scratch}/store"
+
+    @property
+    def own_folder(self) -> str:
+        """The worker's folder, seen from outside."""
+        return f"{self.scratch}/{self.number}"
+
+    @property
+    def folder(self) -> str:
+        return f"{self.scratch}/trial" if self.same_paths else self.own_folder
+
+    @property
+    def tree(self) -> str:
+        return f"{self.folder}/tree"
+
+    @property
+    def aside(self) -> str:
+        """For the files of org-chaos that commands need; they are no part of a state."""
+        return f"{self.folder}/aside"
+
+    @property
+    def working_folder(self) -> str:
+        return self.project if self.same_paths else f"{self.tree}/project"

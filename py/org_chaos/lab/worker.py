@@ -1,0 +1,62 @@
+"""A worker's main loop. It keeps one resident object, and calls functions on it for the pool."""
+
+import os
+import pickle
+import struct
+from typing import Any
+
+from org_chaos.lab.errors import Cancelled, NoEvidence
+
+_LENGTH = struct.Struct("Q")
+
+
+def send(descriptor: int, message: object) -> None:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    rest = memoryview(_LENGTH.pack(len(data)) + data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def receive(descriptor: int) -> Any:
+    """Raises `EOFError` when the other side has gone."""
+    return pickle.loads(_read(descriptor, _LENGTH.unpack(_read(descriptor, _LENGTH.size))[0]))
+
+
+def _read(descriptor: int, length: int) -> bytearray:
+    data = bytearray()
+    while len(data) < length:
+        if not (piece := os.read(descriptor, min(length - len(data), 2**20))):
+            raise EOFError
+        data += piece
+    return data
+
+
+def serve() -> None:
+    from org_chaos.lab.bench import Bench
+    from org_chaos.lab.supervisor import GuardInTheWay
+
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(2, 1)
+    site, confined = receive(requests)
+    bench = Bench(site, requests, confined)
+    resident: object = None
+    try:
+        while True:
+            installs, function, arguments = receive(requests)
+            reply: object = GuardInTheWay()
+            while isinstance(reply, GuardInTheWay):
+                try:
+                    reply = function(bench if installs else resident, *arguments)
+                except (NoEvidence, GuardInTheWay) as error:
+                    reply = error
+                except OSError as error:
+                    reply = NoEvidence(f"the lab could not go on: {bench.as_shown(str(error))}")
+                bench.supervisor.end_all()
+            if installs and not isinstance(reply, NoEvidence):
+                resident, reply = reply, None
+            send(replies, reply)
+    except (EOFError, BrokenPipeError, Cancelled):
+        pass
+    finally:
+        bench.supervisor.end_all()
+    os._exit(0)

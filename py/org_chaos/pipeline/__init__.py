@@ -1,0 +1,1 @@
+"""scan → tangle → test gate → judge → report → mark."""

@@ -1,0 +1,130 @@
+"""The whole pipeline."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from org_chaos.errors import NoteError, Problem, in_order, suggest
+from org_chaos.judge.gate import run_tests
+from org_chaos.judge.hearing import Terms, hear
+from org_chaos.judge.verdict import Inconclusive, Untested, Verdict, worst
+from org_chaos.lab.errors import NoEvidence, Unsupported
+from org_chaos.lab.lab import Lab
+from org_chaos.org.parse import read
+from org_chaos.org.tangle import Tangled
+from org_chaos.pipeline import publish
+from org_chaos.pipeline.notes import Place
+from org_chaos.pipeline.scan import select, unrun
+from org_chaos.pipeline.settings import Progress, Settings, files_inside
+from org_chaos.pipeline.tangle import objections, write
+from org_chaos.report.results import ProjectResult, Results
+
+
+def actuate(
+    *targets: Place,
+    notes: Place | None = None,
+    only: str | None = None,
+    jobs: int | None = None,
+    seed: int = 0,
+    strict: bool = False,
+    no_write: bool = False,
+    dry_run: bool = False,
+    force: bool = False,
+    unconfined: bool = False,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    cancel: threading.Event | None = None,
+) -> Results:
+    """Tangle, test, attack, report on and mark each target: a project's name, a note or a folder of notes.
+
+    A wrong call raises `NoteError`. What is wrong in a note is in the result's `problems`, and nothing of that note
+    is run or written. Setting `cancel`, from any thread, ends the run with `Cancelled`.
+    """
+    settings = Settings(jobs, seed, unconfined, on_progress, cancel or threading.Event())
+    problems: list[Problem] = []
+    results = _narrowed([unrun(project) for project in select(targets, notes, problems)], only)
+    files = [_prepare(result, writes=not no_write, force=force) for result in results]
+    problems += (problem for result in results for problem in result.project.problems)
+    wrong_notes = {result.project.note for result in results if result.project.problems}
+    for result, own_files in zip(results, files, strict=True):
+        if result.project.ready and result.project.note in wrong_notes:
+            result.failure = "another project of its note has mistakes"
+        elif result.project.ready and not dry_run:
+            try:
+                _actuate(result, own_files, settings, writes=not no_write)
+            except NoteError as error:
+                problems += error.problems
+    return Results(results, in_order(problems), tested=not dry_run, strict=strict)
+
+
+def _narrowed(results: list[ProjectResult], only: str | None) -> list[ProjectResult]:
+    if only is None:
+        return results
+    titles = [chosen.criterion.title for result in results for chosen in result.criteria]
+    for result in results:
+        result.criteria = [chosen for chosen in result.criteria if only.casefold() in chosen.criterion.title.casefold()]
+    if not (left := [result for result in results if result.criteria]):
+        raise NoteError(Problem(f'no criterion has "{only}" in its title; {suggest(only, titles)}'))
+    return left
+
+
+def _prepare(result: ProjectResult, writes: bool, force: bool) -> list[Tangled]:
+    """The project's tangled files. All that would stop it later is added to its problems now."""
+    project, files = result.project, []
+    if project.waiting or not project.path:
+        return []
+    problems = list(project.problems)
+    try:
+        files = files_inside(project.path, read(project.note))
+        problems += objections(files, force) if writes else []
+    except NoteError as error:
+        problems += error.problems
+    problems += publish.obstacles(project.path) if writes else []
+    result.project = replace(project, problems=in_order(problems))
+    return files
+
+
+def _actuate(result: ProjectResult, files: list[Tangled], settings: Settings, writes: bool) -> None:
+    project = result.project
+    assert project.path
+    settings.on_progress(Progress(project.name, "tangling"))
+    if writes:
+        result.notices += write(files).notices
+    try:
+        _attack(result, project.path, files, settings)
+    except NoEvidence as error:
+        result.failure = str(error) if project.test else None
+        for chosen in () if project.test else result.criteria:
+            no_lab = Inconclusive(str(error), system_only=isinstance(error, Unsupported))
+            chosen.verdict = no_lab if chosen.criterion.experiments else Untested()
+    if writes and not result.failure:
+        settings.on_progress(Progress(project.name, "writing the report"))
+        publish.publish(result, files)
+
+
+def _attack(result: ProjectResult, folder: Path, files: list[Tangled], settings: Settings) -> None:
+    project = result.project
+    with settings.lab(folder, project.exclude, files) as lab:
+        result.confinement = lab.site.confinement
+        if project.test:
+            settings.on_progress(Progress(project.name, "running its tests"))
+            tests = run_tests(lab, project.test)
+            if tests.status:
+                ending = "does not end" if tests.hung else f"exits with {tests.status}"
+                result.failure, result.test_output = f"its TEST ({project.test}) {ending}", tests.output
+                return
+        for index, chosen in enumerate(result.criteria):
+            chosen.verdict = _verdict(lab, result, index, settings)
+
+
+def _verdict(lab: Lab, result: ProjectResult, index: int, settings: Settings) -> Verdict:
+    project, criterion = result.project, result.criteria[index].criterion
+
+    def on_trial(fault: str, done: int, total: int) -> None:
+        settings.on_progress(
+            Progress(project.name, f"{fault}: {criterion.title}", (index, len(result.criteria)), (done, total))
+        )
+
+    names = (f"{project.name} {criterion.identity} {number}" for number in range(len(criterion.experiments)))
+    pairs = zip(criterion.experiments, names, strict=True)
+    return worst([hear(lab, experiment, Terms(settings.seed, name, on_trial)) for experiment, name in pairs])

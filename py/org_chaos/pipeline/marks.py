@@ -1,0 +1,65 @@
+"""What a verdict changes in a note."""
+
+import os
+from pathlib import Path
+
+from org_chaos.judge.verdict import Fractured, Held, Inconclusive, Verdict
+from org_chaos.org.document import Document, Heading
+from org_chaos.org.edit import Editor
+from org_chaos.pipeline.scan import CATALOGUE
+from org_chaos.plan.discover import projects_in
+from org_chaos.plan.project import Project
+from org_chaos.report.quoting import file_link
+from org_chaos.report.results import ProjectResult
+
+VERDICT, BASIS, MARKED, REPORT = "CHAOS_VERDICT", "CHAOS_BASIS", "CHAOS_MARKED", "CHAOS_REPORT"
+
+
+def counterpart(project: Project, projects: list[Project]) -> Project | None:
+    """The same project in a later version of its note."""
+    alike = [other for other in projects if (other.name, other.path) == (project.name, project.path)]
+    return min(alike, key=lambda other: abs(other.line - project.line), default=None)
+
+
+def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
+    """Change the text of a freshly read note, and say what had to be left alone."""
+    project = counterpart(result.project, projects_in(document, CATALOGUE))
+    if not project:
+        return ["the project left its note during the run, so nothing was marked"]
+    editor, notices = Editor(document), []
+    headings = {heading.line: heading for heading in document.root.subtree()}
+    current = {criterion.identity: criterion for criterion in project.criteria}
+    properties: dict[Heading, dict[str, str | None]] = {}
+    for chosen in result.criteria:
+        tested, verdict = chosen.criterion, chosen.verdict
+        if not verdict or not tested.experiments:
+            continue
+        criterion = current.get(tested.identity)
+        if not criterion or criterion.experiments != tested.experiments:
+            notices.append(f'"{tested.title}" was edited during the run, so it was left alone')
+        elif document.repeats(heading := headings[criterion.line]):
+            notices.append(f'"{tested.title}" repeats, so it was left alone')
+        else:
+            keyword, properties[heading] = _changes(document, heading, verdict)
+            editor.set_keyword(heading, keyword)
+            chosen.marked = keyword if keyword != heading.keyword else None
+    link = file_link(os.path.relpath(report, document.path.parent))
+    properties.setdefault(headings[project.line], {})[REPORT] = link
+    for heading, values in properties.items():
+        editor.set_properties(heading, values)
+    editor.finish()
+    return notices
+
+
+def _changes(document: Document, heading: Heading, verdict: Verdict) -> tuple[str, dict[str, str | None]]:
+    assert heading.keyword
+    sequence, is_done = document.sequence_of(heading.keyword), document.is_done(heading)
+    todo = next(iter(sequence.open), heading.keyword)
+    plain: dict[str, str | None] = {VERDICT: verdict.name, BASIS: None}
+    if isinstance(verdict, Held) and sequence.done:
+        done = sequence.done[0]
+        return done, plain | {BASIS: ", ".join(verdict.evidence.basis) or None} | ({} if is_done else {MARKED: done})
+    if isinstance(verdict, Inconclusive) and verdict.system_only and is_done:
+        return heading.keyword, {}
+    reopens = isinstance(verdict, Fractured) or (is_done and heading.get(MARKED))
+    return todo if reopens else heading.keyword, plain | {MARKED: None}

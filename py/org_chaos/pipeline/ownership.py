@@ -1,0 +1,53 @@
+"""Remembering what was tangled to each file, to tell a stale file from one that somebody has edited since.
+
+The record is kept in the user's state folder, so that a project holds nothing but what its note says.
+"""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from org_chaos.files import write_atomically
+
+_REMEMBERED = 20  # Version control can bring back an earlier result.
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def tangled_versions(path: Path) -> list[str]:
+    try:
+        return _record(path).read_text(errors="replace").split()
+    except OSError:
+        return []
+
+
+def remember(path: Path, content: bytes) -> None:
+    versions = tangled_versions(path)
+    if digest(content) not in versions:
+        with contextlib.suppress(OSError):  # With no place for a record, the files' times decide.
+            _record(path).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(_record(path), "\n".join([*versions[-_REMEMBERED:], digest(content)]).encode())
+
+
+def forget(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        _record(path).unlink()
+
+
+def keep_copy(path: Path, content: bytes) -> Path:
+    """Save a file that is about to be overwritten although org-chaos did not write it."""
+    copy = _state_folder() / "replaced" / f"{digest(content)[:12]}-{path.name[-100:]}"
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(copy, content, 0o600)
+    return copy
+
+
+def _record(path: Path) -> Path:
+    return _state_folder() / "tangled" / digest(os.fsencode(os.path.realpath(path)))[:32]
+
+
+def _state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")) / "org-chaos"

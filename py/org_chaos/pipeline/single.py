@@ -1,0 +1,98 @@
+"""One experiment by itself: a block in a buffer, a report's replay block, or one given on the command line.
+
+None of these changes a real file.
+"""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from org_chaos.errors import NoteError, Problem, suggest
+from org_chaos.judge.hearing import Terms, hear
+from org_chaos.judge.verdict import Inconclusive, Verdict
+from org_chaos.lab.errors import NoEvidence, Unsupported
+from org_chaos.org.document import Block, Document
+from org_chaos.org.parse import read
+from org_chaos.org.tangle import Tangled
+from org_chaos.pipeline.notes import Place
+from org_chaos.pipeline.scan import CATALOGUE
+from org_chaos.pipeline.settings import Progress, Settings, files_inside
+from org_chaos.plan.blocks import BlockReader, is_chaos
+from org_chaos.plan.discover import projects_in
+from org_chaos.plan.experiment import Experiment
+from org_chaos.plan.folders import folder_problem
+from org_chaos.plan.validate import build, check_keys
+
+
+def try_keys(keys: dict[str, Any], folder: Path, settings: Settings) -> Verdict:
+    problems: list[Problem] = []
+
+    def complain(word: str, message: str) -> None:
+        problems.append(Problem(message))
+
+    check_keys(keys, CATALOGUE, complain)
+    if problems or not (experiment := build(keys, 0, CATALOGUE, complain)):
+        raise NoteError(*problems)
+    return _hear(experiment, folder, (), [], settings, None)
+
+
+def run_block(document: Document, line: int, settings: Settings, keep: str | None = None) -> Verdict:
+    """Run the `chaos` block at a line, in the folder of the project or report around it, else the note's own."""
+    block = next((b for b in document.blocks if is_chaos(b) and b.line <= line <= b.end_line), None)
+    if not block:
+        raise NoteError(Problem("there is no chaos block here", document.path, line))
+    reader = BlockReader(document, CATALOGUE)
+    if not (experiment := reader.experiment(block)):
+        raise NoteError(*reader.problems)
+    folder, exclude = _surroundings(document, block)
+    if problem := folder_problem(document, folder, block.line):
+        raise NoteError(problem)
+    return _hear(experiment, folder, exclude, files_inside(folder, document), settings, keep)
+
+
+def replay_blocks(report: Place, fracture_id: str | None) -> tuple[Document, dict[str, Block]]:
+    """A report, and the blocks of all its fractures or of those whose id starts with `fracture_id`."""
+    document = read(Path(os.path.abspath(report)))
+    blocks = {
+        document.inherited(block.heading, "CUSTOM_ID"): block
+        for block in filter(is_chaos, document.blocks)
+        if document.inherited(block.heading, "CHAOS_FOLDER")
+    }
+    chosen = {name: block for name, block in blocks.items() if name.startswith(fracture_id or "")}
+    if not chosen:
+        message = f'no fracture has the id "{fracture_id}"; {suggest(fracture_id or "", blocks)}'
+        raise NoteError(Problem(message if blocks else "this file holds no fracture to replay", document.path))
+    return document, chosen
+
+
+def _surroundings(document: Document, block: Block) -> tuple[Path, tuple[str, ...]]:
+    if stated := document.inherited(block.heading, "CHAOS_FOLDER"):
+        exclude = shlex.split(document.inherited(block.heading, "CHAOS_EXCLUDE"))
+        return Path(os.path.abspath(document.path.parent / stated)), tuple(exclude)
+    projects = {project.line: project for project in projects_in(document, CATALOGUE)}
+    for project in (projects[heading.line] for heading in block.heading.lineage() if heading.line in projects):
+        if not project.path:
+            raise NoteError(
+                *project.problems or [Problem("the project has no folder; set PROJECT_PATH", document.path)]
+            )
+        return project.path, project.exclude
+    return document.path.parent, ()
+
+
+def _hear(
+    experiment: Experiment,
+    folder: Path,
+    exclude: tuple[str, ...],
+    files: list[Tangled],
+    settings: Settings,
+    keep: str | None,
+) -> Verdict:
+    def on_trial(fault: str, done: int, total: int) -> None:
+        settings.on_progress(Progress(folder.name, fault, (0, 1), (done, total)))
+
+    try:
+        with settings.lab(folder, exclude, files) as lab:
+            return hear(lab, experiment, Terms(settings.seed, experiment.run, on_trial, keep))
+    except NoEvidence as error:
+        return Inconclusive(str(error), system_only=isinstance(error, Unsupported))

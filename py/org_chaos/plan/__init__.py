@@ -1,0 +1,1 @@
+"""Notes as projects, criteria and experiments: frozen data, validated once."""

@@ -1,0 +1,63 @@
+"""Reading the `chaos` blocks of a note: their TOML, their `use`, and the line of each mistake."""
+
+import re
+import tomllib
+from functools import partial
+from typing import Any
+
+from org_chaos.errors import Problem, suggest
+from org_chaos.org.document import Block, Document
+from org_chaos.org.indentation import code_of
+from org_chaos.plan.experiment import Experiment
+from org_chaos.plan.validate import Catalogue, build, check_keys
+
+_POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
+
+
+def is_chaos(block: Block) -> bool:
+    return block.language.lower() == "chaos"
+
+
+class BlockReader:
+    """Gathers in `problems` what is wrong with the blocks that it is asked about."""
+
+    def __init__(self, document: Document, catalogue: Catalogue) -> None:
+        self.problems: list[Problem] = []
+        self._document, self._catalogue = document, catalogue
+        usable = (block for block in reversed(document.blocks) if is_chaos(block) and not block.heading.commented)
+        self._named = {block.name: block for block in usable if block.name}
+
+    def experiment(self, block: Block) -> Experiment | None:
+        keys = self.keys(block)
+        return None if keys is None else build(keys, block.line, self._catalogue, partial(self._complain, block))
+
+    def keys(self, block: Block, users: tuple[Block, ...] = ()) -> dict[str, Any] | None:
+        """A block's keys on top of those that it uses; None if anything is wrong with them."""
+        known = len(self.problems)
+        try:
+            own = tomllib.loads(code_of(block))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            self._bad_toml(block, str(error))
+            return None
+        check_keys(own, self._catalogue, partial(self._complain, block))
+        name, defaults = own.pop("use", None), None
+        if isinstance(name, str) and name not in self._named:
+            self._complain(block, "use", f'no chaos block is named "{name}"; {suggest(name, self._named)}')
+        elif isinstance(name, str) and self._named[name] in (*users, block):
+            self._complain(block, "use", f'using "{name}" here closes a cycle; remove one "use"')
+        elif isinstance(name, str):
+            defaults = self.keys(self._named[name], (*users, block))
+        return (defaults or {}) | own if len(self.problems) == known else None
+
+    def _bad_toml(self, block: Block, message: str) -> None:
+        position = _POSITION.search(message)
+        line = block.line + int(position[1]) if position and position[1] else block.end_line - 1
+        cause = _POSITION.sub("", message)
+        hint = "a key may stand only once" if "overwrite" in cause else 'each line is key = "value", in straight quotes'
+        self.problems.append(Problem(f"bad TOML: {cause[:1].lower()}{cause[1:]}; {hint}", self._document.path, line))
+
+    def _complain(self, block: Block, word: str, message: str) -> None:
+        lines, name = block.code.split("\n"), re.escape(word)
+        patterns = (rf"""^\s*\[*["']?{name}["']?\s*[=.\]]""", rf"[{{,]\s*{name}\s*=", rf"""["']{name}["']""")
+        places = (n for pattern in patterns for n, line in enumerate(lines, 1) if word and re.search(pattern, line))
+        self.problems.append(Problem(message, self._document.path, block.line + next(places, 0)))

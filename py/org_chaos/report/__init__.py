@@ -1,0 +1,1 @@
+"""Results, and their forms: Org, JSON, JUnit and text for a terminal."""

@@ -1,0 +1,150 @@
+"""What a run found. `to_json` is the public format, and all that the report is made from."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from org_chaos.errors import Problem
+from org_chaos.judge.verdict import Fracture, Fractured, Inconclusive, Verdict
+from org_chaos.plan.experiment import Experiment
+from org_chaos.plan.project import Criterion, Project
+
+FORMAT = 1
+Json = dict[str, Any]
+
+FINE, FRACTURE, WRONG, UNDECIDED = 0, 1, 2, 3
+
+
+@dataclass
+class CriterionResult:
+    criterion: Criterion
+    verdict: Verdict | None = None  # None if it was not run.
+    marked: str | None = None  # The keyword that the run gave its heading.
+
+    @property
+    def fractures(self) -> tuple[Fracture, ...]:
+        return self.verdict.fractures if isinstance(self.verdict, Fractured) else ()
+
+    def to_json(self) -> Json:
+        criterion = self.criterion
+        known = {"title": criterion.title, "line": criterion.line, "keyword": self.marked or criterion.keyword}
+        known["experiments"] = [experiment_json(experiment) for experiment in criterion.experiments]
+        return known | (verdict_json(self.verdict) if self.verdict else {})
+
+
+@dataclass
+class ProjectResult:
+    project: Project
+    criteria: list[CriterionResult]
+    failure: str | None = None  # Why its tests, or the lab, kept it from being tested.
+    test_output: str = ""
+    report: Path | None = None
+    confinement: str | None = None
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def reason(self) -> str | None:
+        return self.project.reason or self.failure
+
+    def to_json(self) -> Json:
+        project = self.project
+        return {
+            "name": project.name,
+            "note": str(project.note),
+            "line": project.line or 1,
+            "path": project.path and str(project.path),
+            "ready": self.reason is None,
+            "reason": self.reason,
+            "test": project.test,
+            "report": self.report and str(self.report),
+            "confinement": self.confinement,
+            "notices": self.notices,
+            "criteria": [criterion.to_json() for criterion in self.criteria],
+        }
+
+
+@dataclass
+class Results:
+    projects: list[ProjectResult]
+    problems: tuple[Problem, ...] = ()
+    tested: bool = True  # False for a scan or a dry run.
+    strict: bool = False
+
+    @property
+    def exit_status(self) -> int:
+        if self.problems or not self.tested:
+            return WRONG if self.problems else FINE
+        status = exit_status(
+            [c.verdict for project in self.projects for c in project.criteria if c.verdict], self.strict
+        )
+        return UNDECIDED if status == FINE and any(project.failure for project in self.projects) else status
+
+    def to_json(self) -> Json:
+        projects = [project.to_json() for project in self.projects]
+        if self.tested:
+            for criterion in (criterion for project in projects for criterion in project["criteria"]):
+                for key, nothing in (
+                    ("verdict", None),
+                    ("reason", None),
+                    ("points", 0),
+                    ("trials", 0),
+                    ("fractures", []),
+                ):
+                    criterion.setdefault(key, nothing)
+        return {"format": FORMAT, "projects": projects, "problems": [str(problem) for problem in self.problems]}
+
+
+def exit_status(verdicts: list[Verdict], strict: bool = False) -> int:
+    names = {verdict.name for verdict in verdicts}
+    if "fractured" in names:
+        return FRACTURE
+    return UNDECIDED if "inconclusive" in names or "held" not in names or (strict and "untested" in names) else FINE
+
+
+def experiment_json(experiment: Experiment) -> Json:
+    return {
+        "line": experiment.line,
+        "faults": [fault.kind for fault in experiment.faults],
+        "commands": experiment.commands,
+        "atomic": list(experiment.atomic),
+        "blame": experiment.blame,
+        "timeout": experiment.timeout,
+    }
+
+
+def verdict_json(verdict: Verdict) -> Json:
+    evidence = verdict.evidence
+    return {
+        "verdict": verdict.name,
+        "reason": verdict.reason if isinstance(verdict, Inconclusive) else None,
+        "points": evidence.points,
+        "trials": evidence.trials,
+        "fractures": [_fracture_json(f) for f in verdict.fractures] if isinstance(verdict, Fractured) else [],
+        "coverage": [
+            {
+                "fault": c.fault,
+                "points": c.points,
+                "trials": c.trials,
+                "survived": c.survived,
+                "recovery": _spread(c.recoveries),
+            }
+            for c in evidence.coverage
+        ],
+        "basis": list(evidence.basis),
+        "check_accepts": list(evidence.blind_spots),
+        "not_tried": list(evidence.gaps),
+    }
+
+
+def _fracture_json(fracture: Fracture) -> Json:
+    return asdict(fracture) | {
+        "trace": list(fracture.trace),
+        "also_under": list(fracture.also_under),
+        "fix": fracture.fix and fracture.fix._asdict(),
+    }
+
+
+def _spread(seconds: tuple[float, ...]) -> Json | None:
+    return (
+        {"median": round(sorted(seconds)[len(seconds) // 2], 4), "worst": round(max(seconds), 4)} if seconds else None
+    )

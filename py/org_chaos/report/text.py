@@ -1,0 +1,71 @@
+"""Results as lines of text, for a terminal or for `#+RESULTS:`."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from org_chaos.errors import short_path
+from org_chaos.judge.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
+from org_chaos.report.results import CriterionResult, ProjectResult, Results
+from org_chaos.words import count, listing
+
+_TEST_OUTPUT_LINES = 15
+
+
+def tally(results: Results) -> str:
+    names = Counter(c.verdict.name for project in results.projects for c in project.criteria if c.verdict)
+    order = ("held", "fractured", "inconclusive", "untested")
+    return ", ".join(f"{names[name]} {name}" for name in order if names[name]) or "Nothing was tested."
+
+
+def verdict_lines(verdict: Verdict) -> Iterator[str]:
+    """The verdict and its evidence, then what there is to explain."""
+    evidence = verdict.evidence
+    faults = listing((tried.fault for tried in evidence.coverage), 20)
+    tried = f" ({faults}: {count(evidence.points, 'point')}, {count(evidence.trials, 'trial')})" if faults else ""
+    rests = f", resting on a {' and a '.join(evidence.basis)}" if evidence.basis and isinstance(verdict, Held) else ""
+    yield verdict.name + tried + rests
+    if isinstance(verdict, Inconclusive):
+        yield verdict.reason
+    for fracture in verdict.fractures if isinstance(verdict, Fractured) else ():
+        yield from _fracture_lines(fracture)
+
+
+def _fracture_lines(fracture: Fracture) -> Iterator[str]:
+    yield f"💥 {fracture.title} [{fracture.severity}, {fracture.id}]"
+    for number, step in enumerate(fracture.trace, 1):
+        yield f"   {number}. {step}"
+    for line in fracture.printed.splitlines()[-3:]:
+        yield f"      | {line}"
+    if fracture.source:
+        yield f"   At: {fracture.source.file}:{fracture.source.line}"
+    yield f"   Why: {fracture.explanation}"
+    if fracture.fix:
+        yield f"   Fix: {fracture.fix.required}"
+
+
+def project_lines(result: ProjectResult, commands: bool = False) -> Iterator[str]:
+    project = result.project
+    state = f"not ready: {result.reason}" if result.reason else "ready"
+    yield f"{project.name} ({short_path(project.note)}:{project.line or 1}): {'has mistakes' if project.problems else state}"
+    for line in result.test_output.strip().splitlines()[-_TEST_OUTPUT_LINES:]:
+        yield f"  | {line}"
+    if commands and project.test:
+        yield f"  TEST: {project.test}"
+    for criterion in result.criteria:
+        yield from (f"  {line}" for line in _criterion_lines(criterion, commands))
+    for notice in result.notices:
+        yield f"  Note: {notice}"
+    if result.report:
+        yield f"  Report: {short_path(result.report)}"
+
+
+def _criterion_lines(result: CriterionResult, commands: bool) -> Iterator[str]:
+    criterion = result.criterion
+    yield f"{criterion.keyword}{f' → {result.marked}' if result.marked else ''} {criterion.title}"
+    if result.verdict:
+        yield from (f"  {line}" for line in verdict_lines(result.verdict))
+    for experiment in criterion.experiments if commands else ():
+        yield f"  fault: {', '.join(fault.kind for fault in experiment.faults)}"
+        yield from (f"    {name}: {command}" for name, command in experiment.commands.items())
+        yield from (f"    may write to: {path}" for path in experiment.writable)
+        yield from ["    may use the network"] * experiment.network
