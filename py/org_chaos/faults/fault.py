@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from org_chaos.faults.stage import Stage
 from org_chaos.lab.record import Run
+from org_chaos.lab.state import State
 from org_chaos.plan.experiment import FaultSpec
 from org_chaos.plan.keys import Key
 
@@ -21,6 +22,16 @@ class Sweep(NamedTuple):
     cases: list[Case]  # Earliest first, without those that another one stands for.
     points: int
     gaps: tuple[str, ...] = ()  # What these cases do not cover.
+    grows: bool = False  # Its trials lead to further cases.
+    pinned_by: str | None = None  # A setting other than `at` that has narrowed it to one case.
+
+
+class Leads(NamedTuple):
+    """Further cases that a trial suggests. They add nothing if one of the same likeness came at no higher cost."""
+
+    variants: tuple[Any, ...]
+    likeness: bytes
+    cost: int
 
 
 @dataclass
@@ -32,8 +43,13 @@ class Trial:
     fired: bool = True
     prelude: list[str] = field(default_factory=list)  # The trace before the steps of `run`.
     blows: list[str] = field(default_factory=list)  # And after them.
+    marks: dict[int, str] = field(default_factory=dict)  # And just before some of them.
     cut_short: bool = False  # `run` did not reach an exit of its own.
     step: int | None = None  # The step that the fault struck at.
+    leaked: tuple[str, ...] = ()  # Processes that must not have stayed behind.
+    damaged: State = field(default_factory=dict)  # What the fault itself did to files, which `run` is not to blame for.
+    leads: Leads | None = None
+    detail: Any = None  # For the diagnosis of this kind of fault.
 
 
 class Fault:

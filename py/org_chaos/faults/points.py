@@ -37,10 +37,13 @@ class FileFault(Fault):
         self.stage.reset()
         return self.stage.run(Recording())
 
+    def concerns(self, call: Call) -> bool:
+        glob = self.settings["path"]
+        return not glob or any(matches(shown(path), glob) for path in call.paths)
+
     def points(self, control: Run, after_exit: bool, needs_change: bool = True) -> list[Case]:
         glob = self.settings["path"]
-        calls = [(index, step.call) for index, step in enumerate(control.steps)]
-        chosen = [(i, call) for i, call in calls if not glob or any(matches(shown(p), glob) for p in call.paths)]
+        chosen = [(index, step.call) for index, step in enumerate(control.steps) if self.concerns(step.call)]
         if not any(call.operation in CHANGES or not needs_change for _, call in chosen):
             which = f" that matches {glob}" if glob else ""
             raise NoPoint(f"{self.kind} has no point to fire at, because `run` changes no file{which}")

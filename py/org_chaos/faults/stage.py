@@ -1,7 +1,7 @@
 """An experiment on a worker's bench: its environment, its time limits and the state that `setup` left."""
 
 from org_chaos.lab.bench import Bench
-from org_chaos.lab.execute import Attack
+from org_chaos.lab.execute import Attack, Execution
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import Entry, State
 from org_chaos.plan.experiment import Experiment
@@ -36,6 +36,10 @@ class Stage:
         """What `setup` left at each path that a recorded run changed."""
         return {path: self.before(path) for changes in run.changes for path in changes}
 
-    def run(self, attack: Attack | None = None, env: dict[str, str] | None = None) -> Run:
-        """Run `run` on the files as they are."""
-        return self.bench.run(self.experiment.run, self.env if env is None else env, self.limit("run"), attack)
+    def run(
+        self, attack: Attack | None = None, env: dict[str, str] | None = None, command: str = "", slowdown: float = 1
+    ) -> Run:
+        """Run `run`, or a command in its place, on the files as they are."""
+        limit = self.limit("run") * (1 if self.experiment.timeout else slowdown)
+        execution = Execution(self.bench.rig, attack or Attack(), self.experiment.dialogue)
+        return execution.carry_out(command or self.experiment.run, self.env if env is None else env, limit)

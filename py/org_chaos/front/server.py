@@ -111,7 +111,7 @@ def serve() -> None:
     backend, server = Backend(), ThreadingEPCServer(("127.0.0.1", 0))
     server.RequestHandlerClass, server.daemon_threads = _Handler, True
     server.register_function(backend.request, "request")
-    trusted = set()
+    trusted: set[object] = set()
 
     def subscribe(token: object = None, port: object = None, *_: object) -> bool:
         """Send progress to the connection from this port, and to no stranger's."""
@@ -120,7 +120,7 @@ def serve() -> None:
         return True
 
     def notify(progress: Json) -> None:
-        for client in trusted.intersection(server.clients):
+        for client in filter(trusted.__contains__, list(server.clients)):
             client.call("progress", [json.dumps(progress)], errback=lambda error: None)
 
     server.register_function(subscribe)

@@ -49,6 +49,9 @@ def take_control(stage: Stage, fault: Fault) -> Control:
     stage.reset()
     before = read_versions(stage)
     run = fault.undisturbed()
+    if unasked := stage.experiment.dialogue[run.answered :]:
+        last = _last_words(stage, run.output)
+        raise NoEvidence(f'the control fails: `run` never shows the prompt "{clip(unasked[0][0])}"{last}')
     left, seconds = stage.bench.disk.delta(), {"run": run.seconds}
     breach = recover(stage, Trial(run, ""), seconds, must_succeed=True)
     standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)

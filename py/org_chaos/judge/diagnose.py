@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from org_chaos.judge.causes import failing, unfinished
+from org_chaos.judge.causes import durability, failing, racing, unfinished
 from org_chaos.judge.invariants import judge_trial
 from org_chaos.judge.scene import Mend, Scene, Suspicion
 from org_chaos.judge.verdict import Severity
@@ -23,12 +23,41 @@ _UNFINISHED: tuple[Cause, ...] = (
 # The most particular first.
 _CAUSES: dict[str, tuple[Cause, ...]] = {
     "crash": _UNFINISHED,
+    "power-loss": (
+        durability.renamed_before_sync,
+        durability.folder_not_synced,
+        durability.acknowledged_before_durable,
+        durability.no_barrier,
+        durability.torn_in_place,
+        durability.new_name_not_synced,
+        *_UNFINISHED,
+    ),
+    "io-error": (failing.ignored_short_write, failing.destructive_clean_up, failing.swallowed_failure, *_UNFINISHED),
+    "interrupt": (failing.destructive_clean_up, *_UNFINISHED),
+    "hangup": (failing.destructive_clean_up, *_UNFINISHED),
+    "retry": (
+        unfinished.removed_before_replaced,
+        unfinished.written_in_place,
+        unfinished.leftovers,
+        failing.not_idempotent,
+    ),
+    "race": (
+        racing.lock_trouble,
+        racing.check_then_act,
+        racing.lost_update,
+        racing.shared_temporary,
+        racing.half_written_read,
+    ),
+    "damage": (failing.damage_unnoticed,),
     "missing": (failing.swallowed_failure,),
+    "limit": (failing.swallowed_failure, failing.needs_too_much),
 }
 
 
 def suspicions(scene: Scene) -> list[Suspicion]:
-    causes = _CAUSES.get(scene.fault, ()) if scene.harms_files else (failing.hidden_cause,)
+    causes = _CAUSES.get(scene.fault, ()) if scene.harms_files else (failing.hidden_cause, failing.leaked_child)
+    if scene.trial.run.hung and scene.fault != "race":
+        return []  # What it left says nothing of why it does not end.
     return [suspicion for cause in causes if (suspicion := cause(scene))]
 
 
@@ -47,4 +76,4 @@ def _helps(scene: Scene, mend: Mend) -> bool:
     scene.stage.reset(scene.left | mend.files)
     trial = replace(scene.trial, run=Run(KILLED), cut_short=True) if mend.silent else scene.trial
     breach = judge_trial(scene.stage, scene.control.standard, trial).breach
-    return breach is None or breach.kind == "blame"
+    return breach is None or breach.kind in ("blame", "leak")

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from org_chaos.faults.fault import Case, Fault, Sweep, Trial
+from org_chaos.faults.fault import Case, Fault, Leads, Sweep, Trial
+from org_chaos.faults.none import ACTION
 from org_chaos.faults.registry import FAULTS
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.blind_spots import blind_spots
@@ -25,6 +26,7 @@ class Outcome(NamedTuple):
     symptoms: tuple[str, ...] = ()  # Trials with the same symptoms are taken to break for one cause.
     hung: bool = False
     recovery: float | None = None
+    leads: Leads | None = None
 
 
 class Briefing(NamedTuple):
@@ -83,19 +85,19 @@ class Examiner:
         return None if self._control.breach else blind_spots(self._stage, self._control)
 
     def attempt(self, case: Case) -> Outcome:
-        breach: Breach | None
         if self._fault.is_its_own_control:
-            breach, seconds = self._control.breach, self._control.seconds
-            scene = breach and self._scene(Trial(self._control.run, ""), breach, self._control.left)
+            trial, breach, seconds = Trial(self._control.run, ACTION), self._control.breach, self._control.seconds
+            scene = breach and self._scene(trial, breach, self._control.left)
         else:
             trial = self._fault.recall(self._control.run, case)
             if not trial.fired:
                 return Outcome(fired=False)
             scene, seconds = self._judge(trial)
         if not scene:
-            return Outcome(recovery=seconds.get("recover"))
+            return Outcome(recovery=seconds.get("recover"), leads=trial.leads)
         symptoms = (scene.breach.kind, *(suspicion.cause for suspicion in suspicions(scene)))
-        return Outcome(True, f"{scene.trial.action} → {scene.breach.summary}", symptoms, scene.breach.kind == "hang")
+        breach_text = f"{trial.action} → {scene.breach.summary}"
+        return Outcome(True, breach_text, symptoms, scene.breach.kind == "hang", leads=trial.leads)
 
     def replay(self, case: Case) -> Finding | None:
         """Provoke a case for real, up to `REPLAYS` times, and investigate the first breach."""

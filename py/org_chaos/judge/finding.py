@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 from org_chaos.faults.fault import Case, Fault
+from org_chaos.judge.aftermath import aftermath, difference
 from org_chaos.judge.diagnose import diagnose
 from org_chaos.judge.scene import Scene
+from org_chaos.judge.source import source_line
 from org_chaos.judge.trace import trace
 from org_chaos.judge.verdict import Fix, Severity, SourceLine
 
@@ -21,14 +23,15 @@ class Finding(NamedTuple):
     observed: str
     printed: str
     pin: dict[str, Any]
-    difference: str = ""
-    aftermath: str = ""
-    source: SourceLine | None = None
+    difference: str
+    aftermath: str
+    source: SourceLine | None
 
 
 def investigate(scene: Scene, fault: Fault, case: Case) -> Finding:
     suspicion, as_shown = diagnose(scene), scene.stage.bench.as_shown
     printed = as_shown(scene.breach.printed).strip().splitlines()[-_PRINTED_LINES:]
+    step = suspicion.culprit if suspicion.fix else scene.trial.step
     return Finding(
         cause=suspicion.cause,
         severity=suspicion.severity,
@@ -39,4 +42,7 @@ def investigate(scene: Scene, fault: Fault, case: Case) -> Finding:
         observed=scene.breach.summary,
         printed="\n".join(line[:_PRINTED_WIDTH] for line in printed),
         pin=fault.pin(case),
+        difference=as_shown(difference(scene, suspicion.paths)),
+        aftermath=as_shown(aftermath(scene)),
+        source=None if step is None or step < 0 else source_line(scene, fault, case, step),
     )

@@ -1,17 +1,17 @@
 """One experiment from start to verdict. The trials themselves happen in the workers' examiners."""
 
 import hashlib
-import random
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from org_chaos.faults.fault import Case, Sweep
+from org_chaos.faults.fault import Case
 from org_chaos.faults.registry import FAULTS
 from org_chaos.judge import environment
 from org_chaos.judge.blind_spots import WRONG_STATES
 from org_chaos.judge.examiner import REPLAYS, Examiner, Outcome
 from org_chaos.judge.finding import Finding
+from org_chaos.judge.search import Search
 from org_chaos.judge.verdict import Coverage, Evidence, Fracture, Fractured, Held, Inconclusive, Verdict, worst_first
 from org_chaos.lab.errors import NoEvidence, NoPoint, Unsupported
 from org_chaos.lab.lab import Lab
@@ -100,9 +100,13 @@ class _Hearing:
         if doubt := self._lead.call(Examiner.take_control, spec):
             self._doubt(doubt)
         sweep = self._lead.call(Examiner.sweep)
-        outcomes = self._attempt_all(spec, self._choose(spec, sweep))
-        self._record(spec, sweep, outcomes)
-        self._confirm(spec, outcomes)
+        search = Search(spec.kind, sweep, spec.settings["at"], experiment.sample, self._terms.seed)
+        if pin := "at" if spec.settings["at"] else sweep.pinned_by:
+            self._doubt(f"`{pin}` pins {spec.kind} to one point, which says nothing about the others; remove it")
+        while search.wave:
+            search.take(self._attempt_all(spec, search.wave))
+        self._record(spec, search)
+        self._confirm(spec, search.outcomes)
         if not self._has_tried_check and (accepted := self._lead.call(Examiner.blind_spots)) is not None:
             self._has_tried_check = True
             self._evidence += Evidence(blind_spots=accepted)
@@ -110,20 +114,6 @@ class _Hearing:
                 self._doubt(
                     "the check cannot fail: it also passes with no files, empty files and garbage; make it read them"
                 )
-
-    def _choose(self, spec: FaultSpec, sweep: Sweep) -> list[Case]:
-        points, sample = sorted({case.point for case in sweep.cases}), self._experiment.sample
-        if pinned := spec.settings["at"]:
-            if pinned not in points:
-                raise NoPoint(f"{spec.kind} has no point {pinned} to fire at: it has {count(sweep.points, 'point')}")
-            self._doubt(f"`at` pins {spec.kind} to one point, which says nothing about the others; remove it")
-            points = [pinned]
-        elif sample and sample < len(points):
-            gap = f"{spec.kind} outside a sample of {sample} of its {count(sweep.points, 'point')}"
-            self._evidence += Evidence(basis=("sample",), gaps=(gap,))
-            points = random.Random(self._terms.seed).sample(points, sample)
-        chosen = set(points)
-        return [case for case in sweep.cases if case.point in chosen]
 
     def _attempt_all(self, spec: FaultSpec, cases: list[Case]) -> dict[Case, Outcome]:
         helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]
@@ -141,7 +131,8 @@ class _Hearing:
                 waiting.clear()
         return {case: outcomes[case] for case in cases if case in outcomes}
 
-    def _record(self, spec: FaultSpec, sweep: Sweep, outcomes: dict[Case, Outcome]) -> None:
+    def _record(self, spec: FaultSpec, search: Search) -> None:
+        outcomes = search.outcomes
         fired = [outcome for outcome in outcomes.values() if outcome.fired]
         if not fired:
             raise NoEvidence(f"{spec.kind} never fired: `run` did not reach the points that it reached in the control")
@@ -149,8 +140,8 @@ class _Hearing:
         recoveries = tuple(outcome.recovery for outcome in survived if outcome.recovery is not None)
         missed = len(outcomes) - len(fired)
         gaps = (f"{count(missed, 'trial')} of {spec.kind} whose point `run` did not reach again",) if missed else ()
-        coverage = Coverage(spec.kind, sweep.points, len(fired), len(survived), recoveries)
-        self._evidence += Evidence((coverage,), gaps=sweep.gaps + gaps)
+        coverage = Coverage(spec.kind, search.points, len(fired), len(survived), recoveries)
+        self._evidence += search.evidence + Evidence((coverage,), gaps=gaps)
 
     def _confirm(self, spec: FaultSpec, outcomes: dict[Case, Outcome]) -> None:
         groups: dict[tuple[str, ...], list[Case]] = {}
@@ -182,7 +173,7 @@ class _Hearing:
             self._fractures[key] = replace(known, failed_trials=known.failed_trials + failed, also_under=others)
             return
         keys = {name: value for name, value in self._experiment.written.items() if name != "sample"}
-        settings = spec.written | finding.pin
+        settings = {name: value for name, value in (spec.written | finding.pin).items() if value is not None}
         keys["fault"] = {"kind": spec.kind, **settings} if settings else spec.kind
         self._fractures[key] = Fracture(
             id=hashlib.sha256(f"{self._terms.name}\n{key}".encode(errors="replace")).hexdigest()[:8],
@@ -197,7 +188,7 @@ class _Hearing:
             replay=toml.dumps(keys),
             printed=self._redacted(finding.printed),
             difference=self._redacted(finding.difference),
-            aftermath=finding.aftermath,
+            aftermath=self._redacted(finding.aftermath),
             source=finding.source,
             failed_trials=failed,
         )

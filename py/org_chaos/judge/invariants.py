@@ -8,12 +8,12 @@ from org_chaos.faults.fault import Trial
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.atomic import Versions, read_versions, violation
 from org_chaos.lab.record import Run
-from org_chaos.lab.state import State, has_content, is_noise, shown
-from org_chaos.words import duration
+from org_chaos.lab.state import State, has_content, is_noise, same, shown
+from org_chaos.words import clip, duration
 
 
 class Breach(NamedTuple):
-    kind: Literal["hang", "failure", "recover", "atomic", "emptied", "check", "blame"]
+    kind: Literal["hang", "failure", "recover", "atomic", "emptied", "check", "leak", "blame"]
     summary: str
     printed: str = ""
     files: tuple[str, ...] = ()  # As they are shown.
@@ -35,7 +35,7 @@ class Judgement(NamedTuple):
 def judge_trial(stage: Stage, standard: Standard, trial: Trial, must_succeed: bool = False) -> Judgement:
     """Run `recover`, then test every invariant; harm to the files comes before a poor message."""
     seconds = {"run": trial.run.seconds}
-    breach = recover(stage, trial, seconds, must_succeed) or _of_files(stage, standard, trial.run)
+    breach = recover(stage, trial, seconds, must_succeed) or _of_files(stage, standard, trial)
     return Judgement(breach or check(stage, trial.run, seconds) or _of_conduct(stage, trial), seconds)
 
 
@@ -73,23 +73,30 @@ def _hang(stage: Stage, name: str, run: Run) -> Breach:
     return Breach("hang", f"`{name}` has not ended after {duration(stage.limit(name))}", run.output)
 
 
-def _of_files(stage: Stage, standard: Standard, run: Run) -> Breach | None:
-    experiment = stage.experiment
+def _of_files(stage: Stage, standard: Standard, trial: Trial) -> Breach | None:
+    experiment, disk = stage.experiment, stage.bench.disk
     if standard.atomic:
-        wrong = violation(read_versions(stage), *standard.atomic, succeeded=run.status in experiment.success)
+        now, (before, after) = read_versions(stage), standard.atomic
+        disk.scan()
+        for path, entry in trial.damaged.items():
+            if shown(path) in before and same(disk.entry(path), entry):
+                now[shown(path)] = before[shown(path)]
+        wrong = violation(now, before, after, succeeded=trial.run.status in experiment.success)
         return wrong and Breach("atomic", wrong[0], files=tuple(wrong[1]))
     if experiment.atomic or experiment.check:
         return None
-    disk = stage.bench.disk
     for path, entry in sorted(disk.delta().items()):
         kept = has_content(stage.before(path)) and has_content(disk.entry(path, standard.after, stage.floor))
-        if kept and not is_noise(path) and (entry is None or (entry.kind == "file" and not entry.content.size)):
+        is_void = entry is None or (entry.kind == "file" and not entry.content.size)
+        if kept and is_void and not is_noise(path) and not same(entry, trial.damaged.get(path, stage.before(path))):
             return Breach("emptied", f"{shown(path)} is {'empty' if entry else 'missing'}", files=(shown(path),))
     return None
 
 
 def _of_conduct(stage: Stage, trial: Trial) -> Breach | None:
     experiment = stage.experiment
+    if trial.leaked:
+        return Breach("leak", f'the process "{clip(trial.leaked[0], 60)}" stays behind')
     for run in trial.run.copies or (trial.run,):
         failed_by_itself = run.status not in experiment.success and not trial.cut_short
         if experiment.blame and failed_by_itself and not re.search(experiment.blame, run.output, re.MULTILINE):

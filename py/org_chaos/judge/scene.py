@@ -10,7 +10,7 @@ from org_chaos.judge.control import Control
 from org_chaos.judge.invariants import Breach
 from org_chaos.judge.verdict import Fix, Severity
 from org_chaos.lab.calls import CHANGES, Call
-from org_chaos.lab.state import Entry, State, has_content, is_noise
+from org_chaos.lab.state import Entry, State, has_content, is_noise, same
 
 
 class Mend(NamedTuple):
@@ -93,10 +93,6 @@ class Scene:
 
     def data(self, entry: Entry | None, most: int | None = None) -> bytes:
         return self.stage.bench.disk.store.load(entry.content, 0, most) if entry else b""
-
-
-def same(one: Entry | None, other: Entry | None) -> bool:
-    return (one and (one.kind, one.content)) == (other and (other.kind, other.content))
 
 
 def _only_a_folder(*entries: Entry | None) -> bool:

@@ -1,13 +1,15 @@
 """The steps to a breach, as few as will tell the story."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
+from org_chaos.faults.fault import Trial
 from org_chaos.judge.scene import Scene, Suspicion
-from org_chaos.lab.calls import Call
-from org_chaos.lab.record import Run
+from org_chaos.lab.calls import CHANGES, LOCKS, Call
 from org_chaos.words import clip, count
 
 LONG_TRACE = 12
+_SAID_ONCE = {("open", "read"), ("read", "read"), ("list", "list"), ("sleep", "sleep")}
 
 
 class _Line(NamedTuple):
@@ -19,34 +21,54 @@ class _Line(NamedTuple):
 
 def trace(scene: Scene, suspicion: Suspicion) -> tuple[str, ...]:
     trial, breach, experiment = scene.trial, scene.breach, scene.stage.experiment
-    lines = [*trial.prelude, *_shortened(_operations(trial.run, suspicion.culprit), suspicion.paths)]
-    if not trial.cut_short and not trial.run.hung and breach.kind != "failure":
+    lines = [*trial.prelude, *_shortened(_operations(trial, suspicion.culprit), suspicion.paths)]
+    for number, copy in enumerate(trial.run.copies, 1):
+        said = "".join(f", after it has printed {line.text.removeprefix('print ')}" for line in _speech(copy.stdout))
+        lines += [] if copy.hung else [f"copy {number} exits with {copy.status}{said}"]
+    if not (trial.cut_short or trial.run.hung or trial.run.copies) and breach.kind != "failure":
         lines.append(f"`run` exits with {trial.run.status}")
     lines += trial.blows
     if experiment.recover and breach.kind in ("atomic", "emptied", "check"):
         lines.append("`recover` exits with 0")
-    return (*(lines or [f"start `{clip(experiment.run)}`"]), breach.summary)
+    return (*(lines or [f"start: {clip(experiment.run)}"]), breach.summary)
 
 
-def _operations(run: Run, culprit: int | None) -> list[_Line]:
+def _operations(trial: Trial, culprit: int | None) -> list[_Line]:
+    run, printed = trial.run, 0
+    contested = {path for step in run.steps if step.call.operation in CHANGES | LOCKS for path in step.call.paths}
     lines: list[_Line] = []
-    printed = 0
     for index, step in enumerate(run.steps):
         lines += _speech(run.stdout[printed : step.printed[0]])
+        lines += [_Line(trial.marks[index], essential=True)] if index in trial.marks else []
         printed, call = step.printed[0], step.call
-        last = lines[-1] if lines else _Line("")
-        if (
-            last.call
-            and call.operation == "write"
-            and last.call[:2] == call[:2]
-            and not (step.result or last.essential)
+        if step.copy and call.operation != "sleep" and call.path not in contested:
+            continue
+        who, last = f"copy {step.copy}: " if step.copy else "", lines[-1] if lines else _Line("")
+        result = step.result or ("it is not there" if call.absent and call.operation != "create" else "")
+        line = _Line(f"{who}{call}{result and ': '}{result}", call, bool(step.result) or index == culprit)
+        if step.copy and not line.essential and call.operation not in CHANGES and _repeats(line, lines, who):
+            continue
+        goes_on = last.call and last.call.path == call.path and last.text.startswith(who) and not result
+        if goes_on and last.call and (last.call.operation, call.operation) in _SAID_ONCE and not last.call.absent:
+            lines[-1] = line._replace(essential=line.essential or last.essential)
+        elif (
+            goes_on
+            and last.call
+            and last.call.operation == call.operation == "write"
+            and not (last.essential or line.essential)
         ):
             whole = call._replace(size=call.size and last.call.size and call.size + last.call.size)
-            lines[-1] = _Line(f"{whole}, in {last.steps + 1} writes", whole, False, last.steps + 1)
+            lines[-1] = _Line(f"{who}{whole}, in {last.steps + 1} writes", whole, False, last.steps + 1)
         else:
-            text = f"{call}: {step.result}" if step.result else str(call)
-            lines.append(_Line(text, call, bool(step.result) or index == culprit))
-    return lines + _speech(run.stdout[printed:])
+            lines.append(line)
+    marks = [_Line(text, essential=True) for index, text in trial.marks.items() if index >= len(run.steps)]
+    # What follows a last mark may have been printed before it or after.
+    return lines + (marks if run.copies or (marks and trial.cut_short) else _speech(run.stdout[printed:]) + marks)
+
+
+def _repeats(line: _Line, lines: list[_Line], who: str) -> bool:
+    """Whether a copy has already done just this since it last got its turn."""
+    return any(earlier.text == line.text for earlier in takewhile(lambda e: e.text.startswith(who), reversed(lines)))
 
 
 def _speech(output: bytes) -> list[_Line]:
@@ -68,7 +90,9 @@ def _shortened(lines: list[_Line], paths: tuple[str, ...]) -> list[str]:
 
     relevant = [index for index, line in enumerate(lines) if len(lines) <= LONG_TRACE // 2 or is_relevant(line)]
     essential = [index for index, line in enumerate(lines) if line.essential]
-    kept = {*relevant[-(LONG_TRACE - 4) :], *essential[:2], *essential[-2:]}
+    # In a race, any step on these files may be the one that matters.
+    most = 2 * LONG_TRACE if any(line.text.startswith("copy ") for line in lines) else LONG_TRACE - 4
+    kept = {*relevant[-most:], *essential[:2], *essential[-2:]}
     texts: list[str] = []
     skipped: list[_Line] = []
     for index, line in enumerate([*lines, _Line("")]):

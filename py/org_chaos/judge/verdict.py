@@ -15,7 +15,7 @@ class Fix(NamedTuple):
 
 @dataclass
 class SourceLine:
-    file: str  # In the project folder.
+    file: str  # From the project folder, or in full if it lies elsewhere.
     line: int
     note_line: int | None = None  # Filled in when the note has its final lines.
 

@@ -44,10 +44,9 @@ class Bench:
         for name in os.listdir("/dev/shm") if self._private_memory else ():
             (remove_tree if os.path.isdir(f"/dev/shm/{name}") else os.unlink)(f"/dev/shm/{name}")
 
-    def run(
-        self, command: str, env: dict[str, str], limit: float, attack: Attack | None = None, alone: bool = True
-    ) -> Run:
-        return Execution(self.rig, attack or Attack()).carry_out(command, env, limit, alone)
+    def run(self, command: str, env: dict[str, str], limit: float, alone: bool = True) -> Run:
+        """Run a command that is under no attack."""
+        return Execution(self.rig, Attack()).carry_out(command, env, limit, alone)
 
     def put_aside(self, name: str, data: bytes, mode: int = 0o644) -> str:
         """Make a file for commands to use, outside the states, and give its path."""

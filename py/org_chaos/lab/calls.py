@@ -7,14 +7,14 @@ from org_chaos.words import count
 
 Operation = Literal[
     "create", "empty", "write", "resize", "map", "rename", "swap", "link", "symlink", "remove", "mkdir", "rmdir",
-    "chmod", "touch", "sync", "open", "read", "look", "list", "lock", "share", "unlock", "sleep",
+    "chmod", "touch", "sync", "open", "read", "look", "list", "lock", "share", "unlock", "probe", "sleep", "pass",
 ]  # fmt: skip
 
 ON_CONTENT = frozenset({"create", "empty", "write", "resize", "map"})
 ON_NAMES = frozenset({"create", "rename", "swap", "link", "symlink", "remove", "mkdir", "rmdir"})
 CHANGES = ON_CONTENT | ON_NAMES | {"chmod", "touch"}
 READS = frozenset({"open", "read", "look", "list"})
-LOCKS = frozenset({"lock", "share", "unlock"})
+LOCKS = frozenset({"lock", "share", "unlock", "probe"})
 
 _PHRASES: dict[Operation, str] = {
     "create": "create {path}",
@@ -35,11 +35,13 @@ _PHRASES: dict[Operation, str] = {
     "open": "open {path}",
     "read": "read {path}",
     "look": "look for {path}",
-    "list": "list the folder {path}",
+    "list": "list {path}",
     "lock": "lock {path}",
     "share": "take a shared lock on {path}",
     "unlock": "unlock {path}",
+    "probe": "test the lock on {path}",
     "sleep": "sleep",
+    "pass": "make a call that changes nothing",
 }
 
 
@@ -52,6 +54,7 @@ class Call(NamedTuple):
     durable: bool = False  # A write that syncs itself.
     exclusive: bool = False  # A creation that fails if the name is taken.
     absent: bool = False  # Nothing was at the path.
+    waits: bool = False  # A request for a lock that does not return without it.
 
     @property
     def paths(self) -> tuple[str, ...]:

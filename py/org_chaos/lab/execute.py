@@ -2,7 +2,9 @@
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from org_chaos.lab import tree
 from org_chaos.lab.calls import CHANGES, Call
@@ -10,10 +12,15 @@ from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder
 from org_chaos.lab.disk import Disk
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.kernel import read_proc
+from org_chaos.lab.locate import locate
 from org_chaos.lab.record import KILLED, Run, Step
-from org_chaos.lab.seccomp import Rule, Stop, number_of
+from org_chaos.lab.seccomp import Stop, number_of
 from org_chaos.lab.supervisor import Process, Supervisor
 
+if TYPE_CHECKING:
+    from org_chaos.lab.terminal import Terminal
+
+_TERMINAL_TICK = 0.002
 MAX_POINTS = 100_000
 # How long the children of a command that has exited get to finish: if they only wait, and if they are at work.
 IDLE_GRACE, BUSY_GRACE = 1.0, 10.0
@@ -27,6 +34,14 @@ class Rig:
     supervisor: Supervisor
     disk: Disk
     decoder: Decoder
+    steps_until_located: int | None = None
+
+    def count_step(self, process: Process, stop: Stop) -> None:
+        """Raises `Located` at the step that somebody wants to know the source line of."""
+        if self.steps_until_located == 0:
+            raise locate(self.supervisor, process, stop)
+        if self.steps_until_located:
+            self.steps_until_located -= 1
 
 
 class Attack:
@@ -44,20 +59,35 @@ class Attack:
     def on_tick(self, execution: "Execution") -> None:
         """Called whenever anything has happened."""
 
-    def spawn(self, supervisor: Supervisor, command: str, env: dict[str, str], tap: tuple[Rule, ...]) -> Process:
-        return supervisor.spawn(command, env, tap)
+    def on_prompt(self, execution: "Execution") -> None:
+        assert execution.terminal
+        execution.terminal.answer()
 
-    def finish(self) -> None:
-        """Called when the command and its children have gone."""
+
+class Watching(Attack):
+    taps = True
 
 
 class Recording(Attack):
     taps = snapshots = True
 
 
+def outcome_of(process: Process, run: Run) -> Run:
+    """`run`, with the status and output that the process has now."""
+    run.status = KILLED if process.status is None else process.status
+    run.signalled = process.signalled or process.status is None
+    run.stdout, run.stderr = bytes(process.stdout), bytes(process.stderr)
+    return run
+
+
 class Execution:
-    def __init__(self, rig: Rig, attack: Attack) -> None:
+    def __init__(self, rig: Rig, attack: Attack, dialogue: Sequence[tuple[str, str]] = ()) -> None:
         self.rig, self.run = rig, Run()
+        self.terminal: Terminal | None = None
+        if dialogue:
+            from org_chaos.lab import terminal
+
+            self.terminal = terminal.Terminal(rig.supervisor, dialogue)
         self._attack = attack
         self._killed: Run | None = None
         self._last: tuple[Stop, Call] | None = None  # The last call that was let through.
@@ -66,25 +96,29 @@ class Execution:
 
     def carry_out(self, command: str, env: dict[str, str], limit: float, alone: bool = True) -> Run:
         """With `alone`, wait a little for children that the command leaves, then end all processes."""
-        attack, supervisor = self._attack, self.rig.supervisor
+        attack, supervisor, terminal = self._attack, self.rig.supervisor, self.terminal
         tap = (CHANGE_RULES + READ_RULES if attack.sees_reads else CHANGE_RULES) if attack.taps else ()
         started = time.monotonic()
         try:
-            process = self.process = attack.spawn(supervisor, command, env, tap)
+            process = self.process = supervisor.spawn(terminal.wrap(command) if terminal else command, env, tap)
+            if terminal:
+                terminal.attach(process)
             while process.status is None and not self._killed and not self.run.hung:
                 left = started + limit + self._overhead - time.monotonic()
-                self._serve(min(left, attack.tick))
-                self.run.hung = left <= 0 and process.status is None
+                self._serve(min(left, attack.tick, _TERMINAL_TICK if terminal else left))
+                self.run.hung = process.status is None and (left <= 0 or bool(terminal and terminal.is_stuck()))
             self.run.seconds = time.monotonic() - started - self._overhead
             if alone and not self.run.hung:
                 self._outwait_children()
             if not self._killed:
                 process.drain()
-            run = self._killed or self._summary()
+            run = self._killed or outcome_of(self.process, self.run)
         finally:
             if alone or self.run.hung:
                 supervisor.end_all()
-            attack.finish()
+            if terminal:
+                self.run.answered = terminal.asked
+                terminal.close()
         if attack.snapshots:
             run.changes.append((run.changes.pop() if self._killed else {}) | self.rig.disk.scan())
         return run
@@ -101,19 +135,12 @@ class Execution:
     def kill(self) -> None:
         """`kill -9` the whole process tree, so that the waiting call never happens."""
         self.run.steps.pop()
-        self._killed = self._summary()
+        self._killed = outcome_of(self.process, self.run)
         self.rig.supervisor.end_all()
 
     def note(self, result: str) -> None:
         """Say in the trace what became of the waiting call."""
         self.run.steps[-1] = self.run.steps[-1]._replace(result=result)
-
-    def _summary(self) -> Run:
-        run, process = self.run, self.process
-        run.status = KILLED if process.status is None else process.status
-        run.signalled = process.signalled or process.status is None
-        run.stdout, run.stderr = bytes(process.stdout), bytes(process.stderr)
-        return run
 
     def _serve(self, seconds: float) -> None:
         self.rig.supervisor.wait(seconds)
@@ -128,6 +155,8 @@ class Execution:
         self._overhead += time.monotonic() - began
         if not self._killed:
             self._attack.on_tick(self)
+            if self.terminal and self.terminal.is_prompting():
+                self._attack.on_prompt(self)
 
     def _is_wanted_read(self, call: Call) -> bool:
         return self._attack.sees_reads and call.operation in ("open", "read") and not call.absent
@@ -144,6 +173,7 @@ class Execution:
         if self._attack.snapshots:
             self.run.changes.append(self.rig.disk.scan(self._written()))
         self._last = None
+        self.rig.count_step(self.process, stop)
         self._attack.on_step(self, stop, call)
 
     def _written(self) -> tuple[str, range] | None:

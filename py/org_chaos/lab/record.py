@@ -29,6 +29,7 @@ class Run:
     signalled: bool = False
     hung: bool = False
     survivors: tuple[str, ...] = ()  # Command lines of processes that stayed behind.
+    answered: int = 0  # Prompts of a dialogue.
     steps: list[Step] = field(default_factory=list)
     changes: list[State] = field(default_factory=list)  # Seen on arriving at each step, and last at the end.
     copies: "tuple[Run, ...]" = ()
@@ -52,6 +53,13 @@ class Run:
             steps=self.steps[:index],
             changes=self.changes[: index + 1],
         )
+
+    def followed_by(self, second: "Run") -> "Run":
+        """Both runs as one, which ends as the second does."""
+        out, err = len(self.stdout), len(self.stderr)
+        later = [step._replace(printed=(out + step.printed[0], err + step.printed[1])) for step in second.steps]
+        stdout, stderr = self.stdout + second.stdout, self.stderr + second.stderr
+        return replace(second, stdout=stdout, stderr=stderr, steps=self.steps + later, changes=[])
 
     def moment(self, index: int) -> tuple[int, int, int]:
         """All that a check can learn about a kill before step `index`, apart from the files."""

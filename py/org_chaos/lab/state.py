@@ -75,6 +75,10 @@ def has_content(entry: Entry | None) -> bool:
     return entry is not None and entry.kind == "file" and entry.content.size > 0
 
 
+def same(one: Entry | None, other: Entry | None) -> bool:
+    return (one and (one.kind, one.content)) == (other and (other.kind, other.content))
+
+
 def is_folder(entry: Entry | None) -> bool:
     return entry is not None and entry.kind == "folder"
 

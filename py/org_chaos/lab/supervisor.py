@@ -9,7 +9,6 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from org_chaos.lab import tree
 from org_chaos.lab.errors import Cancelled, NoEvidence, Unsupported
@@ -35,11 +34,15 @@ class Process:
         self.signalled = False
         self.stdout, self.stderr = bytearray(), bytearray()
         self.pipes: dict[int, bytearray] = {}
+        self.other_sources: list[Callable[[], object]] = []
         self.stops: deque[Stop] = deque()
 
     def drain(self) -> None:
+        """Take all that has been printed so far."""
         for pipe in self.pipes:
             self.collect(pipe)
+        for source in self.other_sources:
+            source()
 
     def collect(self, pipe: int) -> bool:
         """Take what waits in a pipe, and say whether more may come."""
@@ -47,10 +50,13 @@ class Process:
             data = os.read(pipe, 2**20)
         except BlockingIOError:
             return True
-        self.pipes[pipe] += data
-        if len(self.pipes[pipe]) > MAX_OUTPUT:
-            raise NoEvidence(f"a command passed the limit of {MAX_OUTPUT >> 20} MB of output")
+        self.add_output(self.pipes[pipe], data)
         return bool(data)
+
+    def add_output(self, sink: bytearray, data: bytes) -> None:
+        sink += data
+        if len(sink) > MAX_OUTPUT:
+            raise NoEvidence(f"a command passed the limit of {MAX_OUTPUT >> 20} MB of output")
 
     def signal_group(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -69,6 +75,7 @@ class Supervisor:
         self._poll = select.poll()
         self._handlers: dict[int, Callable[[int], object]] = {}
         self._watch(lifeline, self._give_up, select.POLLHUP)
+        self._nothing = os.open(os.devnull, os.O_RDWR)
         self._wakeup, alarm = os.pipe()
         os.set_blocking(alarm, False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
@@ -76,20 +83,18 @@ class Supervisor:
         signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
         self._watch(self._wakeup, self._on_child)
 
-    def spawn(self, command: str, env: dict[str, str], tap: tuple[Rule, ...] = (), terminal: str = "") -> Process:
+    def spawn(self, command: str, env: dict[str, str], tap: tuple[Rule, ...] = ()) -> Process:
         """Start `sh -c command`. Calls that match `tap` wait in the process's `stops`."""
-        process = Process()
-        actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_OPEN, 0, terminal or os.devnull, os.O_RDWR, 0)]
-        ends = []
-        for number, sink in ((1, process.stdout), (2, process.stderr)):
-            if not terminal:
-                pipe, end = os.pipe()
-                os.set_blocking(pipe, False)
-                process.pipes[pipe] = sink
-                self.attend(pipe, partial(process.collect, pipe))
-                self._owned.append(pipe)
-                ends.append(end)
-            actions.append((os.POSIX_SPAWN_DUP2, 0 if terminal else ends[-1], number))
+        process, ends = Process(), []
+        for sink in (process.stdout, process.stderr):
+            pipe, end = os.pipe()
+            os.set_blocking(pipe, False)
+            process.pipes[pipe] = sink
+            self.attend(pipe, partial(process.collect, pipe))
+            self._owned.append(pipe)
+            ends.append(end)
+        # Nobody answers the tap until the shell has started, so the child must make no tapped call before that.
+        actions = [(os.POSIX_SPAWN_DUP2, source, number) for number, source in enumerate([self._nothing, *ends])]
 
         def start() -> None:
             arguments = ["sh", "-c", command]

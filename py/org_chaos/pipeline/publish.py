@@ -96,7 +96,12 @@ def _parts(result: ProjectResult, report: Path, note: Document) -> list[Json]:
     """The report's parts: this project's anew, on top of what earlier runs left."""
     project, projects = result.project, projects_in(note, CATALOGUE)
     location = os.path.relpath(project.note, report.parent)
-    own: Json = result.to_json() | {"note": location, "path": "..", "exclude": shlex.join(project.exclude), "report": None}
+    own: Json = result.to_json() | {
+        "note": location,
+        "path": "..",
+        "exclude": shlex.join(project.exclude),
+        "report": None,
+    }
     for criterion, chosen in zip(own["criteria"], result.criteria, strict=True):
         criterion["occurrence"] = chosen.criterion.occurrence
     parts = []

@@ -23,6 +23,7 @@ class Experiment:
     blame: str | None = None
     timeout: float | None = None
     success: tuple[int, ...] = (0,)
+    dialogue: tuple[tuple[str, str], ...] = ()
     sample: int | None = None
     env: dict[str, str] = field(default_factory=dict)
     writable: tuple[str, ...] = ()

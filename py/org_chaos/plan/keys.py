@@ -89,6 +89,7 @@ NAME = Shape("a name in quotes", _text)
 PATH = Shape("a path in quotes", _text)
 FLAG = Shape("true or false", lambda value: _require(isinstance(value, bool), value))
 _FAULTS = Shape('a name, a table { kind = "…" } or a list of them', lambda value: _require(value, value))
+_DIALOGUE = pairs("a list of [prompt, answer] pairs", _text, lambda value: _require(isinstance(value, str), value))
 
 AT = Key("at", whole_number(1), "Try only the Nth point. That can fracture, but never hold.")
 
@@ -102,6 +103,7 @@ EXPERIMENT_KEYS = (
     Key("blame", Shape("a regular expression", _pattern), "What `run` must print when a fault makes it fail."),
     Key("timeout", above_zero("a number of seconds"), "Seconds that each command may take. Passing it is a hang."),
     Key("success", several(whole_number(0, 255)), "The statuses that mean that `run` worked.", (0,)),
+    Key("dialogue", _DIALOGUE, "`run` gets a terminal, and each answer once it has shown that prompt.", ()),
     Key("sample", whole_number(1), "Try this many points of each fault, chosen by the seed."),
     Key("env", Shape('a table such as { NAME = "value" }', _variables), "More variables. `$VAR` is your own."),
     Key("writable", several(PATH, may_be_empty=True), "Paths outside the trial that commands may write to.", ()),

@@ -2,10 +2,10 @@
 
 import re
 
-from org_chaos.judge.scene import Mend, Scene, Suspicion, same
+from org_chaos.judge.scene import Mend, Scene, Suspicion
 from org_chaos.judge.verdict import Fix
 from org_chaos.lab.calls import CHANGES, ON_CONTENT
-from org_chaos.lab.state import has_content, is_noise, shown
+from org_chaos.lab.state import has_content, is_noise, same, shown
 from org_chaos.words import listing
 
 _LOCK_NAME = re.compile(r"(?<!b)lock|\.lck$|pid(file)?$|busy|running|in.?progress", re.IGNORECASE)
@@ -39,6 +39,7 @@ def acknowledged_early(scene: Scene) -> Suspicion | None:
 
 def leftovers(scene: Scene) -> Suspicion | None:
     paths = [p for p in sorted(scene.left) if scene.now(p) and not (scene.before(p) or scene.after(p) or is_noise(p))]
+    paths = [path for path in paths if not path.endswith(_JOURNAL_SUFFIXES)]
     if not paths:
         return None
     proofs = ((Mend(dict.fromkeys(paths)),),)
@@ -59,7 +60,7 @@ def leftovers(scene: Scene) -> Suspicion | None:
             ),
             tuple(locks),
             culprit,
-            proofs,
+            () if scene.fault == "retry" and not scene.succeeded else proofs,
         )
     return Suspicion(
         "leftover",
@@ -157,7 +158,7 @@ def several_transactions(scene: Scene) -> Suspicion | None:
     for path in scene.results:
         journals = {path + suffix for suffix in _JOURNAL_SUFFIXES}
         commits = [i for i, call in enumerate(scene.done) if call.operation == "remove" and call.path in journals]
-        if commits and any(call.path == path and call.operation in CHANGES for call in scene.due):
+        if commits and any(call.path in {path, *journals} and call.operation in CHANGES for call in scene.due):
             whole = dict.fromkeys(journals)
             return Suspicion(
                 "several-transactions",

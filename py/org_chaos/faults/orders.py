@@ -1,0 +1,78 @@
+"""From one interleaving to those that are worth trying next. Orders that cannot end differently are skipped."""
+
+import hashlib
+from collections.abc import Iterator
+
+from org_chaos.faults.fault import Leads
+from org_chaos.lab.calls import LOCKS, ON_NAMES, Call
+from org_chaos.lab.race_calls import conflict
+from org_chaos.lab.record import Step
+from org_chaos.lab.scheduler import Order, Turn
+
+
+def leads_from(order: Order, turns: list[Turn], steps: list[Step], most_switches: int) -> Leads:
+    switches = sum(_is_switch(turn, turn.mover) for turn in turns)
+    return Leads(tuple(_departures(order, turns, steps, most_switches)), _likeness(steps), switches)
+
+
+def _departures(order: Order, turns: list[Turn], steps: list[Step], most: int) -> Iterator[Order]:
+    """Orders that leave this one at one turn. A switch before a step that no later step depends on changes nothing."""
+    contested, forced, switches = _contested(steps), dict(order), 0
+    for index, turn in enumerate(turns):
+        following = turns[index + 1].step if index + 1 < len(turns) else len(steps)
+        matters = turn.yielded or (turn.step in contested and following > turn.step)
+        for other in turn.able if index not in forced else ():
+            is_switch = _is_switch(turn, other)
+            if other != turn.mover and (matters or not is_switch) and switches + is_switch <= most:
+                yield (*(pair for pair in order if pair[0] < index), (index, other))
+        switches += _is_switch(turn, turn.mover)
+
+
+def _is_switch(turn: Turn, mover: int) -> bool:
+    """Whether it goes against what the copies would do by themselves: go on, but give way after a sleep."""
+    return bool(turn.previous) and len(turn.able) > 1 and (mover == turn.previous) == turn.yielded
+
+
+def _plain(call: Call) -> Call:
+    return call if call.operation in LOCKS else Call(*call[:3])
+
+
+def _likeness(steps: list[Step]) -> bytes:
+    """Equal for interleavings in which each copy takes the same steps, and conflicting ones come in the same order."""
+    latest: dict[int, dict[Call, int]] = {}  # For each copy, which of its steps last made each call.
+    stories: dict[int, list[object]] = {}
+    for call, _, _, copy, _ in steps:
+        others = sorted((who, calls) for who, calls in latest.items() if who != copy)
+        after = [(who, max((at for c, at in calls.items() if conflict(call, c)), default=0)) for who, calls in others]
+        stories.setdefault(copy, []).append((call, [cause for cause in after if cause[1]]))
+        latest.setdefault(copy, {})[_plain(call)] = len(stories[copy])
+    return hashlib.sha256(ascii(sorted(stories.items())).encode()).digest()
+
+
+def _contested(steps: list[Step]) -> set[int]:
+    """The steps that conflict with a later one that another copy could have taken before them."""
+    held, contested = _held_locks(steps), set()
+    coming: dict[int, dict[Call, int]] = {}  # For each copy, where it next makes each call.
+    for index, step in reversed(list(enumerate(steps))):
+        for calls in (calls for copy, calls in coming.items() if copy != step.copy):
+            # A copy that is let in gets no further than its first wait for a lock that this one holds.
+            stuck = min((calls[lock] for lock in held[index] if lock in calls), default=len(steps))
+            if any(at < stuck and conflict(step.call, call) for call, at in calls.items()):
+                contested.add(index)
+        coming.setdefault(step.copy, {})[_plain(step.call)] = index
+    return contested
+
+
+def _held_locks(steps: list[Step]) -> list[frozenset[Call]]:
+    """Before each step, the exclusive locks that its copy is sure to hold."""
+    held: dict[int, frozenset[Call]] = {}
+    before = []
+    for call, _, _, copy, result in steps:
+        before.append(locks := held.get(copy, frozenset()))
+        if call.operation == "lock" and call.waits and not result:
+            held[copy] = locks | {call}
+        elif call.operation in ("unlock", "share"):
+            held[copy] = frozenset(lock for lock in locks if lock.path != call.path)
+        elif call.operation in ON_NAMES:  # The name may lead to another file now, with a lock of its own.
+            held = {who: frozenset(lock for lock in own if lock.path not in call.paths) for who, own in held.items()}
+    return before

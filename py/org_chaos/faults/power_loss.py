@@ -1,0 +1,88 @@
+"""`power-loss`: a crash that also takes what was not synced."""
+
+from typing import NamedTuple
+
+from org_chaos.faults.fault import Case, Sweep, Trial
+from org_chaos.faults.points import NARROW, FileFault, mapping_gap
+from org_chaos.lab.durability import Durability, Node
+from org_chaos.lab.losses import Loss, losses, wreck
+from org_chaos.lab.record import Run
+from org_chaos.lab.state import Content, State, shown
+from org_chaos.plan.keys import FLAG, Key
+from org_chaos.words import count
+
+BLOW = "power loss"
+_LINES = 3
+
+
+class Lost(NamedTuple):
+    """What a power cut took, for the diagnosis."""
+
+    intact: State  # The files as the program last saw them.
+    data: dict[str, int]  # Files that lost data, each with its last write.
+    names: list[int]  # Steps whose change of a name was undone.
+    has_unsynced_data: bool
+
+
+class PowerLoss(FileFault):
+    kind = "power-loss"
+    summary = "Like `crash`, and what was not synced is lost, wholly or in part."
+    keys = (
+        NARROW,
+        Key("strict", FLAG, "A name is safe only once its own folder is synced; a grown file may end in zeros.", False),
+    )
+    _model: Durability | None = None
+
+    def sweep(self, control: Run) -> Sweep:
+        points, disk = self.points(control, after_exit=True), self._model_of(control)
+        distinct: dict[object, Case] = {}
+        for case in points:
+            if self.settings["at"] in (None, case.point):
+                disk.advance_to(case.step)
+                coming = control.steps[case.step].call if case.step < len(control.steps) else None
+                for loss in dict.fromkeys(losses(disk, coming, self.settings["strict"])):
+                    files = wreck(disk, self.stage.bench.disk.store, loss).files
+                    state = hash(frozenset((path, entry.essence) for path, entry in files.items() if entry))
+                    distinct.setdefault((state, control.moment(case.step)), case._replace(variant=loss))
+        return Sweep(list(distinct.values()), len(points), mapping_gap(control))
+
+    def provoke(self, control: Run, case: Case) -> Trial:
+        trial = self.killed(control, case, BLOW)
+        return self._lose(trial, self._model_of(trial.run), case.variant)
+
+    def recall(self, control: Run, case: Case) -> Trial:
+        if not self._model or self._model.step > case.step:
+            self._model = self._model_of(control)
+        return self._lose(self.as_if_killed(control, case, BLOW), self._model, case.variant)
+
+    def _model_of(self, run: Run) -> Durability:
+        return Durability(run, self.stage.before, self.settings["strict"])
+
+    def _lose(self, trial: Trial, disk: Durability, loss: Loss) -> Trial:
+        disk.advance_to(len(trial.run.steps))
+        files, names, contents = wreck(disk, self.stage.bench.disk.store, loss)
+        self.stage.reset(files)
+        harmed = {
+            node: left for node, left in contents.items() if (now := files.get(node.path)) and now.content == left
+        }
+        undone = list(dict.fromkeys(change.step for change in names if change.step >= 0))
+        lines = [f'"{trial.run.steps[step].call}" never reached the disk' for step in undone]
+        lines += [_describe(node, left, loss) for node, left in harmed.items()]
+        trial.blows += lines if len(lines) <= _LINES + 1 else [*lines[:_LINES], f"… {len(lines) - _LINES} more losses"]
+        data = {node.path: node.unsynced[-1].step for node in harmed}
+        trial.detail = Lost(disk.state([], {}), data, undone, bool(disk.dirty))
+        return trial
+
+
+def _describe(node: Node, left: Content, loss: Loss) -> str:
+    name, size = shown(node.path), node.entry.content.size
+    if left == node.safe:
+        return f"nothing that was written to {name} since it was last safe reached the disk"
+    if left.size != size:
+        return f"{name} has {left.size:,} of its {count(size, 'byte')}"
+    ending = {
+        "zeros": "ends in zeros",
+        "drop": "lacks one write, though later ones arrived",
+        "from": "lacks its last writes",
+    }
+    return f"{name} {ending.get(loss.harm, 'has only a part of one write')}"

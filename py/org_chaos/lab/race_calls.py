@@ -1,0 +1,130 @@
+"""The further calls that matter between copies of a program: looking, locking and sleeping."""
+
+import fcntl
+import os
+import struct
+
+from org_chaos.lab.calls import CHANGES, LOCKS, ON_NAMES, Call, Operation
+from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder, Place
+from org_chaos.lab.kernel import read_proc
+from org_chaos.lab.seccomp import Rule, Stop
+from org_chaos.lab.state import AREAS
+from org_chaos.lab.tree import process_of
+
+_LOOKS: dict[str, Place] = {
+    **dict.fromkeys(("stat", "lstat", "access", "readlink"), (None, 0)),
+    **dict.fromkeys(("newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"), (0, 1)),
+}
+# Waiting for no descriptor is a way to sleep. The value is where the number of descriptors stands.
+_SLEEPS = {"nanosleep": None, "clock_nanosleep": None, "select": 0, "pselect6": 0, "poll": 1, "ppoll": 1}
+_GETLK, _SETLK, _SETLKW, _OFD_GETLK, _OFD_SETLK, _OFD_SETLKW = 5, 6, 7, 36, 37, 38
+_FLOCK = struct.Struct("hhqqi4x")
+_ALL_BITS = 0xFFFFFFFF
+
+RACE_RULES = (
+    *CHANGE_RULES,
+    *READ_RULES,
+    *(Rule(call) for call in (*_LOOKS, "getdents", "getdents64", "flock", "close", "exit_group")),
+    *(Rule(call) if at is None else Rule(call, at, _ALL_BITS, 0) for call, at in _SLEEPS.items()),
+    *(
+        Rule("fcntl", 1, _ALL_BITS, command)
+        for command in (_GETLK, _SETLK, _SETLKW, _OFD_GETLK, _OFD_SETLK, _OFD_SETLKW)
+    ),
+)
+
+
+def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> Call | None:
+    """`locked` holds the files that this copy may have a lock on, which closing them or exiting would release."""
+    name = stop.name
+    try:
+        if name in _SLEEPS:
+            return Call("sleep")
+        if name in _LOOKS:
+            real = stop.path(*_LOOKS[name]) if stop.string(_LOOKS[name][1] or 0) else ""
+            path = decoder.inside(real)
+            return Call("look", path, absent=not os.path.lexists(real)) if path and path not in AREAS else None
+        if name == "exit_group":
+            held = sorted(path for path in _locked_files(decoder, stop) if path in locked) if locked else []
+            return Call("unlock", held[0]) if held else None
+        if name not in ("getdents", "getdents64", "flock", "fcntl", "close"):
+            return decoder.decode(stop)
+        if (name == "close" and not locked) or not (path := decoder.inside(stop.file_of(stop.integer(0)))):
+            return None
+        if name == "close":
+            return Call("unlock", path) if path in locked and _holds_lock(stop, stop.integer(0)) else None
+        return Call("list", path) if name.startswith("getdents") else _on_lock(stop, path)
+    except (OSError, OverflowError, struct.error):
+        return None
+
+
+def _on_lock(stop: Stop, path: str) -> Call:
+    """The offset and size say which bytes are locked; `flock` has none, and knows nothing of such locks."""
+    command = stop.integer(1)
+    if stop.name == "flock":
+        kinds: dict[int, Operation] = {fcntl.LOCK_SH: "share", fcntl.LOCK_EX: "lock"}
+        return Call(kinds.get(command & ~fcntl.LOCK_NB, "unlock"), path, waits=not command & fcntl.LOCK_NB)
+    kind, whence, start, length, _ = _FLOCK.unpack(stop.memory(stop.arguments[2], _FLOCK.size))
+    kinds = {fcntl.F_RDLCK: "share", fcntl.F_WRLCK: "lock"}
+    operation = "probe" if command in (_GETLK, _OFD_GETLK) else kinds.get(kind, "unlock")
+    offset, size = (start, length) if whence == os.SEEK_SET and length >= 0 else (0, 0)
+    return Call(operation, path, size=size, offset=offset, waits=command in (_SETLKW, _OFD_SETLKW))
+
+
+def _holds_lock(stop: Stop, descriptor: int | str) -> bool:
+    return "\nlock:" in read_proc(f"{stop.thread}/fdinfo/{descriptor}")
+
+
+def _locked_files(decoder: Decoder, stop: Stop) -> set[str]:
+    holding = (int(name) for name in os.listdir(f"/proc/{stop.thread}/fd") if _holds_lock(stop, name))
+    return {path for descriptor in holding if (path := decoder.inside(stop.file_of(descriptor)))}
+
+
+def would_wait(stop: Stop, call: Call) -> bool:
+    """Whether this call would block on a lock. Holding it back instead lets the scheduler choose who gets the lock."""
+    if call.operation not in ("lock", "share") or not call.waits:
+        return False
+    try:
+        descriptor = os.open(f"/proc/{stop.thread}/fd/{stop.integer(0)}", os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        if stop.name == "flock":
+            fcntl.flock(descriptor, stop.integer(1) | fcntl.LOCK_NB)
+            return False
+        wish = _FLOCK.unpack(stop.memory(stop.arguments[2], _FLOCK.size))
+        kind, *_, owner = _FLOCK.unpack(fcntl.fcntl(descriptor, _OFD_GETLK, _FLOCK.pack(*wish[:4], 0)))
+        is_own = owner == process_of(stop.thread) or (owner < 0 and _holds_lock(stop, stop.integer(0)))
+        return bool(kind != fcntl.F_UNLCK and not is_own)
+    except BlockingIOError:
+        return not _holds_lock(stop, stop.integer(0))
+    except OSError:
+        return False
+    finally:
+        os.close(descriptor)
+
+
+def conflict(one: Call, other: Call) -> bool:
+    """Whether the order of two calls can matter."""
+    operations = {one.operation, other.operation}
+    if not operations & LOCKS:
+        return _disturbs(one, other) or _disturbs(other, one)
+    compatible = operations in ({"share"}, {"probe"}, {"unlock"})
+    return operations <= LOCKS and one.path == other.path and not compatible and _overlap(one, other)
+
+
+def _overlap(one: Call, other: Call) -> bool:
+    """A size of 0 reaches to the end of the file."""
+    return not any(a.size and (a.offset or 0) + a.size <= (b.offset or 0) for a, b in ((one, other), (other, one)))
+
+
+def _disturbs(change: Call, other: Call) -> bool:
+    if change.operation not in CHANGES:
+        return False
+    if change.operation not in ON_NAMES:
+        return change.path in other.paths and other.operation != "open"
+    return any(
+        f"{theirs}/".startswith(f"{ours}/")
+        or (other.operation in ("list", "rmdir") and theirs == os.path.dirname(ours))
+        for ours in change.paths
+        for theirs in other.paths
+    )
