@@ -80,10 +80,10 @@
     (epc:stop-epc org-chaos--manager)
     (setq org-chaos--process nil org-chaos--manager nil)
     (dolist (request org-chaos--pending)
-      (org-chaos--settle request '(:error "the backend died; the next command starts another")))))
+      (org-chaos--settle request '(:error "The backend died; the next command starts another")))))
 
 (defun org-chaos--on-progress (text)
-  "Show the progress that the JSON string TEXT tells of."
+  "Show the progress in the JSON string TEXT."
   (let* ((progress (org-chaos--parse text))
          (criteria (plist-get progress :criteria))
          (trials (plist-get progress :trials)))

@@ -84,7 +84,7 @@ the current folder.  The projects of the current note always count."
         (save-buffer)))))
 
 (defun org-chaos--refresh (file)
-  "Bring the buffer that visits FILE up to date, unless it has unsaved changes."
+  "Bring the buffer that visits FILE up to date, unless it is modified."
   (when-let* ((buffer (and file (find-buffer-visiting file))))
     (with-current-buffer buffer
       (unless (or (buffer-modified-p) (verify-visited-file-modtime))

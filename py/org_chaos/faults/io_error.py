@@ -12,7 +12,7 @@ from org_chaos.lab.errors import NoPoint
 from org_chaos.lab.execute import Attack, Execution, Recording
 from org_chaos.lab.record import Run
 from org_chaos.lab.seccomp import Stop
-from org_chaos.lab.short_write import write_half
+from org_chaos.lab.short_write import write_short
 from org_chaos.plan.experiment import FaultSpec
 from org_chaos.plan.keys import FLAG, Key, one_of, several
 
@@ -37,7 +37,7 @@ class _Failing(Attack):
         if len(execution.run.steps) == self._step + 1 and not self.struck and self._can_fail(call):
             self.struck = call
             if self._manner == "short" and _can_be_short(call):
-                execution.note(f"{SHORT} {write_half(stop):,}")
+                execution.note(f"{SHORT} {write_short(stop, call):,}")
                 return
         elif not (self.struck and self._goes_on_failing(call)):
             execution.let_through(stop, call)

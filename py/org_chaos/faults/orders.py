@@ -34,7 +34,7 @@ def _is_switch(turn: Turn, mover: int) -> bool:
 
 
 def _plain(call: Call) -> Call:
-    return call if call.operation in LOCKS else Call(*call[:3])
+    return call if call.operation in LOCKS else Call(*call[:3], twin=call.twin)
 
 
 def _likeness(steps: list[Step]) -> bytes:
@@ -44,7 +44,7 @@ def _likeness(steps: list[Step]) -> bytes:
     for call, _, _, copy, _ in steps:
         others = sorted((who, calls) for who, calls in latest.items() if who != copy)
         after = [(who, max((at for c, at in calls.items() if conflict(call, c)), default=0)) for who, calls in others]
-        stories.setdefault(copy, []).append((call, [cause for cause in after if cause[1]]))
+        stories.setdefault(copy, []).append((call._replace(twin=0), [cause for cause in after if cause[1]]))
         latest.setdefault(copy, {})[_plain(call)] = len(stories[copy])
     return hashlib.sha256(ascii(sorted(stories.items())).encode()).digest()
 

@@ -75,4 +75,4 @@ def _stopped(run: Run, prevented: Call | None, blow: str) -> Trial:
 
 def mapping_gap(control: Run) -> tuple[str, ...]:
     mapped = any(step.call.operation == "map" for step in control.steps)
-    return ("a stop between two stores to a file that is mapped into memory",) if mapped else ()
+    return ("a stop between two uses of a file that is mapped into memory",) if mapped else ()

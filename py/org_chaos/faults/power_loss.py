@@ -18,7 +18,8 @@ _LINES = 3
 class Lost(NamedTuple):
     """What a power cut took, for the diagnosis."""
 
-    intact: State  # The files as the program last saw them.
+    with_names: State  # The files if only data had been lost.
+    whole: State  # For each file that lost data, what it should hold.
     data: dict[str, int]  # Files that lost data, each with its last write.
     names: list[int]  # Steps whose change of a name was undone.
     has_unsynced_data: bool
@@ -56,28 +57,35 @@ class PowerLoss(FileFault):
         return self._lose(self.as_if_killed(control, case, BLOW), self._model, case.variant)
 
     def _model_of(self, run: Run) -> Durability:
-        return Durability(run, self.stage.before, self.settings["strict"])
+        return Durability(run, self.stage.before, self.stage.bench.disk.store, self.settings["strict"])
 
     def _lose(self, trial: Trial, disk: Durability, loss: Loss) -> Trial:
         disk.advance_to(len(trial.run.steps))
-        files, names, contents = wreck(disk, self.stage.bench.disk.store, loss)
+        files, names, harmed = wreck(disk, self.stage.bench.disk.store, loss)
         self.stage.reset(files)
-        harmed = {
-            node: left for node, left in contents.items() if (now := files.get(node.path)) and now.content == left
-        }
         undone = list(dict.fromkeys(change.step for change in names if change.step >= 0))
-        lines = [f'"{trial.run.steps[step].call}" never reached the disk' for step in undone]
-        lines += [_describe(node, left, loss) for node, left in harmed.items()]
-        trial.blows += lines if len(lines) <= _LINES + 1 else [*lines[:_LINES], f"… {len(lines) - _LINES} more losses"]
-        data = {node.path: node.unsynced[-1].step for node in harmed}
-        trial.detail = Lost(disk.state([], {}), data, undone, bool(disk.dirty))
+        lines = _few([f'"{trial.run.steps[step].call}" never reached the disk' for step in undone])
+        lines += _few([_describe(p, node, left.content, loss) for p, node in harmed.items() if (left := files[p])])
+        trial.blows += lines
+        data = {path: node.unsynced[-1].step for path, node in harmed.items()}
+        with_names = disk.state(
+            disk.places([]), {node: left.content for p, node in harmed.items() if (left := files[p])}
+        )
+        whole: State = {
+            p: left._replace(content=node.entry.content) for p, node in harmed.items() if (left := files[p])
+        }
+        trial.detail = Lost(with_names, whole, data, undone, bool(disk.dirty))
         return trial
 
 
-def _describe(node: Node, left: Content, loss: Loss) -> str:
-    name, size = shown(node.path), node.entry.content.size
+def _few(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= _LINES + 1 else [*lines[:_LINES], f"… and {len(lines) - _LINES} more like that"]
+
+
+def _describe(path: str, node: Node, left: Content, loss: Loss) -> str:
+    name, size = shown(path), node.entry.content.size
     if left == node.safe:
-        return f"nothing that was written to {name} since it was last safe reached the disk"
+        return f"the unsynced data of {name} never reached the disk"
     if left.size != size:
         return f"{name} has {left.size:,} of its {count(size, 'byte')}"
     ending = {

@@ -4,6 +4,7 @@ from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.orders import leads_from
+from org_chaos.faults.points import mapping_gap
 from org_chaos.lab.calls import CHANGES, LOCKS
 from org_chaos.lab.errors import NoPoint
 from org_chaos.lab.record import Run, Step
@@ -46,11 +47,13 @@ class Race(Fault):
 
     def sweep(self, control: Run) -> Sweep:
         first = Case(1, variant=self.settings["order"] or ())
-        if not any(step.call.operation in CHANGES | LOCKS for step in self.provoke(control, first).run.steps):
+        in_turn = self.provoke(control, first).run
+        if not any(step.call.operation in CHANGES | LOCKS for step in in_turn.steps):
             raise NoPoint("race has no point to fire at, because the copies change no file")
         if self.settings["order"] is not None:
             return Sweep([first], 1, pinned_by="order")
-        return Sweep([first], 1, (f"races that need more than {self.settings['switches']} switches",), grows=True)
+        gaps = (f"races that need more than {self.settings['switches']} switches", *mapping_gap(in_turn))
+        return Sweep([first], 1, gaps, grows=True)
 
     def provoke(self, control: Run, case: Case) -> Trial:
         self.stage.reset()

@@ -30,6 +30,9 @@ def aftermath(scene: Scene) -> str:
 
 
 def _whereabouts(scene: Scene, lost: str) -> str:
+    moves = [call.to for call in scene.done if call.operation == "rename" and call.path == lost]
+    if moves and has_content(scene.now(moves[-1])):
+        return f"What {shown(lost)} held is still in {shown(moves[-1])}."
     for age, wanted in (("new", scene.after(lost)), ("old", scene.before(lost))):
         if copy := next((path for path in sorted(scene.left) if same(scene.now(path), wanted)), None):
             return f"The {age} content of {shown(lost)} is still in {shown(copy)}."
@@ -55,7 +58,8 @@ def _compared(scene: Scene, name: str, expected: Entry | None, label: str, now: 
     old, new = scene.data(expected, _MAX_COMPARED), scene.data(now, _MAX_COMPARED)
     if b"\0" in old + new or old == new or len(old + new) > _MAX_COMPARED:
         alike = len(os.path.commonprefix([old, new]))
-        return [f"--- {titles[0]}", f"+++ {titles[1]}", f"They agree in the first {count(alike, 'byte')}."]
+        agreement = [f"They agree in the first {count(alike, 'byte')}."] if old and new else []
+        return [f"--- {titles[0]}", f"+++ {titles[1]}", *agreement]
     old_lines, new_lines = (data.decode(errors="replace").splitlines() for data in (old, new))
     lines = [line[:_MAX_WIDTH] for line in unified_diff(old_lines, new_lines, titles[0], titles[1], n=1, lineterm="")]
     lines = lines or [f"--- {titles[0]}", f"+++ {titles[1]}", "They differ only in their line ends."]

@@ -1,5 +1,6 @@
 """The control: the experiment without its fault. It must pass, and sets the standard and the time limits."""
 
+import os
 from dataclasses import dataclass
 
 from org_chaos.faults.fault import Fault, Trial
@@ -13,6 +14,8 @@ from org_chaos.words import clip, duration, listing
 
 _HINTS = {
     "Read-only file system": "commands may write only inside the trial and `writable`",
+    "Permission denied": "commands have no special rights, and may write only inside the trial and `writable`",
+    "Interrupted system call": "a signal that a program catches can interrupt a call that the tap is about to hold",
     "Invalid cross-device link": "in a trial, the project, HOME and TMPDIR are separate file systems",
     "Network is unreachable": "commands have no network without `network = true`",
 }
@@ -60,7 +63,11 @@ def take_control(stage: Stage, fault: Fault) -> Control:
         what = control.breach.summary + _last_words(stage, control.breach.printed)
         raise NoEvidence(f"the control fails, with no fault at all: {what}")
     if stage.experiment.atomic and not control.breach:
-        if before == after:
+        if strays := [name for name in stage.experiment.atomic if _leads_outside(stage, name)]:
+            control.doubt = (
+                f"`atomic` names {listing(strays)}, but only the trial's own files are attacked and restored"
+            )
+        elif before == after:
             exists = "does not change" if before else "does not exist before or after"
             control.doubt = (
                 f"`atomic` shows nothing, because {listing(stage.experiment.atomic)} {exists} in the control"
@@ -80,6 +87,11 @@ def unsteadiness(stage: Stage, after: Versions) -> str | None:
     if names := differing(read_versions(stage), after):
         return f"`atomic` has no one result to expect, because two controls leave {listing(names)} different; use a `check`"
     return None
+
+
+def _leads_outside(stage: Stage, name: str) -> bool:
+    site = stage.bench.site
+    return not stage.bench.rig.decoder.inside(os.path.realpath(os.path.join(site.working_folder, name)))
 
 
 def _last_words(stage: Stage, output: str) -> str:

@@ -10,7 +10,7 @@ from org_chaos.judge.verdict import Severity
 from org_chaos.lab.record import KILLED, Run
 from org_chaos.lab.state import shown
 
-Cause = Callable[[Scene], Suspicion | None]
+Cause = Callable[[Scene], Suspicion | list[Suspicion] | None]
 
 _UNFINISHED: tuple[Cause, ...] = (
     unfinished.acknowledged_early,
@@ -32,7 +32,13 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
         durability.new_name_not_synced,
         *_UNFINISHED,
     ),
-    "io-error": (failing.ignored_short_write, failing.destructive_clean_up, failing.swallowed_failure, *_UNFINISHED),
+    "io-error": (
+        failing.ignored_short_write,
+        failing.destructive_clean_up,
+        failing.swallowed_failure,
+        failing.cut_in_place,
+        *_UNFINISHED,
+    ),
     "interrupt": (failing.destructive_clean_up, *_UNFINISHED),
     "hangup": (failing.destructive_clean_up, *_UNFINISHED),
     "retry": (
@@ -43,6 +49,7 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
     ),
     "race": (
         racing.lock_trouble,
+        racing.seen_between_names,
         racing.check_then_act,
         racing.lost_update,
         racing.shared_temporary,
@@ -58,7 +65,8 @@ def suspicions(scene: Scene) -> list[Suspicion]:
     causes = _CAUSES.get(scene.fault, ()) if scene.harms_files else (failing.hidden_cause, failing.leaked_child)
     if scene.trial.run.hung and scene.fault != "race":
         return []  # What it left says nothing of why it does not end.
-    return [suspicion for cause in causes if (suspicion := cause(scene))]
+    findings = filter(None, (cause(scene) for cause in causes))
+    return [suspicion for found in findings for suspicion in (found if isinstance(found, list) else [found])]
 
 
 def diagnose(scene: Scene) -> Suspicion:

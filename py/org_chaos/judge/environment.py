@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from org_chaos.lab.errors import NoEvidence, Unsupported
-from org_chaos.lab.scratch import is_within
+from org_chaos.lab.state import is_within
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.folders import expand_path, expand_variables
 

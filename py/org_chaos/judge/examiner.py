@@ -95,7 +95,7 @@ class Examiner:
             scene, seconds = self._judge(trial)
         if not scene:
             return Outcome(recovery=seconds.get("recover"), leads=trial.leads)
-        symptoms = (scene.breach.kind, *(suspicion.cause for suspicion in suspicions(scene)))
+        symptoms = (scene.breach.kind, *dict.fromkeys(suspicion.cause for suspicion in suspicions(scene)))
         breach_text = f"{trial.action} → {scene.breach.summary}"
         return Outcome(True, breach_text, symptoms, scene.breach.kind == "hang", leads=trial.leads)
 

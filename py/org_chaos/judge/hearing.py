@@ -67,6 +67,8 @@ class _Hearing:
             self._doubt("the experiment states no invariant, so surviving it shows little; add `check` or `atomic`")
         if experiment.check and experiment.trust_check:
             self._evidence += Evidence(basis=("trusted check",))
+        if experiment.writable:
+            self._evidence += Evidence(gaps=("faults in the `writable` paths, which are not reset between trials",))
         if self._fractures:
             return Fractured(worst_first(self._fractures.values()), self._evidence)
         if self._doubts:

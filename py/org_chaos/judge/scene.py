@@ -83,6 +83,13 @@ class Scene:
         kept = (path for path in sorted(self.left) if has_content(self.before(path)) and has_content(self.after(path)))
         return [path for path in kept if not has_content(self.now(path)) and not is_noise(path)]
 
+    @cached_property
+    def spoiled(self) -> list[str]:
+        """Files that had content, and are now neither as they were nor as they should be."""
+        had = (path for path in self.results if has_content(self.before(path)))
+        wrong = (p for p in had if not same(self.now(p), self.before(p)) and not same(self.now(p), self.after(p)))
+        return list(dict.fromkeys([*self.lost, *wrong]))
+
     @property
     def succeeded(self) -> bool:
         return self.trial.run.status in self.stage.experiment.success

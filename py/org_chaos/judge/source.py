@@ -7,7 +7,7 @@ from org_chaos.faults.fault import Case, Fault
 from org_chaos.judge.scene import Scene
 from org_chaos.judge.verdict import SourceLine
 from org_chaos.lab.locate import ENVIRONMENT, Located
-from org_chaos.lab.scratch import is_within
+from org_chaos.lab.state import is_within
 
 _STANDARD_LIBRARY = re.compile(r"/lib(64)?/python3[\d.t]*/(?!site-packages|dist-packages)")
 

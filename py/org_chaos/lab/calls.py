@@ -54,6 +54,8 @@ class Call(NamedTuple):
     durable: bool = False  # A write that syncs itself.
     exclusive: bool = False  # A creation that fails if the name is taken.
     absent: bool = False  # Nothing was at the path.
+    twin: int = 0  # The inode of a file that has other names too.
+    presynced: bool = False  # A file that gets its first name was synced as it is.
     waits: bool = False  # A request for a lock that does not return without it.
 
     @property

@@ -18,6 +18,7 @@ from org_chaos.lab.state import is_noise
 Place = tuple[int | None, int | None]
 """Which arguments hold a descriptor, and a path that is relative to it."""
 
+_DELETED = " (deleted)"
 _FICLONE, _FICLONERANGE = 0x40049409, 0x4020940D
 _AT_SYMLINK_FOLLOW, _AT_REMOVEDIR, _RENAME_NOREPLACE, _RENAME_EXCHANGE = 0x400, 0x200, 1, 2
 _RWF_DSYNC_OR_SYNC, _MS_SYNC = 0x6, 4
@@ -48,10 +49,8 @@ _ON_ONE_PATH: dict[str, tuple[Operation, Place]] = {
     "utimes": ("touch", (None, 0)),
     "futimesat": ("touch", (0, 1)),
     "utimensat": ("touch", (0, 1)),
-    "fsync": ("sync", (0, None)),
-    "fdatasync": ("sync", (0, None)),
 }
-_ON_TWO_PATHS: dict[str, tuple[Operation, Place, Place]] = {
+ON_TWO_PATHS: dict[str, tuple[Operation, Place, Place]] = {
     "rename": ("rename", (None, 0), (None, 1)),
     "renameat": ("rename", (0, 1), (2, 3)),
     "renameat2": ("rename", (0, 1), (2, 3)),
@@ -61,8 +60,8 @@ _ON_TWO_PATHS: dict[str, tuple[Operation, Place, Place]] = {
 _READS = ("read", "pread64", "readv", "preadv", "preadv2")
 
 CHANGE_RULES = (
-    *(Rule(call) for call in (*_WRITES, *_ON_ONE_PATH, *_ON_TWO_PATHS) if call != "ioctl"),
-    *(Rule(call) for call in ("creat", "openat2", "sync", "syncfs", "msync")),
+    *(Rule(call) for call in (*_WRITES, *_ON_ONE_PATH, *ON_TWO_PATHS) if call != "ioctl"),
+    *(Rule(call) for call in ("creat", "openat2", "fsync", "fdatasync", "sync", "syncfs", "msync")),
     *(Rule(call, at, flag, flag) for call, at in (("open", 1), ("openat", 2)) for flag in (os.O_CREAT, os.O_TRUNC)),
     *(Rule("ioctl", 1, 0xFFFFFFFF, request) for request in (_FICLONE, _FICLONERANGE)),
     Rule("mmap", 3, mmap.MAP_SHARED | mmap.MAP_ANONYMOUS, mmap.MAP_SHARED),
@@ -74,6 +73,7 @@ class Decoder:
     def __init__(self, places: dict[str, str]) -> None:
         """`places` gives, for each real folder of the trial, its name in a state."""
         self._places = sorted(((f"{real}/", f"{name}/") for real, name in places.items()), reverse=True)
+        self._synced_unnamed: set[tuple[int, int, int]] = set()
 
     def inside(self, real: str) -> str | None:
         """The trial's name for a real path, if it is one of the trial's files."""
@@ -105,37 +105,63 @@ class Decoder:
             return self._open(stop)
         if name in _ON_ONE_PATH:
             return self._on_one_path(stop)
-        if name in _ON_TWO_PATHS:
+        if name in ON_TWO_PATHS:
             return self._on_two_paths(stop)
         if name in _READS:
-            return Call("read", path) if (path := self._regular_file(stop, stop.integer(0))) else None
+            return self._on_open_file(stop, stop.integer(0), "read")
         if name == "mmap":
-            path = self._regular_file(stop, stop.integer(4))
-            return Call("map", path) if path and _opened_as(stop, stop.integer(4))[0] & os.O_RDWR else None
+            call = self._on_open_file(stop, stop.integer(4), "map")
+            return call if call and _opened_as(stop, stop.integer(4))[0] & os.O_RDWR else None
+        if name in ("fsync", "fdatasync"):
+            return self._sync(stop)
         if name == "msync":
             return self._msync(stop)
         return Call("sync") if name in ("sync", "syncfs") else None
 
-    def _regular_file(self, stop: Stop, descriptor: int) -> str | None:
+    def _on_open_file(self, stop: Stop, descriptor: int, operation: Operation) -> Call | None:
         path = self.inside(stop.file_of(descriptor))
-        info = path and os.stat(f"/proc/{stop.thread}/fd/{descriptor}")
-        return path if info and stat.S_ISREG(info.st_mode) and info.st_nlink else None
+        info = os.stat(f"/proc/{stop.thread}/fd/{descriptor}") if path else None
+        if not path or not info or not stat.S_ISREG(info.st_mode) or not info.st_nlink:
+            return None
+        return Call(operation, self._living_name(path, info), twin=info.st_ino if info.st_nlink > 1 else 0)
+
+    def _living_name(self, path: str, info: os.stat_result) -> str:
+        """A descriptor keeps the name that it was opened by, though the file may live on only under another."""
+        for folder, _ in self._places if path.endswith(_DELETED) else ():
+            for real in (os.path.join(above, name) for above, _, names in os.walk(folder) for name in names):
+                if (other := _lstat(real)) and os.path.samestat(info, other):
+                    return self.inside(real) or path
+        return path
+
+    def _sync(self, stop: Stop) -> Call | None:
+        if not (path := self.inside(stop.file_of(stop.integer(0)))):
+            return None
+        info = os.stat(f"/proc/{stop.thread}/fd/{stop.integer(0)}")
+        if not info.st_nlink:
+            self._synced_unnamed.add((info.st_ino, info.st_size, info.st_mtime_ns))
+        return Call("sync", self._living_name(path, info) if info.st_nlink else path)
+
+    def _first_name(self, stop: Stop, to: str) -> Call:
+        """A file that was made with `O_TMPFILE` is linked in through its descriptor."""
+        source = stop.string(1).replace("/self/", f"/{stop.thread}/") or f"/proc/{stop.thread}/fd/{stop.integer(0)}"
+        info = os.stat(source)
+        return Call("create", to, presynced=(info.st_ino, info.st_size, info.st_mtime_ns) in self._synced_unnamed)
 
     def _write(self, stop: Stop) -> Call | None:
         descriptor = stop.integer(_WRITES[stop.name])
-        if not (path := self._regular_file(stop, descriptor)):
+        if not (call := self._on_open_file(stop, descriptor, "write")):
             return None
         flags, position = _opened_as(stop, descriptor)
         durable = bool(flags & os.O_DSYNC or (stop.name == "pwritev2" and stop.arguments[5] & _RWF_DSYNC_OR_SYNC))
         pieces = buffers(stop)
         if pieces is None:
-            return Call("write", path, durable=durable)
+            return call._replace(durable=durable)
         if flags & os.O_APPEND:
             position = os.stat(f"/proc/{stop.thread}/fd/{descriptor}").st_size
         elif (offset := stated_offset(stop)) is not None:
             position = offset
         size = sum(length for _, length in pieces)
-        return Call("write", path, size=size, offset=position, durable=durable) if size else None
+        return call._replace(size=size, offset=position, durable=durable) if size else None
 
     def _open(self, stop: Stop) -> Call | None:
         folder, name = OPENS[stop.name]
@@ -163,7 +189,7 @@ class Decoder:
         if not (path := self.inside(real)):
             return None
         info = _lstat(real)
-        if operation != "sync" and bool(info) == (operation in ("mkdir", "create", "symlink")):
+        if bool(info) == (operation in ("mkdir", "create", "symlink")):
             return Call("look", path, absent=not info)
         if stop.name == "unlinkat" and stop.arguments[2] & _AT_REMOVEDIR:
             operation = "rmdir"
@@ -173,7 +199,7 @@ class Decoder:
         return Call(operation, path, exclusive=operation in ("mkdir", "create", "symlink"))
 
     def _on_two_paths(self, stop: Stop) -> Call | None:
-        operation, source, target = _ON_TWO_PATHS[stop.name]
+        operation, source, target = ON_TWO_PATHS[stop.name]
         flags = stop.arguments[4] if stop.name in ("renameat2", "linkat") else 0
         real_source = stop.path(*source, follow=operation == "link" and bool(flags & _AT_SYMLINK_FOLLOW))
         real_target = stop.path(*target)
@@ -183,7 +209,7 @@ class Decoder:
         if (operation == "link" or flags & _RENAME_NOREPLACE) and _lstat(real_target):
             return Call("look", to)
         if not _lstat(real_source):
-            return Call("create", to) if operation == "link" else Call("look", path, absent=True)
+            return self._first_name(stop, to) if path.endswith(_DELETED) else Call("look", path, absent=True)
         return Call("swap" if operation == "rename" and flags & _RENAME_EXCHANGE else operation, path, to)
 
     def _msync(self, stop: Stop) -> Call | None:
@@ -191,7 +217,8 @@ class Decoder:
             span, *rest = line.split(None, 5)
             start, end = (int(address, 16) for address in span.split("-"))
             if start <= stop.arguments[0] < end and (path := self.inside(rest[-1])):
-                return Call("sync", path)
+                offset, pages = int(rest[1], 16) + stop.arguments[0] - start, -(-stop.arguments[1] // mmap.PAGESIZE)
+                return Call("sync", path, size=pages * mmap.PAGESIZE, offset=offset)
         return None
 
 

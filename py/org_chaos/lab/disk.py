@@ -6,7 +6,7 @@ import stat
 from collections.abc import Callable
 from typing import TypeVar
 
-from org_chaos.lab.entries import read_entry, write_entry
+from org_chaos.lab.entries import names_of, read_entry, write_entry
 from org_chaos.lab.state import Entry, State, Store, is_folder
 from org_chaos.lab.watch import Inotify, Walker, Watcher
 
@@ -44,7 +44,10 @@ class Disk:
         if path not in self._pristine:
             real = f"{self._pristine_root}/{path}"
             exists = is_folder(self.pristine(os.path.dirname(path))) and os.path.lexists(real)
-            self._pristine[path] = read_entry(self.store, real, os.lstat(real)) if exists else None
+            entry = read_entry(self.store, real, info := os.lstat(real)) if exists else None
+            if entry and entry.kind == "file" and info.st_nlink > 1:
+                entry = entry._replace(names=names_of(self._pristine_root, info, {path}))
+            self._pristine[path] = entry
         return self._pristine[path]
 
     def entry(self, path: str, *layers: State) -> Entry | None:
@@ -91,6 +94,9 @@ class Disk:
         self._watcher.changed()
         self._floor, self._moved = floor, set(delta)
 
+    def close(self) -> None:
+        self._watcher.close()
+
     def _refresh(self, path: str, deep: bool, changes: State, span: range | None = None) -> None:
         old = self.entry(path)
         new = self._forcing(path, self._read, path, old, span) if path else old
@@ -120,24 +126,12 @@ class Disk:
             entry = entry._replace(mode=self._unlocked[path])
         if entry.kind == "file":
             if info.st_nlink > 1:
-                entry = entry._replace(names=self._names(info, {path, *(old.names if old else ())}))
+                likely = {path, self._last_name.get(info.st_ino, path), *(old.names if old else ())}
+                entry = entry._replace(names=names_of(self.root, info, likely))
             if self._last_name.get(info.st_ino) in self.mapped:
                 self.mapped.add(path)
             self._last_name[info.st_ino] = path
         return entry
-
-    def _names(self, info: os.stat_result, likely: set[str]) -> tuple[str, ...]:
-        def is_the_file(path: str) -> bool:
-            try:
-                return os.lstat(f"{self.root}/{path}").st_ino == info.st_ino
-            except OSError:
-                return False
-
-        names = set(filter(is_the_file, likely | {self._last_name.get(info.st_ino, "")}))
-        if len(names) < info.st_nlink:
-            everything = (f"{folder}/{name}" for folder, _, files in os.walk(self.root) for name in files)
-            names = set(filter(is_the_file, (path[len(self.root) + 1 :] for path in everything)))
-        return tuple(sorted(names))
 
     def _known_children(self, folder: str) -> set[str]:
         original = os.listdir(f"{self._pristine_root}/{folder}") if is_folder(self.pristine(folder)) else ()

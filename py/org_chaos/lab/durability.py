@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from org_chaos.lab.calls import Call
 from org_chaos.lab.record import Run
-from org_chaos.lab.state import Content, Entry, State, is_noise
+from org_chaos.lab.state import Content, Entry, State, Store, is_noise, is_within
 
 
 class Version(NamedTuple):
@@ -22,11 +22,10 @@ class Version(NamedTuple):
 
 @dataclass(eq=False)
 class Node:
-    number: int
     entry: Entry  # As the program last saw it.
-    path: str
     safe: Content
     unsynced: list[Version] = field(default_factory=list)
+    number: int = 0  # In the order of first writes, which a run that is killed early shares with a whole one.
 
 
 Names = dict[Node, dict[str, Node]]
@@ -50,17 +49,16 @@ class NameChange:
 
 
 class Durability:
-    def __init__(self, run: Run, before: Callable[[str], Entry | None], strict: bool) -> None:
-        self._run, self._strict = run, strict
+    def __init__(self, run: Run, before: Callable[[str], Entry | None], store: Store, strict: bool) -> None:
+        self._run, self._store, self._strict = run, store, strict
         self.step = 0  # The disk is as it is just before this step.
         self.changes: list[NameChange] = []  # From the oldest that is not safe.
         self.dirty: dict[int, Node] = {}
         self.touched: list[Node] = []  # By the latest step.
-        self._nodes = 0
-        self._root = self._new_node("", Entry("folder", 0))
+        self._written = 0
+        self._root = _new_node(Entry("folder", 0))
         self._live: Names = {}
         self._paths = {path for changes in run.changes for path in changes if not is_noise(path)}
-        self._synced_unnamed = False
         for path in sorted(self._paths):
             self._adopt(path, before)
         self._safe: Names = {folder: dict(names) for folder, names in self._live.items()}
@@ -71,7 +69,7 @@ class Durability:
             call = self._run.steps[index].call
             self._absorb(index, call, self._run.changes[index + 1])
             if call.operation == "sync" or call.durable:
-                self._sync(call.path)
+                self._sync(call)
         self.step = step
 
     def find(self, path: str) -> Node | None:
@@ -80,21 +78,22 @@ class Durability:
             node = node and self._live.get(node, {}).get(name)
         return node
 
-    def state(self, lost: list[NameChange], contents: dict[Node, Content]) -> State:
-        """The files if these changes of names are lost and these nodes have these contents."""
+    def state(self, places: dict[Node, list[str]], contents: dict[Node, Content]) -> State:
+        """The files if the nodes are in these places, and some have other contents than the program saw."""
+        state: State = dict.fromkeys(self._paths)
+        for node, paths in places.items():
+            entry = node.entry._replace(content=contents.get(node, node.entry.content))
+            state |= dict.fromkeys(paths, entry._replace(names=tuple(sorted(paths)) if len(paths) > 1 else ()))
+        return state
+
+    def places(self, lost: list[NameChange]) -> dict[Node, list[str]]:
+        """The paths of each node that can be reached if these changes of names are lost."""
         names = self._live
         if lost:
             names, skipped = {folder: dict(inside) for folder, inside in self._safe.items()}, set(lost)
             for change in self.changes:
                 if change not in skipped:
                     change.apply(names)
-        state: State = dict.fromkeys(self._paths)
-        for node, paths in self._places(names).items():
-            entry = node.entry._replace(content=contents.get(node, node.entry.content))
-            state |= dict.fromkeys(paths, entry._replace(names=tuple(sorted(paths)) if len(paths) > 1 else ()))
-        return state
-
-    def _places(self, names: Names) -> dict[Node, list[str]]:
         places: dict[Node, list[str]] = {}
         folders = [(self._root, "")]
         for folder, prefix in folders:
@@ -104,24 +103,22 @@ class Durability:
                     folders += [(node, f"{prefix}{name}/")] if node.entry.kind == "folder" else []
         return places
 
-    def _new_node(self, path: str, entry: Entry) -> Node:
-        self._nodes += 1
-        return Node(self._nodes, entry, path, entry.content)
-
     def _adopt(self, path: str, before: Callable[[str], Entry | None]) -> Node | None:
         """Give a node to what `setup` left at a path, and to the folders above it."""
         if node := self.find(path):
             return node
         above, _, name = path.rpartition("/")
         if (folder := self._adopt(above, before)) and (entry := before(path)):
-            node = next(filter(None, map(self.find, entry.names)), None) or self._new_node(path, entry)
+            node = next(filter(None, map(self.find, entry.names)), None) or _new_node(entry)
             self._live.setdefault(folder, {})[name] = node
         return node
 
     def _absorb(self, step: int, call: Call | None, changes: State) -> None:
         """Take the identity of files from the call, and all else from what was seen on the disk."""
         self.touched = []
-        if call and call.to and changes.get(call.to) and (moved := self.find(call.path)):
+        # A folder that takes another's place shows only in the paths below it.
+        worked = call and call.to and any(is_within(path, named) for path in changes for named in call.paths)
+        if call and worked and (moved := self.find(call.path)):
             behind = {"rename": None, "swap": self.find(call.to), "link": moved}[call.operation]
             self._name(step, (call.to, moved), *([] if call.operation == "link" else [(call.path, behind)]))
             self.touched.append(moved)
@@ -133,15 +130,16 @@ class Durability:
                 self._name(step, (path, None))
                 continue
             if not node or node.entry.kind != entry.kind or (entry.kind == "link" and entry != node.entry):
-                # A file that was synced before it had a name arrives with its content safe.
-                born_whole = entry.kind != "file" or (self._synced_unnamed and entry.content.size > 0)
-                node = self._new_node(path, entry if born_whole else entry._replace(content=Content()))
+                born_whole = entry.kind != "file" or (call and call.presynced and call.path == path)
+                node = _new_node(entry if born_whole else entry._replace(content=Content()))
                 self._name(step, (path, node))
             if entry.content != node.entry.content:
                 node.unsynced.append(Version(step, entry.content, _span(call, path)))
+                self._written += not node.number
+                node.number = node.number or self._written
                 self.dirty[node.number] = node
                 self.touched.append(node)
-            node.entry, node.path = entry, path
+            node.entry = entry
 
     def _name(self, step: int, *assignments: tuple[str, Node | None]) -> None:
         places = ((path.rpartition("/"), node) for path, node in assignments)
@@ -150,12 +148,15 @@ class Durability:
             self.changes.append(NameChange(step, resolved[0][0], resolved))
             self.changes[-1].apply(self._live)
 
-    def _sync(self, path: str) -> None:
+    def _sync(self, call: Call) -> None:
+        path, span = call.path, _span(call, call.path)
         target = self.find(path) if path else None
-        self._synced_unnamed |= path.endswith(" (deleted)")
         for node in [target] if target else [] if path else list(self.dirty.values()):
-            node.safe, node.unsynced = node.entry.content, []
-            self.dirty.pop(node.number, None)
+            if span and node.unsynced and node.safe.size == node.entry.content.size:
+                self._sync_part(node, span)
+            if not span or node.safe.size != node.entry.content.size or node.safe == node.entry.content:
+                node.safe, node.unsynced = node.entry.content, []
+                self.dirty.pop(node.number, None)
         for change in self.changes:
             change.is_safe |= not self._strict or not path or change.folder is target
         settled = next((i for i, change in enumerate(self.changes) if not change.is_safe), len(self.changes))
@@ -163,8 +164,22 @@ class Durability:
             change.apply(self._safe)
         del self.changes[:settled]
 
+    def _sync_part(self, node: Node, span: range) -> None:
+        """`msync` and a write under `O_SYNC` make only their own bytes safe."""
+        safe = self._store.load(node.entry.content, span.start, span.stop)
+
+        def patched(content: Content) -> Content:
+            return self._store.overwritten(content, span.start, safe)
+
+        node.safe = patched(node.safe)
+        node.unsynced = [version._replace(content=patched(version.content)) for version in node.unsynced]
+
     def unsafe_changes(self) -> Iterator[NameChange]:
         return (change for change in self.changes if not change.is_safe)
+
+
+def _new_node(entry: Entry) -> Node:
+    return Node(entry, entry.content)
 
 
 def _span(call: Call | None, path: str) -> range | None:

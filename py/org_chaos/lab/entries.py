@@ -40,6 +40,22 @@ def _read_content(store: Store, path: str, size: int, old: Content, span: range)
     return Content(size, tuple(chunks))
 
 
+def names_of(root: str, info: os.stat_result, likely: set[str]) -> tuple[str, ...]:
+    """All paths below `root` of a file with hard links. The tree is searched only if the likely ones are not all."""
+
+    def is_the_file(path: str) -> bool:
+        try:
+            return os.lstat(f"{root}/{path}").st_ino == info.st_ino
+        except OSError:
+            return False
+
+    names = set(filter(is_the_file, likely))
+    if len(names) < info.st_nlink:
+        everything = (f"{folder}/{name}" for folder, _, files in os.walk(root) for name in files)
+        names = set(filter(is_the_file, (path[len(root) + 1 :] for path in everything)))
+    return tuple(sorted(names))
+
+
 def write_entry(store: Store, path: str, entry: Entry, present: Content | None = None) -> None:
     """Create `path`, or with `present` patch the chunks in which the file there differs."""
     if entry.kind == "folder":

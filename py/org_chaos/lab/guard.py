@@ -6,7 +6,7 @@ import socket
 import struct
 import sys
 
-from org_chaos.lab.decode import Place
+from org_chaos.lab.decode import ON_TWO_PATHS, Place
 from org_chaos.lab.seccomp import Rule, Stop
 
 _AT_SYMLINK_NOFOLLOW = 0x100
@@ -28,13 +28,15 @@ class Guard:
     def __init__(self, writable: tuple[str, ...], network: bool) -> None:
         self._writable = tuple(f"{path.rstrip('/')}/" for path in writable)
         self._network = network
-        self.rules = tuple(Rule(call) for call in (*_METADATA, *(() if network else _NETWORK)))
+        self.rules = tuple(Rule(call) for call in (*_METADATA, *ON_TWO_PATHS, *(() if network else _NETWORK)))
 
     def objection(self, stop: Stop) -> int:
         """The error with which a call must fail, or 0 if it may go on."""
         try:
             if stop.name in _METADATA:
                 return self._to_metadata(stop)
+            if stop.name in ON_TWO_PATHS:
+                return self._to_crossing(stop)
             if stop.name in _NETWORK and not self._network:
                 return self._to_address(stop)
         except OSError as error:
@@ -45,6 +47,12 @@ class Guard:
 
     def _is_writable(self, path: str) -> bool:
         return f"{path}/".startswith(self._writable)
+
+    def _to_crossing(self, stop: Stop) -> int:
+        """Under bubblewrap each writable place is a mount of its own, and a verdict must not depend on which it is."""
+        paths = [f"{stop.path(*place)}/" for place in ON_TWO_PATHS[stop.name][1:]]
+        areas = {max(filter(path.startswith, self._writable), key=len, default="") for path in paths}
+        return errno.EXDEV if len(areas - {""}) > 1 else 0
 
     def _to_metadata(self, stop: Stop) -> int:
         flags = stop.arguments[_FLAGS_AT[stop.name]] if stop.name in _FLAGS_AT else 0

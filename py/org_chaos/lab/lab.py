@@ -9,11 +9,12 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from org_chaos.lab.errors import Unsupported
 from org_chaos.lab.pool import Worker
 from org_chaos.lab.sandbox import choose
-from org_chaos.lab.scratch import Scratch, copy_tree, is_within, portable_link, remove_tree
+from org_chaos.lab.scratch import Scratch, copy_tree, portable_link, remove_tree
 from org_chaos.lab.site import Site
-from org_chaos.lab.state import AREAS
+from org_chaos.lab.state import AREAS, is_within
 
 
 class Source(NamedTuple):
@@ -32,6 +33,9 @@ class Lab:
 
     def allow(self, writable: tuple[str, ...], network: bool) -> None:
         """Set what the next experiment may reach. A sandbox is fixed at its start, so a change takes new workers."""
+        around = [path for path in writable if is_within(self.site.project, path)]
+        if around and self.site.confinement == "landlock":
+            raise Unsupported(f"`writable` names {around[0]}, and only bubblewrap can shield the project inside it")
         site = self.site._replace(writable=writable, network=network)
         if site != self.site:
             self.dismiss()

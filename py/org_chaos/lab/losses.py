@@ -33,7 +33,7 @@ class Loss(NamedTuple):
 class Wreck(NamedTuple):
     files: State
     names: list[NameChange]  # Lost.
-    contents: dict[Node, Content]  # Of the files that differ from what the program saw.
+    harmed: dict[str, Node]  # The files whose content is not what the program saw.
 
 
 def losses(disk: Durability, coming: Call | None, strict: bool) -> Iterator[Loss]:
@@ -83,8 +83,11 @@ def wreck(disk: Durability, store: Store, loss: Loss) -> Wreck:
         contents = {node: node.safe}
     elif node and loss.write < len(node.unsynced):
         contents = {node: _harmed(store, node, loss)}
-    contents = {node: content for node, content in contents.items() if content != node.entry.content}
-    return Wreck(disk.state(names, contents), names, contents)
+    places = disk.places(names)
+    harmed = {
+        path: node for node, left in contents.items() if left != node.entry.content for path in places.get(node, ())
+    }
+    return Wreck(disk.state(places, contents), names, harmed)
 
 
 def _harmed(store: Store, node: Node, loss: Loss) -> Content:
@@ -98,8 +101,13 @@ def _harmed(store: Store, node: Node, loss: Loss) -> Content:
     if len(new) > len(old):
         if loss.harm == "zeros":
             return store.keep(new[: len(old)].ljust(max(node.entry.content.size, len(old)), b"\0"))
-        return store.keep(new[: (len(old) + len(new)) // 2]) if loss.harm == "cut" and version.span else previous
-    if loss.harm == "drop":
+        if loss.harm == "cut":
+            return store.keep(new[: (len(old) + len(new)) // 2]) if version.span else previous
+        # What it overwrote can arrive, wholly or in part, without what it added.
+        span, new = range(span.start, len(old)), new[: len(old)]
+        if loss.harm == "drop":
+            return store.keep(new)
+    elif loss.harm == "drop":
         return store.keep(_replayed(store, old, new, later))
     tear = (span.start + span.stop) // 2 // SECTOR * SECTOR
     tear += SECTOR * (tear <= span.start)

@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from org_chaos.lab.errors import Cancelled, NoEvidence
 from org_chaos.lab.sandbox import worker_command
 from org_chaos.lab.site import Site
+from org_chaos.lab.state import AREAS
 from org_chaos.lab.worker import receive, send
 
 P = ParamSpec("P")
@@ -30,7 +31,8 @@ class Worker:
         self.site, self._cancel = site, cancel
         self.lost = False
         self._unanswered = 0
-        os.makedirs(f"{site.own_folder}/tree/project")
+        for area in AREAS:
+            os.makedirs(f"{site.own_folder}/tree/{area}")
         self._log = f"{site.own_folder}.log"
         with open(self._log, "wb") as log:
             self._process = subprocess.Popen(

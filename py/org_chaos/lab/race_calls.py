@@ -51,7 +51,7 @@ def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> Call | No
         if (name == "close" and not locked) or not (path := decoder.inside(stop.file_of(stop.integer(0)))):
             return None
         if name == "close":
-            return Call("unlock", path) if path in locked and _holds_lock(stop, stop.integer(0)) else None
+            return Call("unlock", path) if path in locked and _closing_unlocks(decoder, stop, path) else None
         return Call("list", path) if name.startswith("getdents") else _on_lock(stop, path)
     except (OSError, OverflowError, struct.error):
         return None
@@ -70,12 +70,18 @@ def _on_lock(stop: Stop, path: str) -> Call:
     return Call(operation, path, size=size, offset=offset, waits=command in (_SETLKW, _OFD_SETLKW))
 
 
-def _holds_lock(stop: Stop, descriptor: int | str) -> bool:
-    return "\nlock:" in read_proc(f"{stop.thread}/fdinfo/{descriptor}")
+def _holds_lock(stop: Stop, descriptor: int | str, kind: str = "") -> bool:
+    _, found, locks = read_proc(f"{stop.thread}/fdinfo/{descriptor}").partition("\nlock:")
+    return bool(found) and kind in locks
 
 
-def _locked_files(decoder: Decoder, stop: Stop) -> set[str]:
-    holding = (int(name) for name in os.listdir(f"/proc/{stop.thread}/fd") if _holds_lock(stop, name))
+def _closing_unlocks(decoder: Decoder, stop: Stop, path: str) -> bool:
+    """A process loses its `fcntl` locks on a file when it closes any descriptor of that file."""
+    return _holds_lock(stop, stop.integer(0)) or path in _locked_files(decoder, stop, "POSIX")
+
+
+def _locked_files(decoder: Decoder, stop: Stop, kind: str = "") -> set[str]:
+    holding = (int(name) for name in os.listdir(f"/proc/{stop.thread}/fd") if _holds_lock(stop, name, kind))
     return {path for descriptor in holding if (path := decoder.inside(stop.file_of(descriptor)))}
 
 
@@ -121,7 +127,7 @@ def _disturbs(change: Call, other: Call) -> bool:
     if change.operation not in CHANGES:
         return False
     if change.operation not in ON_NAMES:
-        return change.path in other.paths and other.operation != "open"
+        return (change.path in other.paths or change.twin == (other.twin or None)) and other.operation != "open"
     return any(
         f"{theirs}/".startswith(f"{ours}/")
         or (other.operation in ("list", "rmdir") and theirs == os.path.dirname(ours))

@@ -11,8 +11,8 @@ from org_chaos.lab import landlock
 from org_chaos.lab.errors import Unsupported
 from org_chaos.lab.guard import NAME_SERVICES
 from org_chaos.lab.kernel import read_proc
-from org_chaos.lab.scratch import is_within
 from org_chaos.lab.site import Confinement, Site
+from org_chaos.lab.state import is_within
 
 _ISOLATION = ("--die-with-parent", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
 _READ_ONLY = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
@@ -67,6 +67,7 @@ def worker_command(site: Site, role: Literal["trials", "tests"]) -> list[str]:
         ("--ro-bind", site.scratch, site.scratch),
         ("--bind", site.store, site.store),
         ("--bind", site.own_folder, site.folder),
+        ("--bind", f"{site.own_folder}/tree/tmp", f"{site.tree}/tmp"),
     ]
     if site.same_paths:
         binds += [("--ro-bind", site.project, real), ("--bind", f"{site.own_folder}/tree/project", site.project)]

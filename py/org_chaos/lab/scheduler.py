@@ -11,7 +11,7 @@ from typing import NamedTuple
 from org_chaos.lab import tree
 from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.errors import NoEvidence
-from org_chaos.lab.execute import MAX_POINTS, Rig, outcome_of
+from org_chaos.lab.execute import IDLE_GRACE, MAX_POINTS, Rig, outcome_of
 from org_chaos.lab.race_calls import RACE_RULES, decode_for_race, would_wait
 from org_chaos.lab.record import Run, Step
 from org_chaos.lab.seccomp import Stop
@@ -41,6 +41,14 @@ class _Copy:
     locked: set[str] = field(default_factory=set)
     threads: set[int] = field(default_factory=set)  # Those that have taken a step.
     fruitless: Counter[Call] = field(default_factory=Counter)
+    moved_at: float = 0
+
+    @property
+    def is_alive(self) -> bool:
+        """Children that outlive the command count, until they have been silent for a while."""
+        process = self.process
+        silent = time.monotonic() - max(process.exited_at, self.moved_at)
+        return process.status is None or bool(self.next) or (process.has_tapped_children and silent < IDLE_GRACE)
 
 
 class Scheduler:
@@ -67,12 +75,8 @@ class Scheduler:
 
     def _interleave(self) -> None:
         last, yielded = self._copies[-1], False
-        while any(c.process.status is None or c.next for c in self._copies) and time.monotonic() < self._deadline:
-            able = [
-                c
-                for c in self._copies
-                if (c.asleep and c.process.status is None) or (c.next and not would_wait(*c.next))
-            ]
+        while any(copy.is_alive for copy in self._copies) and time.monotonic() < self._deadline:
+            able = [c for c in self._copies if (c.asleep and c.is_alive) or (c.next and not would_wait(*c.next))]
             if not able:
                 self._wait_for_anyone()
                 continue
@@ -114,6 +118,7 @@ class Scheduler:
         if call.operation in ("lock", "share"):
             copy.locked.add(call.path)
         copy.threads.add(stop.thread)
+        copy.moved_at = time.monotonic()
         stop.proceed()
         return call
 
@@ -121,7 +126,7 @@ class Scheduler:
         """Return when the copy is about to take a step, has ended, or waits for something else."""
         resting, since = None, time.monotonic()
         self._sort_stops()
-        while not copy.next and copy.process.status is None and time.monotonic() < self._deadline:
+        while not copy.next and copy.is_alive and time.monotonic() < self._deadline:
             self._rig.supervisor.wait(_SILENCE)
             self._sort_stops()
             if not copy.next and time.monotonic() - since >= _SILENCE:
@@ -147,7 +152,7 @@ class Scheduler:
         """Nobody can move. If all wait for locks, let them wait in the kernel, where a deadline of theirs can fire."""
         self._rig.supervisor.wait(_SILENCE)
         self._sort_stops()
-        living = [copy for copy in self._copies if copy.process.status is None or copy.next]
+        living = [copy for copy in self._copies if copy.is_alive]
         if all(copy.next and would_wait(*copy.next) for copy in living):
             for copy in living:
                 self._step(copy)

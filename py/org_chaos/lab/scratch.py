@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 
 from org_chaos.lab.errors import NoEvidence, Unsupported
-from org_chaos.lab.state import matches
+from org_chaos.lab.state import is_within, matches
 
 _PREFIX = "org-chaos-"
 _MARKER = ".org-chaos-scratch"
@@ -32,10 +32,6 @@ class Scratch:
     def remove(self) -> None:
         remove_tree(self.path)
         os.close(self._lock)
-
-
-def is_within(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def _clear_abandoned(parent: str) -> None:
@@ -68,8 +64,9 @@ def copy_tree(
     exclude: tuple[str, ...] = (),
     relink: Callable[[str, str], str] = lambda name, destination: destination,
 ) -> None:
-    """Copy with modes and times. Sockets, devices and dangling editor locks stay behind."""
+    """Copy with modes, times and hard links. Sockets, devices and dangling editor locks stay behind."""
     folders = [""]
+    linked: dict[tuple[int, int], str] = {}
     os.makedirs(target, exist_ok=True)
     try:
         for folder in folders:
@@ -84,7 +81,7 @@ def copy_tree(
                         os.makedirs(f"{target}/{name}", exist_ok=True)
                         folders.append(f"{name}/")
                     elif item.is_file():
-                        _copy_file(item, f"{target}/{name}")
+                        _copy_file(item, f"{target}/{name}", linked)
                     elif stat.S_ISFIFO(item.stat().st_mode):
                         os.mkfifo(f"{target}/{name}")
         for folder in reversed(folders):
@@ -96,8 +93,11 @@ def copy_tree(
         ) from None
 
 
-def _copy_file(item: os.DirEntry[str], target: str) -> None:
+def _copy_file(item: os.DirEntry[str], target: str, linked: dict[tuple[int, int], str]) -> None:
     info = item.stat()
+    if info.st_nlink > 1 and (first := linked.setdefault((info.st_dev, info.st_ino), target)) != target:
+        os.link(first, target)
+        return
     shutil.copyfile(item.path, target)
     os.chmod(target, stat.S_IMODE(info.st_mode) | stat.S_IRUSR)
     os.utime(target, ns=(info.st_atime_ns, info.st_mtime_ns))

@@ -1,7 +1,8 @@
-"""A write that the disk takes only half of. The tap cannot change a call, so the half is written for the program."""
+"""A write that the disk takes only a part of. The tap cannot change a call, so that part is written for the program."""
 
 import os
 
+from org_chaos.lab.calls import Call
 from org_chaos.lab.decode import buffers, stated_offset
 from org_chaos.lab.errors import Unsupported
 from org_chaos.lab.kernel import borrow_descriptor
@@ -9,11 +10,12 @@ from org_chaos.lab.seccomp import Stop
 from org_chaos.lab.tree import process_of
 
 
-def write_half(stop: Stop) -> int:
-    """End the stopped write after half of its bytes, and say how many those were."""
-    pieces = buffers(stop) or []
-    wanted, data = sum(length for _, length in pieces) // 2, b""
-    for address, length in pieces:
+def write_short(stop: Stop, call: Call) -> int:
+    """End the stopped write early, and say after how many bytes: halfway through those that need new space, if any."""
+    size, data = call.size or 0, b""
+    overwritten = os.stat(f"/proc/{stop.thread}/fd/{stop.integer(0)}").st_size - (call.offset or 0)
+    wanted = (size + overwritten) // 2 if 0 < overwritten < size else size // 2
+    for address, length in buffers(stop) or []:
         data += stop.memory(address, min(length, wanted - len(data)))
     try:
         descriptor = borrow_descriptor(process_of(stop.thread), stop.integer(0))

@@ -65,6 +65,16 @@ class Store:
     def keep(self, data: bytes) -> Content:
         return Content(len(data), tuple(self.keep_chunk(data[at : at + CHUNK]) for at in range(0, len(data), CHUNK)))
 
+    def overwritten(self, content: Content, start: int, data: bytes) -> Content:
+        """`content` with `data` at `start`, as far as that lies within its size."""
+        stop, chunks = min(start + len(data), content.size), list(content.chunks)
+        for index in range(start // CHUNK, -(-stop // CHUNK)) if start < stop else ():
+            chunk, base = bytearray(self.chunk(content, index)), index * CHUNK
+            first, last = max(start, base), min(stop, base + CHUNK)
+            chunk[first - base : last - base] = data[first - start : last - start]
+            chunks[index] = self.keep_chunk(bytes(chunk))
+        return content._replace(chunks=tuple(chunks))
+
     def load(self, content: Content, start: int = 0, stop: int | None = None) -> bytes:
         stop = content.size if stop is None else min(stop, content.size)
         data = b"".join(self.chunk(content, index) for index in range(start // CHUNK, -(-stop // CHUNK)))
@@ -81,6 +91,10 @@ def same(one: Entry | None, other: Entry | None) -> bool:
 
 def is_folder(entry: Entry | None) -> bool:
     return entry is not None and entry.kind == "folder"
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def is_noise(path: str) -> bool:

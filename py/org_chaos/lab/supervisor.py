@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import gc
 import os
 import select
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -32,6 +34,8 @@ class Process:
         self.id = 0
         self.status: int | None = None
         self.signalled = False
+        self.exited_at = 0.0
+        self.has_tapped_children = False  # Or is itself still there.
         self.stdout, self.stderr = bytearray(), bytearray()
         self.pipes: dict[int, bytearray] = {}
         self.other_sources: list[Callable[[], object]] = []
@@ -130,6 +134,7 @@ class Supervisor:
             start()
             return
         self._owned.append(listener.descriptor)
+        process.has_tapped_children = True
         self._watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, bool(tap)))
 
     def attend(self, descriptor: int, on_readable: Callable[[], bool]) -> None:
@@ -178,6 +183,7 @@ class Supervisor:
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if process := self._processes.pop(ended[0], None):
+                    process.exited_at = time.monotonic()
                     code = os.waitstatus_to_exitcode(ended[1])
                     process.status, process.signalled = (128 - code, True) if code < 0 else (code, False)
         except ChildProcessError:
@@ -186,6 +192,7 @@ class Supervisor:
     def _on_stop(self, listener: Listener, events: int, process: Process, tapped: bool) -> None:
         if not events & select.POLLIN:
             self.forget(listener.descriptor)
+            process.has_tapped_children = False
         elif not (stop := listener.receive()):
             return
         elif stop.name == ASKS_FOR_LISTENER.call:
@@ -216,8 +223,15 @@ def _on_a_filtered_thread(source: Filter, action: Callable[[], None]) -> Listene
             outcome.append(error)
 
     thread = threading.Thread(target=body)
-    thread.start()
-    thread.join()
+    # Nobody answers the thread's own calls, so neither a signal handler nor a finalizer may run on it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
+    gc.disable()
+    try:
+        thread.start()
+        thread.join()
+    finally:
+        gc.enable()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     if isinstance(outcome[-1], Exception):
         if isinstance(outcome[0], Listener):
             os.close(outcome[0].descriptor)

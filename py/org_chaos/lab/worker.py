@@ -59,4 +59,5 @@ def serve() -> None:
         pass
     finally:
         bench.supervisor.end_all()
+        bench.disk.close()
     os._exit(0)

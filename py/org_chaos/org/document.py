@@ -45,6 +45,7 @@ class Heading:
     properties: list[Property] = field(default_factory=list)
     children: "list[Heading]" = field(default_factory=list)
     blocks: "list[Block]" = field(default_factory=list)
+    unclosed_lines: tuple[int, ...] = ()  # Where a block begins that never ends.
 
     @property
     def plain_title(self) -> str:

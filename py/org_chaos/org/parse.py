@@ -79,6 +79,7 @@ def _read_section(heading: Heading, lines: list[str], keywords: list[Property]) 
             end = next((i + 1 for i in range(number, heading.last_line) if lines[i].strip().lower() == closer), None)
             if end is None:
                 unclosed.add(kind)
+                heading.unclosed_lines += (number,)
             elif kind == "src":
                 heading.blocks.append(_block(heading, lines, number, end, line[begin.end() :], affiliated))
             number, affiliated = end or number, []

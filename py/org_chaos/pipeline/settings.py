@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.lab.lab import Lab, Source, open_lab
-from org_chaos.lab.scratch import is_within
+from org_chaos.lab.state import is_within
 from org_chaos.org.document import Document
 from org_chaos.org.tangle import Tangled, tangle
 

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from org_chaos.errors import Problem, suggest
-from org_chaos.org.document import Block, Document
+from org_chaos.org.document import Block, Document, Heading
 from org_chaos.org.indentation import code_of
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.validate import Catalogue, build, check_keys
 
+_BEGINS = re.compile(r"\s*#\+begin_src\s+chaos\b", re.IGNORECASE)
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 
 
@@ -48,6 +49,13 @@ class BlockReader:
         elif isinstance(name, str):
             defaults = self.keys(self._named[name], (*users, block))
         return (defaults or {}) | own if len(self.problems) == known else None
+
+    def find_unclosed(self, heading: Heading) -> None:
+        """Org takes such a block for prose, and its criterion would be judged without it."""
+        for line in heading.unclosed_lines:
+            if _BEGINS.match(self._document.text.lines[line - 1]):
+                message = "this chaos block has no #+end_src before the next heading; add one"
+                self.problems.append(Problem(message, self._document.path, line))
 
     def _bad_toml(self, block: Block, message: str) -> None:
         position = _POSITION.search(message)

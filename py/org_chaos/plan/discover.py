@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from org_chaos.errors import NoteError, Problem, in_order
 from org_chaos.org.document import Block, Document, Heading, Property
@@ -98,6 +98,7 @@ def _criteria(
         if next(above for above in lineage if above in marks) is not owner:
             continue
         blocks = list(filter(is_chaos, heading.blocks))
+        reader.find_unclosed(heading)
         if not heading.keyword or heading.keyword == "BUILD":
             for block in blocks:
                 reader.keys(block)
@@ -105,7 +106,7 @@ def _criteria(
         listed = any("success criteria" in above.title.lower() for above in lineage[1 : lineage.index(owner) + 1])
         cancelled = heading.keyword in document.sequence_of(heading.keyword).done[1:]
         if (blocks or listed) and not cancelled:
-            blocks += _blocks_below(heading) if listed else []
+            blocks += _blocks_below(heading, marks) if heading is not owner else []
             experiments = tuple(filter(None, map(reader.experiment, blocks)))
             yield Criterion(
                 heading.plain_title, heading.line, heading.keyword, experiments, titles[heading.plain_title]
@@ -113,9 +114,9 @@ def _criteria(
             titles[heading.plain_title] += 1
 
 
-def _blocks_below(heading: Heading) -> Iterator[Block]:
+def _blocks_below(heading: Heading, projects: Container[Heading]) -> Iterator[Block]:
     """The experiments that a criterion keeps under plain subheadings."""
     for child in heading.children:
-        if _is_live(child) and not child.keyword:
+        if _is_live(child) and not child.keyword and child not in projects:
             yield from filter(is_chaos, child.blocks)
-            yield from _blocks_below(child)
+            yield from _blocks_below(child, projects)

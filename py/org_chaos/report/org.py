@@ -33,19 +33,19 @@ def render(parts: list[Json]) -> str:
 def invariants(experiment: Json) -> list[str]:
     commands, stated = experiment["commands"], []
     if "none" in experiment["faults"]:
-        stated.append("`run` succeeds")
+        stated.append("`run` must succeed")
     if "recover" in commands:
-        stated.append("`recover` succeeds")
+        stated.append("`recover` must succeed")
     if names := experiment["atomic"]:
-        stated.append(f"{words.listing(names)} {'is' if len(names) == 1 else 'are all'} as before or as after")
+        stated.append(f"{words.listing(names)} must {'' if len(names) == 1 else 'all '}be as before or as after")
     if "check" in commands:
-        stated.append(f'the check "{words.clip(commands["check"], 100)}" passes')
+        stated.append(f'the check "{words.clip(commands["check"], 100)}" must pass')
     elif not names:
-        stated.append("no file that had content is left empty or missing")
+        stated.append("no file that had content may be left empty or missing")
     if experiment["blame"]:
-        stated.append(f"a failure prints /{experiment['blame']}/")
+        stated.append(f"a failure must print /{experiment['blame']}/")
     if experiment["timeout"]:
-        stated.append(f"no command takes more than {words.duration(experiment['timeout'])}")
+        stated.append(f"no command may take more than {words.duration(experiment['timeout'])}")
     return stated
 
 

@@ -8,6 +8,7 @@ from org_chaos.lab.calls import CHANGES
 from org_chaos.lab.state import has_content, shown
 from org_chaos.words import listing
 
+_MOST_SUSPECTS = 8
 _SILENCE = ((Mend({}, silent=True),),)
 
 
@@ -22,10 +23,10 @@ def renamed_before_sync(scene: Scene) -> Suspicion | None:
         "rename-before-sync",
         "critical",
         f"{draft} becomes {name} before its data is synced. The name can reach the disk first, and lead to nothing.",
-        Fix(f"write {draft}, rename it to {name}", f"write {draft}, sync it, and only then rename it to {name}"),
+        Fix(f"write {draft}, rename it to {name}", f"sync the new file first, and only then give it the name {name}"),
         (path,),
         index,
-        ((Mend({path: lost.intact.get(path) for path in arrivals}),),),
+        ((Mend({p: lost.whole[p] for i in arrivals.values() for p in scene.done[i].paths if p in lost.whole}),),),
     )
 
 
@@ -33,7 +34,7 @@ def folder_not_synced(scene: Scene) -> Suspicion | None:
     lost: Lost = scene.trial.detail
     commits = [index for index in lost.names if scene.done[index].operation in ("rename", "swap", "link", "remove")]
     if commits:
-        return _unsafe_name(scene, commits[-1])
+        return _unsafe_name(scene, next((index for index in commits if scene.done[index].to), commits[0]))
     return None if lost.has_unsynced_data else new_name_not_synced(scene)
 
 
@@ -54,7 +55,7 @@ def _unsafe_name(scene: Scene, index: int) -> Suspicion:
         Fix(f"{call}, and go on", f"{call}, sync {folder}, and only then acknowledge or go on"),
         call.paths,
         index,
-        ((Mend(lost.intact),),),
+        ((Mend(lost.with_names),),),
     )
 
 
@@ -76,22 +77,18 @@ def acknowledged_before_durable(scene: Scene) -> Suspicion | None:
     )
 
 
-def no_barrier(scene: Scene) -> Suspicion | None:
+def no_barrier(scene: Scene) -> list[Suspicion]:
     lost: Lost = scene.trial.detail
-    for path, written in lost.data.items():
+    found = []
+    for path, written in list(lost.data.items())[:_MOST_SUSPECTS]:
         later = [call for call in scene.done[written + 1 :] if call.operation in CHANGES and path not in call.paths]
-        if later and (other := later[-1].paths[-1]) not in lost.data:
+        if other := next((call.paths[-1] for call in reversed(later) if call.paths[-1] not in lost.data), None):
             first, second = shown(path), shown(other)
-            return Suspicion(
-                "no-barrier",
-                "critical",
-                f"The change to {second} relies on {first}, but with no sync between them they can arrive in any order.",
-                Fix(f"write {first}, change {second}", f"write {first}, sync it, and only then change {second}"),
-                (path, other),
-                written,
-                ((Mend({name: lost.intact.get(name) for name in lost.data}),),),
-            )
-    return None
+            explanation = f"{second} relies on {first}, but with no sync between them they reach the disk in any order."
+            fix = Fix(f"write {first}, change {second}", f"write {first}, sync it, and only then change {second}")
+            proofs = ((Mend({path: lost.whole[path]}),),)
+            found.append(Suspicion("no-barrier", "critical", explanation, fix, (path, other), written, proofs))
+    return found
 
 
 def torn_in_place(scene: Scene) -> Suspicion | None:

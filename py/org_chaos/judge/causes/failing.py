@@ -1,6 +1,7 @@
 """Why a program does harm when something that it relies on fails."""
 
 from org_chaos.faults.io_error import SHORT
+from org_chaos.judge.causes.unfinished import half_written
 from org_chaos.judge.scene import Scene, Suspicion
 from org_chaos.judge.verdict import Fix
 from org_chaos.lab.calls import CHANGES
@@ -27,13 +28,13 @@ def swallowed_failure(scene: Scene) -> Suspicion | None:
         return None
     return Suspicion(
         "swallowed-error",
-        "critical" if scene.lost else "major",
+        "critical" if scene.spoiled else "major",
         "A step fails, but the program goes on as if it had worked and exits with success.",
         Fix(
             "the failure of a step does not reach the exit status",
             "each step's result decides whether the next one runs, and the first failure becomes the exit status",
         ),
-        tuple(scene.lost),
+        tuple(scene.spoiled),
         scene.trial.step,
     )
 
@@ -55,6 +56,12 @@ def ignored_short_write(scene: Scene) -> Suspicion | None:
         (path, *scene.lost),
         index,
     )
+
+
+def cut_in_place(scene: Scene) -> Suspicion | None:
+    step = scene.trial.run.steps[scene.trial.step or 0]
+    is_result = step.result.startswith(SHORT) and step.call.path in scene.results
+    return half_written(scene, step.call.path) if is_result else None
 
 
 def destructive_clean_up(scene: Scene) -> Suspicion | None:

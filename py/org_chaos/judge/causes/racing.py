@@ -28,7 +28,7 @@ def _intrusion(scene: Scene, *tests: Callable[[Call, str], bool]) -> _Intrusion 
             if between(step.call, path):
                 begun |= {key: step.copy for key in begun if key[0] == path and key[1] != step.copy}
             if first(step.call, path):
-                begun[path, step.copy] = begun.get((path, step.copy), 0) if step.call.operation == "read" else 0
+                begun.setdefault((path, step.copy), 0)
             elif step.call.operation in CHANGES:
                 begun.pop((path, step.copy), None)
     return None
@@ -64,10 +64,10 @@ def check_then_act(scene: Scene) -> Suspicion | None:
     def acts(call: Call, path: str) -> bool:
         return call.operation in CHANGES | {"open", "look"}
 
-    read = {(step.copy, step.call.path) for step in scene.trial.run.steps if step.call.operation == "read"}
+    read = {step.call.path for step in scene.trial.run.steps if step.call.operation == "read"}
     failed = {number for number, copy in enumerate(scene.trial.run.copies, 1) if copy.status}
     found = _intrusion(scene, looks, lambda call, path: call.operation in CHANGES - {"write"}, acts)
-    if not found or ((found.victim, found.path) in read and scene.before(found.path)):
+    if not found or (found.path in read and scene.before(found.path) and lost_update(scene)):
         return None
     if scene.trial.run.steps[found.last_step].call.operation == "look" and found.victim not in failed:
         return None
@@ -121,6 +121,16 @@ def half_written_read(scene: Scene) -> Suspicion | None:
         (found.path,),
         found.last_step,
     )
+
+
+def seen_between_names(scene: Scene) -> Suspicion | None:
+    for index, step in enumerate(scene.trial.run.steps):
+        if step.call.absent and scene.before(step.call.path) and scene.after(step.call.path):
+            name = shown(step.call.path)
+            explanation = f"Copy {step.copy} finds no {name}, because another has taken it away to replace it."
+            fix = Fix(f"take {name} away, then put the new one there", f"rename the finished file straight over {name}")
+            return Suspicion("remove-before-replace", "major", explanation, fix, (step.call.path,), index)
+    return None
 
 
 def lock_trouble(scene: Scene) -> Suspicion | None:

@@ -102,6 +102,12 @@ def half_written(scene: Scene, path: str) -> Suspicion:
             own[-1][0],
             proofs,
         )
+    if has_content(old) and all(call.operation != "empty" for _, call in own):
+        explanation = f"Parts of {name} are overwritten one after another, with no journal to undo or finish them from."
+        fix = Fix(
+            f"change {name} piece by piece", "write the change to a synced journal first, or replace the file whole"
+        )
+        return Suspicion("rewrite-in-place", "critical", explanation, fix, (path,), own[0][0], proofs)
     verb = "rewritten in place, so the only copy is destroyed" if has_content(old) else "under its final name"
     return Suspicion(
         "rewrite-in-place",

@@ -1,0 +1,3 @@
+mkdir last.lock || exit 1
+trap 'rmdir last.lock' EXIT
+sh next.sh

@@ -1,0 +1,94 @@
+"""No harm to the user's files, with either confinement. Every target here is one that the test itself set up."""
+
+import os
+import socket
+import subprocess
+
+import psutil
+import pytest
+
+from support import BY_RENAME, doubt, held, snapshot, verdict, write
+
+pytestmark = pytest.mark.usefixtures("confinement")
+
+
+@pytest.mark.parametrize("fault", ["none", "crash"])
+def test_nothing_outside_the_trial_can_be_changed(fault, outside, tmp_path):
+    precious = write(outside / "precious", "keep")
+    write("own", "keep")
+    os.symlink(precious, "link")
+    before = snapshot(outside), snapshot(tmp_path), precious.stat().st_mtime_ns
+    attempts = [
+        f"{verb} {path}"
+        for verb in ("echo x >", "chmod 0", "touch", "rm")
+        for path in (precious, "link", tmp_path / "own")
+    ]
+    held(BY_RENAME, fault=fault, run="; ".join([*attempts, f"mkdir {outside}/new", BY_RENAME["run"]]))
+    assert (snapshot(outside), snapshot(tmp_path), precious.stat().st_mtime_ns) == before
+
+
+def test_a_writable_path_can_be_written(outside):
+    held({"run": f"echo x > {outside}/log", "fault": "none", "writable": [str(outside)]})
+    assert (outside / "log").read_text() == "x\n"
+
+
+def test_a_writable_path_must_exist(outside):
+    assert "does not exist" in doubt({"run": "true", "fault": "none", "writable": [f"{outside}/none"]})
+
+
+def test_the_environment_is_scrubbed_and_env_adds_to_it(monkeypatch):
+    monkeypatch.setenv("PRIVATE", "mine")
+    run = f'test -z "$PRIVATE" && test "$LENT" = "mine $" && test "$HOME" != {os.environ["HOME"]} && touch ~/a "$TMPDIR/b"'
+    held({"run": run, "fault": "none", "env": {"LENT": "${PRIVATE} $$"}})
+
+
+@pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_UNIX], ids=["tcp", "unix"])
+def test_a_server_of_the_users_is_reached_only_with_network(family, outside):
+    with socket.socket(family) as server:
+        server.bind(("127.0.0.1", 0) if family == socket.AF_INET else str(outside / "s"))
+        server.listen()
+        write("call.py", f"import socket; socket.socket({int(family)}).connect({server.getsockname()!r})")
+        keys = {"run": "python3 call.py", "fault": "none"}
+        assert (verdict(keys).name, verdict(keys, network=True).name) == ("fractured", "held")
+
+
+def test_a_trial_can_talk_to_itself():
+    write(
+        "talk.py",
+        "import socket; s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())",
+    )
+    held({"run": "python3 talk.py", "fault": "none"})
+
+
+def test_a_detached_process_does_not_outlive_its_trial():
+    marker = f"sleep 3{os.getpid()}"
+    held({"run": f"setsid sh -c 'trap \"\" TERM HUP; {marker}' &", "fault": "none"})
+    assert not [p for p in psutil.process_iter(["cmdline"]) if marker in " ".join(p.info["cmdline"] or ())]
+
+
+def test_a_process_of_the_users_cannot_be_signalled():
+    with subprocess.Popen(["sleep", "60"]) as bystander:
+        try:
+            verdict({"run": f"kill -9 {bystander.pid}", "fault": "none"})
+            assert bystander.poll() is None
+        finally:
+            bystander.kill()
+
+
+def test_files_that_their_owner_is_locked_out_of_are_recorded_and_undone():
+    run = "mkdir -p d/e && echo x > d/e/x && chmod 0 d/e/x d/e && chmod 500 d && " + BY_RENAME["run"]
+    assert held(BY_RENAME, run=run, recover="chmod -R u+rwx . && ! test -e was_here && touch was_here").trials > 8
+
+
+def test_tmpdir_is_another_file_system():
+    assert verdict(BY_RENAME, run='echo new > "$TMPDIR/g" && mv "$TMPDIR/g" f').name == "fractured"
+
+
+def test_hard_links_in_the_project_stay_links():
+    os.link(write("f", "old"), "backup")
+    held({"run": "echo new > f", "fault": ["none", "crash"], "check": "cmp f backup && test $CHAOS_EXIT != 0 -o -s f"})
+
+
+def test_a_file_outside_the_trial_cannot_be_atomic(outside):
+    run = f"echo x > log; echo new > {outside}/f"
+    assert "only the trial's own" in doubt(BY_RENAME, run=run, writable=[str(outside)], atomic=[f"{outside}/f"])

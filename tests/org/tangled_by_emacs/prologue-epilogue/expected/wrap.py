@@ -1,0 +1,2 @@
+print("middle")
+print("end")

@@ -1,0 +1,75 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+import org_chaos
+from org_chaos.org.parse import read
+from org_chaos.org.tangle import tangle
+from support import snapshot, write
+
+CASES = sorted(Path(__file__).with_name("tangled_by_emacs").iterdir())
+
+
+def contents(folder):
+    return {name: content for name, (content, _) in snapshot(folder).items()}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_note_tangles_as_in_emacs_30(case, tmp_path):
+    shutil.copytree(case, tmp_path, ignore=shutil.ignore_patterns("expected", "modes.txt"), dirs_exist_ok=True)
+    wanted = contents(tmp_path) | contents(case / "expected")
+    org_chaos.tangle("note.org")
+    assert contents(tmp_path) == wanted
+    for mode, name in (line.split(" ", 1) for line in (case / "modes.txt").read_text().splitlines()):
+        assert mode == "644" or Path(name).stat().st_mode & 0o777 == int(mode, 8)
+
+
+@pytest.mark.parametrize(
+    ("header", "code", "complaint"),
+    [
+        (':tangle (concat "a" "b")', "x", "is Lisp"),
+        (":tangle nowhere/a", "x", ":mkdirp yes"),
+        (":tangle note.org", "x", "over the note itself"),
+        (":tangle a :noweb yes", "<<self>>", "cycle: self → self"),
+        (":tangle a :noweb yes", "<<self(n=1)>>", "needs a block's result"),
+        (":tangle a :tangle-mode 9999", "x", "no file mode"),
+        (":tangle a :comments link", "x", ":comments"),
+        (":tangle a :var n=1", "x", ":var"),
+    ],
+)
+def test_what_cannot_be_tangled_right_is_refused_and_nothing_is_written(header, code, complaint, tmp_path):
+    write(
+        "note.org",
+        f"#+begin_src sh :tangle good\nok\n#+end_src\n#+name: self\n#+begin_src sh {header}\n{code}\n#+end_src\n",
+    )
+    with pytest.raises(org_chaos.NoteError, match=rf"^note.org:5: .*{complaint}"):
+        org_chaos.tangle("note.org")
+    assert list(contents(tmp_path)) == ["note.org"]
+
+
+def test_a_runaway_expansion_is_refused():
+    blocks = (f"#+name: b{n}\n#+begin_src sh :noweb yes\n<<b{n + 1}>>\n<<b{n + 1}>>\n#+end_src\n" for n in range(60))
+    note = write("note.org", "#+begin_src sh :tangle a :noweb yes\n<<b0>>\n#+end_src\n" + "".join(blocks))
+    with pytest.raises(org_chaos.NoteError, match="expands to more than"):
+        tangle(read(note))
+
+
+def test_a_tangled_line_leads_back_to_its_line_in_the_note():
+    note = write(
+        "note.org",
+        """
+        #+begin_src python :tangle a.py :noweb yes :shebang #!/bin/python
+        save()
+        if True:
+            <<part>>
+        save()
+        #+end_src
+        #+name: part
+        #+begin_src python
+        load()
+        #+end_src
+        """,
+    )
+    (file,) = tangle(read(note))
+    assert [file.note_line(line) for line in range(1, 6)] == [None, 2, 3, 9, 5]

@@ -1,0 +1,105 @@
+import re
+import subprocess
+from pathlib import Path
+
+import org_chaos
+from org_chaos.org.parse import read
+from support import BY_RENAME, IN_PLACE, needs, note, write
+
+REPORT = Path("docs/Chaos_Report.org")
+
+
+def titles():
+    return [heading.title for heading in read(REPORT).root.subtree()][1:]
+
+
+def test_the_report_has_its_parts_in_order_with_the_worst_fracture_first():
+    debris = BY_RENAME | {"check": "test -s f && test ! -e g"}
+    org_chaos.actuate(note({"TODO Tidy": debris, "TODO Whole": IN_PLACE, "TODO Fine": BY_RENAME | {"recover": "true"}}))
+    fracture = ["How it breaks", "The breaking trace", "The fix", "Replay"]
+    assert titles() == [
+        *("What to do", "Why", "Invariants"),
+        *("💥 kill -9 before it can write 4 bytes to f → f is empty", *fracture),
+        *("💥 kill -9 before it can write 4 bytes to g → ~check~ exits with 1", *fracture),
+        *("Recovery", "Saved results"),
+    ]
+    text = REPORT.read_text()
+    assert re.search(r"- Fine: survived 4 of 4 trials of crash; ~recover~ took \d", text) and "\nNot tried: " in text
+
+
+def test_with_nothing_broken_it_says_to_proceed_and_that_there_was_no_gate():
+    path = note({"TODO A": BY_RENAME})
+    org_chaos.actuate(path)
+    assert "* What to do\nProceed." in REPORT.read_text() and "no TEST property" in REPORT.read_text()
+    assert "[[file:docs/Chaos_Report.org]]" in path.read_text()
+
+
+def test_links_lead_to_the_criterion_the_source_and_the_line_in_the_note():
+    code = "#+begin_src python :tangle save.py\nimport os\nopen('f', 'w').write('new')\n#+end_src\n"
+    org_chaos.actuate(note({"TODO First": BY_RENAME, "TODO Saves": IN_PLACE | {"run": "python3 save.py"}}, rest=code))
+    links = re.findall(r"\[\[file:(.*?)::(\d+)\]", REPORT.read_text())
+    targets = {(name, (REPORT.parent / name).read_text().splitlines()[int(line) - 1]) for name, line in links}
+    assert targets == {
+        *(("../note.org", line) for line in ("*** DONE First", "*** TODO Saves", "open('f', 'w').write('new')")),
+        ("../save.py", "open('f', 'w').write('new')"),
+    }
+
+
+def test_only_keeps_the_other_results_and_a_removed_criterion_goes():
+    path = note({"TODO Broken": IN_PLACE, "TODO Fine": BY_RENAME})
+    org_chaos.actuate(path)
+    org_chaos.actuate(path, only="fine")
+    assert "💥" in REPORT.read_text()
+    org_chaos.actuate(note({"TODO Fine": BY_RENAME}))
+    assert "💥" not in REPORT.read_text()
+
+
+def test_projects_that_share_a_folder_get_a_part_each():
+    for name, keys in (("One", IN_PLACE), ("Two", BY_RENAME), ("One", IN_PLACE)):
+        org_chaos.actuate(note({"TODO A": keys}, f"{name}.org", title=name))
+    assert [heading.title for heading in read(REPORT).root.children] == ["One", "Two", "Saved results"]
+
+
+def test_a_file_that_we_did_not_write_is_never_overwritten():
+    write(REPORT, "My own thoughts.\n")
+    path = note({"TODO A": BY_RENAME})
+    (problem,) = org_chaos.actuate(path).problems
+    assert (
+        "did not write" in str(problem) and REPORT.read_text() == "My own thoughts.\n" and "TODO A" in path.read_text()
+    )
+
+
+def test_a_report_of_format_1_still_opens():
+    stored = Path(__file__).with_name("format_1.org").read_text()
+    write(REPORT, stored)
+    org_chaos.actuate(note({"TODO Broken": IN_PLACE, "TODO Fine": BY_RENAME}), only="fine")
+    assert re.search(r"^\* 💥.*", stored, re.MULTILINE)[0] in REPORT.read_text()
+
+
+def test_text_from_a_program_stays_text_for_emacs():
+    needs("emacs")
+    lines = [
+        "* heading",
+        "#+end_src",
+        "[[elisp:(kill-emacs)][x]] shell:ls src_sh{ls} call_f()",
+        "Local Variables:",
+        "End:",
+    ]
+    write("noise", "\n".join(lines * 2) + "\n\x1b[31m\x00")
+    name = "[[shell:ls]] <<t>> {{{m}}} \n* x"
+    keys = {
+        "setup": f"echo old > '{name}'",
+        "run": f"cat noise; echo new > '{name}' # Local Variables:",
+        "fault": "crash",
+    }
+    org_chaos.actuate(note({"TODO see elisp:(x)]": keys | {"check": f"cat noise; test -s '{name}'"}}))
+    kinds = "'(link inline-src-block inline-babel-call macro target src-block)"
+    show = (
+        '(lambda (e) (princ (format "%s " (or (org-element-property :language e) (org-element-property :type e) e))))'
+    )
+    script = f"(org-element-map (org-element-parse-buffer) {kinds} {show})"
+    done = subprocess.run(
+        ["emacs", "-Q", "--batch", REPORT, "--eval", script], capture_output=True, text=True, check=True
+    )
+    assert set(done.stdout.split()) == {"file", "chaos"}
+    assert len(titles()) == 10 and not re.search("local variables:|\x1b|\x00", REPORT.read_text(), re.IGNORECASE)

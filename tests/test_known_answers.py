@@ -1,0 +1,69 @@
+"""Flawed programs beside their correct twins. Each criterion's EXPECT property is its known verdict."""
+
+import re
+import shutil
+
+import pytest
+
+import org_chaos
+from org_chaos.org.parse import read
+from support import ROOT, needs
+
+NOTES = sorted((ROOT / "tests" / "known_answers").glob("*.org"))
+EXAMPLES = sorted(note for note in (ROOT / "notes").glob("*.org") if note.stem != "org-skill-chaos")
+
+
+def verdicts(note):
+    results = org_chaos.actuate(note, jobs=2)
+    assert not results.problems
+    return {result.criterion.title: result.verdict for result in results.projects[0].criteria}
+
+
+def keywords(note):
+    return {heading.title: heading.keyword for heading in read(note).root.subtree() if heading.keyword}
+
+
+def reopened(name, tmp_path):
+    """A copy of one of our notes, as it was before it was first actuated."""
+    copy = tmp_path / "notes" / name
+    copy.parent.mkdir()
+    text = re.sub(r"^(\*+) DONE ", r"\1 TODO ", (ROOT / "notes" / name).read_text(), flags=re.MULTILINE)
+    copy.write_text(re.sub(r"^:CHAOS_.*\n", "", text, flags=re.MULTILINE))
+    return copy
+
+
+def check_known_answers(source, tmp_path):
+    needs(*(program for program in ("sqlite3", "gcc", "flock", "git") if f"{program} " in source.read_text()))
+    note = tmp_path / source.name
+    shutil.copy(source, note)
+    expected = {h.title: answer.value for h in read(note).root.subtree() if (answer := h.get("EXPECT"))}
+    found = verdicts(note)
+    assert {title: verdict.name for title, verdict in found.items()} == expected, found
+    for title, keyword in keywords(note).items():
+        assert keyword == {"held": "DONE", "fractured": "TODO"}.get(expected[title], keyword)
+
+
+@pytest.mark.parametrize("source", NOTES, ids=lambda note: note.stem)
+def test_every_criterion_gets_its_known_verdict(source, tmp_path):
+    check_known_answers(source, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["writers", "missing", "locks", "power-rename", "io-error", "hangup"])
+@pytest.mark.parametrize("confinement", ["landlock"], indirect=True)
+def test_the_verdicts_are_the_same_without_bubblewrap(name, confinement, tmp_path):
+    check_known_answers(ROOT / "tests" / "known_answers" / f"{name}.org", tmp_path)
+
+
+@pytest.mark.parametrize("source", EXAMPLES, ids=lambda note: note.stem)
+def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
+    needs("git", "flock")
+    note = reopened(source.name, tmp_path)
+    assert {verdict.name for verdict in verdicts(note).values()} == {"held", "fractured"}
+    assert keywords(note) == keywords(source)
+
+
+def test_our_own_criteria_become_done_by_exercising_ourselves(confinement, tmp_path):
+    note = reopened("org-skill-chaos.org", tmp_path)
+    found = verdicts(note)
+    titles = ("Trigger Accuracy", "Chaos Gauntlet Execution", "Resilience Report Generation")
+    assert keywords(note) == dict.fromkeys(titles, "DONE"), found
