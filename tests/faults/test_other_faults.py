@@ -11,8 +11,8 @@ def test_the_gauntlet_is_crash_io_error_and_interrupt():
 
 
 def test_an_error_that_lasts_finds_what_a_single_one_does_not():
-    keys = BY_RENAME | {"run": "echo new > g || echo new > g; mv g f", "fault": "io-error"}
-    assert "from then on" in fractures(keys)[0].title
+    keys = BY_RENAME | {"run": "printf n > g || printf n > g || rm f; mv g f"}
+    assert "from then on" in fractures(keys, fault={"kind": "io-error", "errors": "ENOSPC"})[0].title
 
 
 def test_a_full_disk_still_lets_a_program_clean_up():

@@ -67,7 +67,8 @@ def test_a_copy_that_waits_for_something_unseen_yields():
 def test_closing_another_descriptor_drops_an_fcntl_lock():
     write(
         "add.py",
-        "import fcntl\nf = open('n', 'r+'); fcntl.lockf(f, fcntl.LOCK_EX)\nf.write(str(int(open('n').read()) + 1)); f.close()",
+        "import fcntl\nf = open('n', 'r+'); fcntl.lockf(f, fcntl.LOCK_EX)\n"
+        "f.write(str(int(open('n').read()) + 1)); f.close()",
     )
     assert fractures(COUNT, run="python3 -S add.py")
 

@@ -81,7 +81,8 @@ def test_a_failing_control_shows_its_last_words():
 
 
 def test_the_check_sees_the_output_and_status_at_the_kill():
-    check = 'test "$(cat "$CHAOS_STDOUT" "$CHAOS_STDERR" | xargs) $CHAOS_EXIT" = "$(test -d d && echo a b c 0 || echo a c 137)"'
+    seen = '$(cat "$CHAOS_STDOUT" "$CHAOS_STDERR" | xargs) $CHAOS_EXIT'
+    check = f'test "{seen}" = "$(test -d d && echo a b c 0 || echo a c 137)"'
     held({"run": "echo a; echo c > /dev/stderr; mkdir d; echo b", "fault": "crash", "check": check})
 
 

@@ -38,7 +38,8 @@ def test_a_writable_path_must_exist(outside):
 
 def test_the_environment_is_scrubbed_and_env_adds_to_it(monkeypatch):
     monkeypatch.setenv("PRIVATE", "mine")
-    run = f'test -z "$PRIVATE" && test "$LENT" = "mine $" && test "$HOME" != {os.environ["HOME"]} && touch ~/a "$TMPDIR/b"'
+    run = f'test -z "$PRIVATE" && test "$LENT" = "mine $" && test "$HOME" != {os.environ["HOME"]}'
+    run += ' && touch ~/a "$TMPDIR/b"'
     held({"run": run, "fault": "none", "env": {"LENT": "${PRIVATE} $$"}})
 
 

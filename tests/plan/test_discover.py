@@ -69,7 +69,8 @@ def test_criteria_are_the_listed_headings_and_those_with_a_block():
     shop, inner = projects(
         f"#+TODO: OPEN | PROVEN CANCELLED\n* Shop :BUILD:\n** OPEN a chore\n** OPEN has a block\n{experiment}"
         f"** Shared\n{experiment}** Our success criteria\n*** PROVEN listed\n*** CANCELLED dropped\n{experiment}"
-        f"*** OPEN deeper\n**** How\n{experiment}*** OPEN COMMENT parked\n** Note :BUILD:\n*** OPEN its own\n{experiment}"
+        f"*** OPEN deeper\n**** How\n{experiment}*** OPEN COMMENT parked\n"
+        f"** Note :BUILD:\n*** OPEN its own\n{experiment}"
     )
     assert [(c.title, len(c.experiments)) for c in shop.criteria] == [("has a block", 1), ("listed", 0), ("deeper", 1)]
     assert [criterion.title for criterion in inner.criteria] == ["its own"]

@@ -85,7 +85,7 @@ def unsteadiness(stage: Stage, after: Versions) -> str | None:
     if breach := recover(stage, Trial(stage.run(), ""), {}, must_succeed=True):
         return f"the control passes only sometimes: {breach.summary}{_last_words(stage, breach.printed)}"
     if names := differing(read_versions(stage), after):
-        return f"`atomic` has no one result to expect, because two controls leave {listing(names)} different; use a `check`"
+        return f"`atomic` has no one result to expect: two controls leave {listing(names)} different; use a `check`"
     return None
 
 

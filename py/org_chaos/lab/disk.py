@@ -29,6 +29,7 @@ class Disk:
         self._floor: State = {}
         self._moved: set[str] = set()  # Paths that may differ from the floor.
         self._last_name: dict[int, str] = {}  # By inode: where to look first for a hard link's other name.
+        self._heirs: dict[str, tuple[str, ...]] = {}  # Events keep a removed name, though its file lives on as these.
         self._unlocked: dict[str, int] = {}
         self.mapped: set[str] = set()  # Files that can change without a call or an event.
         self._watcher: Watcher
@@ -68,6 +69,7 @@ class Disk:
         changed = dict.fromkeys(self.mapped, False) | self._watcher.changed()
         # A call that was still running can change a path that was already read, so look until all is quiet.
         for attempt in range(_MAX_RESCANS):
+            changed = {heir: False for path in changed for heir in self._heirs.get(path, ())} | changed
             for path in sorted(changed):
                 span = written[1] if written and written[0] == path and not changed[path] else None
                 self._refresh(path, changed[path], changes, None if attempt or path in self.mapped else span)
@@ -80,6 +82,7 @@ class Disk:
         """Make the disk `delta` on top of `floor` on top of the pristine copy. No process may be using it."""
         self.scan()
         self.mapped.clear()
+        self._heirs.clear()
         paths = self._moved | delta.keys()
         if floor is not self._floor:
             paths |= self._floor.keys() | floor.keys()
@@ -103,6 +106,8 @@ class Disk:
         if new != old:
             changes[path] = new
             self._set(path, new)
+            if old and old.names and not new:
+                self._heirs[path] = old.names
             for name in {*(old.names if old else ()), *(new.names if new else ())} - {path}:
                 if self.entry(name) != new:
                     self._refresh(name, False, changes)

@@ -14,7 +14,7 @@ Changed = dict[str, bool]
 _MODIFY, _ATTRIB, _CLOSE_WRITE = 0x2, 0x4, 0x8
 _RENAMED_OR_MADE = 0x40 | 0x80 | 0x100 | 0x200
 _OVERFLOW, _IGNORED = 0x4000, 0x8000
-_ONLY_A_FOLDER = 0x01000000 | 0x02000000 | 0x04000000
+_ONLY_A_FOLDER = 0x01000000 | 0x02000000
 _EVENT = struct.Struct("iIII")
 _CLOCK_TICK = 20_000_000  # File times can be this many nanoseconds coarse.
 

@@ -58,7 +58,7 @@ def objections(files: list[Tangled], force: bool) -> list[Problem]:
         elif unsaved_in_emacs(file.path):
             message = f"{name} has unsaved changes in Emacs; deal with them there, or overwrite it with --force"
         elif _was_edited(file, present or b""):
-            message = f"{name} was edited since it was last tangled; move the edit into the note, or overwrite it with --force"
+            message = f"{name} was edited since it was last tangled; move the edit into the note, or pass --force"
         else:
             continue
         problems.append(Problem(message, file.note, file.blocks[0].line))

@@ -46,7 +46,8 @@ def _fracture_lines(fracture: Fracture) -> Iterator[str]:
 def project_lines(result: ProjectResult, commands: bool = False) -> Iterator[str]:
     project = result.project
     state = f"not ready: {result.reason}" if result.reason else "ready"
-    yield f"{project.name} ({short_path(project.note)}:{project.line or 1}): {'has mistakes' if project.problems else state}"
+    place = f"{short_path(project.note)}:{project.line or 1}"
+    yield f"{project.name} ({place}): {'has mistakes' if project.problems else state}"
     for line in result.test_output.strip().splitlines()[-_TEST_OUTPUT_LINES:]:
         yield f"  | {line}"
     if commands and project.test:

@@ -49,7 +49,7 @@ def ignored_short_write(scene: Scene) -> Suspicion | None:
     return Suspicion(
         "ignored-short-write",
         "critical",
-        f"The disk takes only a part of a write to {shown(path)}. The program does not look at the count, and succeeds.",
+        f"The disk takes only a part of a write to {shown(path)}. The program ignores the count, and succeeds.",
         Fix(
             "one write is taken to write everything", "write in a loop until every byte is taken or an error comes back"
         ),

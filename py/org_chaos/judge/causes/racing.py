@@ -50,7 +50,7 @@ def shared_temporary(scene: Scene) -> Suspicion | None:
     return Suspicion(
         "shared-temporary-name",
         "major",
-        f"Every copy prepares its result in {name}, so copy {found.intruder} takes the file from under copy {found.victim}.",
+        f"All copies prepare their result in {name}, so copy {found.intruder} takes it from under copy {found.victim}.",
         Fix(f"all copies write {name}", "each copy creates a temporary file of its own, with a unique name and O_EXCL"),
         (found.path,),
         found.last_step,
@@ -96,7 +96,7 @@ def lost_update(scene: Scene) -> Suspicion | None:
     return Suspicion(
         "lost-update",
         "critical",
-        f"Copy {found.victim} reads {name}, copy {found.intruder} changes it, and copy {found.victim} then saves over that.",
+        f"Copy {found.victim} reads {name}, copy {found.intruder} changes it, and copy {found.victim} overwrites that.",
         Fix(f"read {name}, work, write {name}", "hold one kernel lock from before the read until after the write"),
         (found.path,),
         found.last_step,

@@ -27,7 +27,7 @@ def acknowledged_early(scene: Scene) -> Suspicion | None:
     return Suspicion(
         "acknowledged-before-written",
         "critical",
-        f"The program {claim} before it has written {names}. Whoever believes it then relies on data that is not there.",
+        f"The program {claim} before it has written {names}. Whoever believes it relies on data that is not there.",
         Fix(
             f"acknowledge, then write {names}",
             f"write and commit {names}, and acknowledge only after that has returned",
@@ -53,7 +53,7 @@ def leftovers(scene: Scene) -> Suspicion | None:
         return Suspicion(
             "stale-lock",
             "critical",
-            f"{name} is a lock only because it exists. Its owner died and cannot remove it, so it shuts out every later run.",
+            f"{name} is a lock only because it exists. Its dead owner cannot remove it, so it shuts out later runs.",
             Fix(
                 f"create {name}, work, remove {name}",
                 "hold a kernel lock (flock or fcntl) on a file that stays; the kernel releases it when its owner dies",
@@ -68,7 +68,7 @@ def leftovers(scene: Scene) -> Suspicion | None:
         f"An undisturbed run makes {name} and takes it away again. Here it stays, and without it the invariants hold.",
         Fix(
             f"{name} is cleared only if the run gets to its end",
-            "keep unfinished work under a name that no reader takes for data, and clear it at the start of the next run",
+            "keep unfinished work under a name that no reader takes for data, and clear it when the next run starts",
         ),
         tuple(paths),
         culprit,
@@ -96,7 +96,7 @@ def half_written(scene: Scene, path: str) -> Suspicion:
             f"A record reaches the end of {name} in pieces, and a reader cannot tell a piece from a whole record.",
             Fix(
                 f"append to {name}, and trust whatever is at its end",
-                "give each record a length and a checksum, and cut off an incomplete last record when the file is opened",
+                "give each record a length and a checksum, and cut off an incomplete last record on opening the file",
             ),
             (path,),
             own[-1][0],
@@ -149,10 +149,10 @@ def no_commit_point(scene: Scene) -> Suspicion | None:
     return Suspicion(
         "no-commit-point",
         "major",
-        f"One change is spread over several files, and no single step makes it happen: it has reached {first}, but not {rest}.",
+        f"One change spans several files, and no single step commits it: it has reached {first}, but not {rest}.",
         Fix(
             f"change {first}, then {rest}",
-            "commit in one step: keep the facts in one file, or rename a journal into place first and replay it on start",
+            "commit in one step: keep the facts in one file, or rename a journal into place and replay it on start",
         ),
         (*moved, *behind),
         max((scene.last_change[path] for path in moved if path in scene.last_change), default=None),
@@ -169,7 +169,7 @@ def several_transactions(scene: Scene) -> Suspicion | None:
             return Suspicion(
                 "several-transactions",
                 "major",
-                f"{shown(path)} is sound, but the work takes more than one transaction, and only the first was committed.",
+                f"{shown(path)} is sound, but the work takes several transactions, and not all were committed.",
                 Fix("commit each statement by itself", "put the statements that belong together in one transaction"),
                 (path,),
                 commits[-1],

@@ -1,0 +1,35 @@
+"""The manual's tables of keys come from their declarations. Running this file fills them in."""
+
+import re
+from pathlib import Path
+
+from org_chaos.faults.registry import FAULTS
+from org_chaos.plan import toml
+from org_chaos.plan.keys import EXPERIMENT_KEYS
+
+PAGES = sorted((Path(__file__).parent.parent / "docs").glob("*.md"))
+
+
+def table(keys):
+    def row(key):
+        default = "" if key.default in (None, ()) else f"`{toml.value(key.default)}`"
+        return f"| `{key.name}` | {key.shape.wanted} | {key.meaning} | {default} |\n"
+
+    return "| Key | Value | Meaning | Default |\n|---|---|---|---|\n" + "".join(map(row, keys))
+
+
+def section(name):
+    if name == "keys":
+        return table(EXPERIMENT_KEYS)
+    fault = FAULTS[name]
+    return f"{fault.summary}\n" + (f"\n{table(fault.keys)}" if fault.keys else "")
+
+
+def filled(text):
+    marked = re.compile(r"(<!-- (?!end)(\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    return marked.sub(lambda found: found[1] + section(found[2]) + found[3], text)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(filled(page.read_text()))

@@ -1,0 +1,38 @@
+import re
+import tomllib
+
+import pytest
+
+from manual import PAGES, filled
+from org_chaos.faults.registry import FAULTS
+from support import ROOT, held, org_chaos, write
+
+MANUAL = "".join(page.read_text() for page in PAGES)
+
+
+def fenced(language, text):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def test_the_tables_agree_with_the_declarations():
+    assert filled(MANUAL) == MANUAL, "run tests/manual.py"
+    assert [kind for kind in FAULTS if f"<!-- {kind} -->" not in MANUAL] == []
+
+
+def test_every_cause_is_listed():
+    source = "".join(file.read_text() for file in (ROOT / "py/org_chaos/judge/causes").glob("*.py"))
+    causes = set(re.findall(r'Suspicion\(\s*"([a-z-]+)"', source))
+    table = MANUAL.partition("| `cause` |")[2].partition("\n\n")[0]
+    assert causes == set(re.findall(r"^\| `([a-z-]+)` \|", table, re.MULTILINE))
+
+
+@pytest.mark.parametrize("block", fenced("chaos", MANUAL), ids=lambda block: block.split('"')[1])
+def test_each_experiment_in_the_manual_holds(block):
+    held(tomllib.loads(block))
+
+
+def test_the_note_in_the_readme_gives_the_answer_that_it_shows():
+    readme = (ROOT / "README.md").read_text()
+    write("ledger.org", fenced("org", readme)[0])
+    answer = re.sub(r"^  ", "", org_chaos("actuate", "ledger").stdout, flags=re.MULTILINE)
+    assert fenced("text", readme)[0] in answer
