@@ -16,6 +16,11 @@ def listing(words: Iterable[str], most: int = 4) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
 
 
+def ordinal(number: int) -> str:
+    ending = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number:,}{ending}"
+
+
 def clip(text: str, most: int = 80) -> str:
     """`text` on one line of at most `most` characters."""
     line = " ".join(text.split())

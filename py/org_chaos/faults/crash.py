@@ -27,6 +27,8 @@ class Crash(FileFault):
         return self.killed(control, case, BLOW)
 
     def recall(self, control: Run, case: Case) -> Trial:
+        if self.stage.services:  # What they hold in memory is in no record.
+            return Crash.provoke(self, control, case)
         self._timeline = self._timeline or Timeline(control)
         self.stage.reset(self._timeline.at(case.step))
         return self.as_if_killed(control, case, BLOW)

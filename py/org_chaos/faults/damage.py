@@ -8,12 +8,11 @@ from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.lab.errors import NoPoint
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import Entry, is_noise, matches, shown
-from org_chaos.plan.keys import PATH, Key, Shape, one_of, several
+from org_chaos.plan.keys import PATH, Key, one_of, several
 from org_chaos.words import count
 
 _WAYS = ("missing", "empty", "cut", "flip", "unreadable")
 _OTHER_NAMES = {"truncate": "cut", "truncated": "cut", "short": "cut", "bit-flip": "flip", "corrupt": "flip"}
-_WAY = Shape(one_of(*_WAYS).wanted, lambda way: one_of(*_WAYS).convert(_OTHER_NAMES.get(str(way), way)))
 
 
 class Damage(Fault):
@@ -23,7 +22,7 @@ class Damage(Fault):
         Key("path", PATH, "A glob for the files to damage, one at a time. Required."),
         Key(
             "how",
-            several(_WAY),
+            several(one_of(*_WAYS, **_OTHER_NAMES)),
             "A cut is tried halfway and one byte short; a flip in the first, middle and last byte.",
             _WAYS,
         ),

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from org_chaos.faults.stage import Stage
+from org_chaos.lab.errors import Unsupported
+from org_chaos.lab.execute import Recording
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import State
 from org_chaos.plan.experiment import FaultSpec
@@ -58,6 +60,7 @@ class Fault:
     keys: ClassVar[tuple[Key, ...]] = ()
     control_kind = "plain"  # Faults that agree on this share one control.
     is_its_own_control: ClassVar[bool] = False
+    needs_service: ClassVar[bool] = False
 
     def __init__(self, stage: Stage, spec: FaultSpec) -> None:
         self.stage, self.settings = stage, spec.settings
@@ -67,10 +70,22 @@ class Fault:
         """Why the fault's settings and the experiment's keys make no sense together, if they do not."""
         return None
 
+    def arrange(self) -> None:
+        """Make the stage this fault's, as its control needs it."""
+        self.stage.variables, self.stage.target, self.stage.taps_reads = {}, None, False
+
     def undisturbed(self) -> Run:
         """The control: the same without the fault."""
         self.stage.reset()
         return self.stage.run()
+
+    def recorded_if_possible(self) -> Run:
+        """A control for faults to which the tap adds only a fuller trace."""
+        self.stage.reset()
+        try:
+            return self.stage.run(Recording())
+        except Unsupported:
+            return Fault.undisturbed(self)
 
     def sweep(self, control: Run) -> Sweep:
         """Raises `NoPoint` if there is no point to fire at."""

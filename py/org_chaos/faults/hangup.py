@@ -4,8 +4,7 @@ import time
 from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.lab.errors import Unsupported
-from org_chaos.lab.execute import Attack, Execution, Recording
+from org_chaos.lab.execute import Attack, Execution
 from org_chaos.lab.record import Run
 
 _KEYS = {"Ctrl-C": "\x03", "Ctrl-D": "\x04", "a closed terminal": ""}
@@ -53,11 +52,7 @@ class Hangup(Fault):
         return None if keys.get("dialogue") else 'hangup needs prompts to leave at; add dialogue = [["Name: ", "Ada"]]'
 
     def undisturbed(self) -> Run:
-        self.stage.reset()
-        try:
-            return self.stage.run(Recording())
-        except Unsupported:  # The tap only adds to the trace.
-            return super().undisturbed()
+        return self.recorded_if_possible()
 
     def sweep(self, control: Run) -> Sweep:
         prompts = len(self.stage.experiment.dialogue)

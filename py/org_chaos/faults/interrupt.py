@@ -5,7 +5,7 @@ import signal
 import time
 
 from org_chaos.faults.fault import Case, Sweep, Trial
-from org_chaos.faults.points import NARROW, FileFault
+from org_chaos.faults.points import FILE_KEYS, FileFault
 from org_chaos.lab.calls import Call
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.execute import Attack, Execution
@@ -18,6 +18,7 @@ from org_chaos.words import clip
 _NAMES = one_of("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "PIPE", "ALRM")
 _SIGNAL = Shape(_NAMES.wanted, lambda name: _NAMES.convert(str(name).upper().removeprefix("SIG")))
 _DEATH_PATIENCE = 2.0
+_SHUTDOWN_PATIENCE = 5.0  # Then a service is killed, as an init system would.
 
 
 class _Signalling(Attack):
@@ -30,8 +31,8 @@ class _Signalling(Attack):
 
     def on_step(self, execution: Execution, stop: Stop, call: Call) -> None:
         if len(execution.run.steps) > self._step and not self.struck:
-            self.struck, is_fatal = call, self._is_fatal(stop, execution.process.id)
-            execution.process.signal_group(self._number)
+            self.struck, is_fatal = call, self._is_fatal(stop, execution.subject.id)
+            execution.subject.signal_group(self._number)
             # Whether a dying thread still makes its call must not be left to chance.
             deadline = time.monotonic() + _DEATH_PATIENCE
             while is_fatal and stop.is_waiting() and time.monotonic() < deadline:
@@ -51,7 +52,7 @@ class _Signalling(Attack):
 class Interrupt(FileFault):
     kind = "interrupt"
     summary = "A signal to the process group at each change or sync. No process may stay behind."
-    keys = (NARROW, Key("signals", several(_SIGNAL), "The signals to try.", ("TERM", "INT")))
+    keys = (*FILE_KEYS, Key("signals", several(_SIGNAL), "The signals to try.", ("TERM", "INT")))
 
     def sweep(self, control: Run) -> Sweep:
         points = self.points(control, after_exit=False)
@@ -64,16 +65,17 @@ class Interrupt(FileFault):
         attack = _Signalling(case.step, number := signal.Signals[name])
         self.stage.reset()
         run = self.stage.run(attack)
-        action = (
-            f"{name} before it can {attack.struck}" if attack.prevented else f"{name} as it goes to {attack.struck}"
-        )
+        if self.stage.target and attack.struck:
+            self.stage.services[self.stage.target].await_death(_SHUTDOWN_PATIENCE)
+        when = f"before {self.victim} can" if attack.prevented else f"as {self.victim} goes to"
+        action = f"{name} {when} {attack.struck}"
         step = case.step + (not attack.prevented)
         return Trial(
             run,
             action,
             fired=bool(attack.struck),
             marks={step: action if attack.prevented else f"{name} arrives"},
-            cut_short=run.signalled or run.status == 128 + number,
+            cut_short=not self.stage.target and (run.signalled or run.status == 128 + number),
             step=step,
             leaked=run.survivors,
         )

@@ -5,15 +5,13 @@ from collections.abc import Callable
 from typing import Literal
 
 from org_chaos.faults.fault import Case, Sweep, Trial
-from org_chaos.faults.points import NARROW, FileFault
-from org_chaos.faults.stage import Stage
+from org_chaos.faults.points import FILE_KEYS, FileFault
 from org_chaos.lab.calls import READS, Call
 from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.execute import Attack, Execution, Recording
+from org_chaos.lab.execute import Attack, Execution
 from org_chaos.lab.record import Run
 from org_chaos.lab.seccomp import Stop
 from org_chaos.lab.short_write import write_short
-from org_chaos.plan.experiment import FaultSpec
 from org_chaos.plan.keys import FLAG, Key, one_of, several
 
 Manner = Literal["once", "from then on", "short"]
@@ -57,7 +55,7 @@ class IoError(FileFault):
     kind = "io-error"
     summary = "Each change or sync fails in turn: once; from then on; and as a short write, with later writes failing."
     keys = (
-        NARROW,
+        *FILE_KEYS,
         Key(
             "errors",
             several(one_of("ENOSPC", "EIO", "EDQUOT", "EFBIG", "EROFS", "EACCES", "EPERM")),
@@ -66,17 +64,6 @@ class IoError(FileFault):
         ),
         Key("reads", FLAG, "Opening and reading the trial's files fail too.", False),
     )
-
-    def __init__(self, stage: Stage, spec: FaultSpec) -> None:
-        super().__init__(stage, spec)
-        if self.settings["reads"]:
-            self.control_kind = "recorded with reads"
-
-    def undisturbed(self) -> Run:
-        recording = Recording()
-        recording.sees_reads = self.settings["reads"]
-        self.stage.reset()
-        return self.stage.run(recording)
 
     def sweep(self, control: Run) -> Sweep:
         points = self.points(control, after_exit=False, needs_change=not self.settings["reads"])
@@ -102,7 +89,9 @@ class IoError(FileFault):
         what = {"once": error, "from then on": f"{error} from then on", "short": f"a short write, then {error},"}[
             manner
         ]
-        return Trial(run, f"{what} when it tries to {attack.struck}", fired=bool(attack.struck), step=case.step)
+        return Trial(
+            run, f"{what} when {self.victim} tries to {attack.struck}", fired=bool(attack.struck), step=case.step
+        )
 
     def _can_fail(self, error: str, call: Call) -> bool:
         spared = call.operation == "map" or (error in _OUT_OF_SPACE and call.operation in _NEEDS_NO_SPACE)

@@ -10,6 +10,7 @@ from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.lab import tree
 from org_chaos.lab.errors import NoPoint
 from org_chaos.lab.execute import Attack, Execution
+from org_chaos.lab.family import COMMANDS
 from org_chaos.lab.record import Run
 from org_chaos.plan.keys import Key, above_zero, whole_number
 
@@ -27,7 +28,7 @@ class _Throttle(Attack):
     def on_tick(self, execution: Execution) -> None:
         ran = time.monotonic() - self._since
         if ran >= _PERIOD * self._share:
-            processes = tree.descendants()
+            processes = execution.rig.supervisor.members(COMMANDS)
             tree.signal_all(processes, signal.SIGSTOP)
             time.sleep(min(ran / self._share - ran, 1))
             tree.signal_all(reversed(processes), signal.SIGCONT)

@@ -41,7 +41,7 @@ def _likeness(steps: list[Step]) -> bytes:
     """Equal for interleavings in which each copy takes the same steps, and conflicting ones come in the same order."""
     latest: dict[int, dict[Call, int]] = {}  # For each copy, which of its steps last made each call.
     stories: dict[int, list[object]] = {}
-    for call, _, _, copy, _ in steps:
+    for call, _, _, copy, *_ in steps:
         others = sorted((who, calls) for who, calls in latest.items() if who != copy)
         after = [(who, max((at for c, at in calls.items() if conflict(call, c)), default=0)) for who, calls in others]
         stories.setdefault(copy, []).append((call._replace(twin=0), [cause for cause in after if cause[1]]))
@@ -67,7 +67,7 @@ def _held_locks(steps: list[Step]) -> list[frozenset[Call]]:
     """Before each step, the exclusive locks that its copy is sure to hold."""
     held: dict[int, frozenset[Call]] = {}
     before = []
-    for call, _, _, copy, result in steps:
+    for call, _, _, copy, result, _ in steps:
         before.append(locks := held.get(copy, frozenset()))
         if call.operation == "lock" and call.waits and not result:
             held[copy] = locks | {call}

@@ -9,33 +9,55 @@ from org_chaos.lab.execute import Execution, Recording
 from org_chaos.lab.record import Run
 from org_chaos.lab.seccomp import Stop
 from org_chaos.lab.state import matches, shown
-from org_chaos.plan.keys import PATH, Key
+from org_chaos.plan.keys import NAME, PATH, Key
 
-NARROW = Key("path", PATH, "A glob. Only operations on files that match it are points.")
+FILE_KEYS = (
+    Key("path", PATH, "A glob. Only operations on files that match it are points."),
+    Key("target", NAME, "A service whose operations are the points, in place of those of `run`."),
+)
 
 
 class KillAt(Recording):
-    def __init__(self, step: int) -> None:
+    def __init__(self, step: int | None) -> None:
+        """With no step, the blow comes after `run` has exited."""
         self._step = step
         self.prevented: Call | None = None
 
     def on_step(self, execution: Execution, stop: Stop, call: Call) -> None:
-        if len(execution.run.steps) > self._step:
+        if self._step is not None and len(execution.run.steps) > self._step:
             self.prevented = call
             execution.kill()
         else:
             execution.let_through(stop, call)
 
+    def on_exit(self, execution: Execution) -> None:
+        if execution.subject is not execution.process:
+            execution.rig.supervisor.end(execution.subject.family)
+
 
 class FileFault(Fault):
     """A fault that strikes just before an operation on a file."""
 
-    keys: ClassVar[tuple[Key, ...]] = (NARROW,)
-    control_kind = "recorded"
+    keys: ClassVar[tuple[Key, ...]] = FILE_KEYS
+
+    @property
+    def control_kind(self) -> str:  # type: ignore[override]
+        return f"recorded: {self.settings['target']} {bool(self.settings.get('reads'))}"
+
+    def arrange(self) -> None:
+        super().arrange()
+        self.stage.target, self.stage.taps_reads = self.settings["target"], bool(self.settings.get("reads"))
+
+    @property
+    def victim(self) -> str:
+        """Who the fault strikes, as the subject of a sentence."""
+        return str(self.settings["target"] or "it")
 
     def undisturbed(self) -> Run:
+        recording = Recording()
+        recording.sees_reads = self.stage.taps_reads
         self.stage.reset()
-        return self.stage.run(Recording())
+        return self.stage.run(recording)
 
     def concerns(self, call: Call) -> bool:
         glob = self.settings["path"]
@@ -44,20 +66,32 @@ class FileFault(Fault):
     def points(self, control: Run, after_exit: bool, needs_change: bool = True) -> list[Case]:
         glob = self.settings["path"]
         chosen = [(index, step.call) for index, step in enumerate(control.steps) if self.concerns(step.call)]
-        if not any(call.operation in CHANGES or not needs_change for _, call in chosen):
+        target = self.settings["target"]
+        if target and after_exit and not glob:  # Its death takes its memory, whatever it has written.
+            if not chosen and target not in control.contacted:
+                raise NoPoint(f"{self.kind} has no point to fire at, because `run` gives {target} nothing to do")
+        elif not any(call.operation in CHANGES or not needs_change for _, call in chosen):
             which = f" that matches {glob}" if glob else ""
-            raise NoPoint(f"{self.kind} has no point to fire at, because `run` changes no file{which}")
+            raise NoPoint(f"{self.kind} has no point to fire at, because {target or '`run`'} changes no file{which}")
         steps = [index for index, _ in chosen] + [len(control.steps)] * after_exit
         return [Case(point, step) for point, step in enumerate(steps, 1)]
 
     def killed(self, control: Run, case: Case, blow: str) -> Trial:
         """Really kill a new run at this point."""
         self.stage.reset()
-        attack = Recording() if case.step == len(control.steps) else KillAt(case.step)
+        is_last = case.step == len(control.steps)
+        attack = KillAt(None if is_last else case.step)
         run = self.stage.run(attack)
-        prevented = attack.prevented if isinstance(attack, KillAt) else None
-        trial = _stopped(run, prevented, blow)
-        trial.fired = bool(prevented) or not isinstance(attack, KillAt)
+        if target := self.settings["target"]:
+            self.stage.services[target].kill()
+            when = f"before it can {attack.prevented}" if attack.prevented else "after `run` exits"
+            trial = Trial(run, f"{blow} of {target} {when}", step=len(run.steps))
+            trial.marks, trial.blows = (
+                ({len(run.steps): trial.action}, []) if attack.prevented else ({}, [trial.action])
+            )
+        else:
+            trial = _stopped(run, attack.prevented, blow)
+        trial.fired = bool(attack.prevented) or is_last
         return trial
 
     def as_if_killed(self, control: Run, case: Case, blow: str) -> Trial:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from org_chaos.faults.fault import Case, Sweep, Trial
-from org_chaos.faults.points import NARROW, FileFault, mapping_gap
+from org_chaos.faults.points import FILE_KEYS, FileFault, mapping_gap
 from org_chaos.lab.durability import Durability, Node
 from org_chaos.lab.losses import Loss, losses, wreck
 from org_chaos.lab.record import Run
@@ -29,7 +29,7 @@ class PowerLoss(FileFault):
     kind = "power-loss"
     summary = "Like `crash`, and what was not synced is lost, wholly or in part."
     keys = (
-        NARROW,
+        *FILE_KEYS,
         Key("strict", FLAG, "A name is safe only once its own folder is synced; a grown file may end in zeros.", False),
     )
     _model: Durability | None = None
@@ -52,6 +52,8 @@ class PowerLoss(FileFault):
         return self._lose(trial, self._model_of(trial.run), case.variant)
 
     def recall(self, control: Run, case: Case) -> Trial:
+        if self.stage.services:
+            return self.provoke(control, case)
         if not self._model or self._model.step > case.step:
             self._model = self._model_of(control)
         return self._lose(self.as_if_killed(control, case, BLOW), self._model, case.variant)
@@ -62,7 +64,7 @@ class PowerLoss(FileFault):
     def _lose(self, trial: Trial, disk: Durability, loss: Loss) -> Trial:
         disk.advance_to(len(trial.run.steps))
         files, names, harmed = wreck(disk, self.stage.bench.disk.store, loss)
-        self.stage.reset(files)
+        (self.stage.bench.disk.impose if self.stage.services else self.stage.reset)(files)
         undone = list(dict.fromkeys(change.step for change in names if change.step >= 0))
         lines = _few([f'"{trial.run.steps[step].call}" never reached the disk' for step in undone])
         lines += _few([_describe(p, node, left.content, loss) for p, node in harmed.items() if (left := files[p])])

@@ -19,7 +19,9 @@ class Retry(Crash):
         return self._again(super().recall(control, case))
 
     def _again(self, first: Trial) -> Trial:
+        if self.stage.services.revive(self.stage.limit("ready")):
+            return first
         run = first.run.followed_by(self.stage.run(Watching()))
-        ending = first.action if first.cut_short else "`run` finishes"
+        ending = first.action if first.cut_short or self.stage.target else "`run` finishes"
         marks = {len(first.run.steps): f"{ending}, and `run` is started again"}
         return replace(first, run=run, action=f"{ending}, then a second run", blows=[], marks=marks, cut_short=False)

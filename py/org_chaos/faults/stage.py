@@ -1,33 +1,141 @@
-"""An experiment on a worker's bench: its environment, its time limits and the state that `setup` left."""
+"""An experiment on a worker's bench: its environment, its time limits, its services and what `setup` left."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from org_chaos.faults.services import Services
 from org_chaos.lab.bench import Bench
-from org_chaos.lab.execute import Attack, Execution
+from org_chaos.lab.errors import NoEvidence
+from org_chaos.lab.execute import Attack, Execution, file_rules
+from org_chaos.lab.proxy.link import Meddler
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import Entry, State
-from org_chaos.plan.experiment import Experiment
+from org_chaos.plan.experiment import Experiment, ServiceSpec
+from org_chaos.words import clip, duration
 
 # Without a `timeout`: the limit for a command that has no control to compare with, and those derived from a control.
 CONTROL_LIMIT = 600.0
 PATIENCE = 10
 LEAST_LIMIT = {"run": 10.0, "check": 10.0, "recover": 60.0}
+READY_LIMIT, _LEAST_FIRST_START = 60.0, 10.0
+
+_HINTS = {
+    "Read-only file system": "commands may write only inside the trial and `writable`",
+    "Permission denied": "commands have no special rights, and may write only inside the trial and `writable`",
+    "Interrupted system call": "a signal that a program catches can interrupt a call that the tap is about to hold",
+    "Invalid cross-device link": "in a trial, the project, HOME and TMPDIR are separate file systems",
+    "Network is unreachable": "commands have no network without `network = true`",
+}
+
+
+class Unprepared(NoEvidence):
+    """A trial did not get as far as `run`."""
+
+
+class Groundwork(NamedTuple):
+    """What need not be done again for each trial."""
+
+    base: State  # The files once each `init` has run.
+    late_inits: frozenset[str] = frozenset()  # Services whose `init` needs an earlier service.
+    plain: State | None = None  # The files after `setup`, if nothing but files is left of it.
 
 
 class Stage:
     def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str]) -> None:
         self.bench, self.experiment = bench, experiment
+        self.services = Services(bench, experiment.services)
         site = bench.site
-        self.env = {"HOME": f"{site.tree}/home", "TMPDIR": f"{site.tree}/tmp", "PWD": site.working_folder} | env
+        places = {"HOME": f"{site.tree}/home", "TMPDIR": f"{site.tree}/tmp", "PWD": site.working_folder}
+        self._env = places | env | self.services.variables
+        self.variables: dict[str, str] = {}  # What a fault adds for all commands, from the next `reset` on.
+        self.debugging: dict[str, str] = {}
+        self.target: str | None = None  # The service whose calls are tapped in place of those of `run`.
+        self.taps_reads = False
+        self.groundwork: Groundwork | None = None
         self.floor: State = {}
+        self._floor_variables: dict[str, str] | None = None
         self.usual: dict[str, float] = {}  # Seconds that each command took in the control.
 
+    @property
+    def env(self) -> dict[str, str]:
+        return self._env | self.variables | self.debugging
+
     def limit(self, command: str) -> float:
+        if command == "ready":
+            return self.experiment.timeout or READY_LIMIT
         if self.experiment.timeout or command not in self.usual:
             return self.experiment.timeout or CONTROL_LIMIT
         return max(PATIENCE * self.usual[command], LEAST_LIMIT[command])
 
     def reset(self, delta: State | None = None) -> None:
-        """Back to the state after `setup`, with `delta` on top."""
-        self.bench.reset(self.floor, delta or {})
+        """Begin a trial: the state after `setup`, with `delta` on top."""
+        plain = None if self.variables or not self.groundwork else self.groundwork.plain
+        if plain is not None:
+            self.floor, self._floor_variables = plain, None
+        if plain is not None or (self.variables == self._floor_variables and not self.services):
+            self.bench.reset(self.floor, delta or {})
+            return
+        self.bare()
+        self.set_up()
+        self._floor_variables = dict(self.variables)
+        if not self.services and not self.variables and self.groundwork:
+            self.groundwork = self.groundwork._replace(plain=self.floor)
+        if delta:
+            self.bench.disk.impose(delta)
+
+    def bare(self) -> None:
+        """Begin a trial in which the services have started, and nothing else has happened."""
+        self.groundwork = self.groundwork or self._initialised()
+        self.bench.reset(self.groundwork.base, {})
+        for spec in self.experiment.services:
+            if spec.name in self.groundwork.late_inits:
+                self._initialise(spec)
+            tap = file_rules(self.taps_reads) if spec.name == self.target else ()
+            if trouble := self.services[spec.name].launch(self.env, tap, max(self.limit("ready"), _LEAST_FIRST_START)):
+                stays = "; `start` must stay in the foreground" * trouble.summary.endswith("exits with 0")
+                raise Unprepared(trouble.summary + self.last_words(trouble.log, lines=3) + stays)
+
+    def set_up(self) -> None:
+        """Run `setup` on the files as they are, and make what it leaves the floor."""
+        self._floor_variables = None
+        if self.experiment.setup:
+            self._prepare("`setup`", self.experiment.setup, self.env, self.limit("setup"))
+            self.services.settle()
+        self.floor = self.bench.disk.settle()
+
+    def _initialised(self) -> Groundwork:
+        base: State = {}
+        late = set()
+        for place, spec in enumerate(self.experiment.services):
+            self.bench.reset(base, {})
+            try:
+                self._initialise(spec)
+                base = self.bench.disk.settle()
+            except Unprepared:
+                if not place:
+                    raise
+                late.add(spec.name)
+        return Groundwork(base, frozenset(late))
+
+    def _initialise(self, spec: ServiceSpec) -> None:
+        if spec.init:
+            env = self.env | {"PORT": str(self.services[spec.name].ports.service)}
+            self._prepare(f"`init` of {spec.name}", spec.init, env, max(self.limit("init"), READY_LIMIT))
+
+    def _prepare(self, name: str, command: str, env: dict[str, str], limit: float) -> None:
+        done = self.bench.run(command, env, limit)
+        if done.hung or done.status:
+            what = f"has not ended after {duration(done.seconds)}" if done.hung else f"exits with {done.status}"
+            raise Unprepared(f"{name} {what}{self.last_words(done.output)}")
+
+    def last_words(self, output: str, lines: int = 1) -> str:
+        """For the end of a reason."""
+        last = " | ".join(clip(line, 200) for line in self.as_shown(output).strip().splitlines()[-lines:])
+        hint = next((f"; {hint}" for symptom, hint in _HINTS.items() if symptom in output), "")
+        return f" ({last}){hint}" if last else ""
+
+    def as_shown(self, text: str) -> str:
+        return self.services.as_shown(self.bench.as_shown(text))
 
     def before(self, path: str) -> Entry | None:
         return self.bench.disk.entry(path, self.floor)
@@ -37,9 +145,20 @@ class Stage:
         return {path: self.before(path) for changes in run.changes for path in changes}
 
     def run(
-        self, attack: Attack | None = None, env: dict[str, str] | None = None, command: str = "", slowdown: float = 1
+        self,
+        attack: Attack | None = None,
+        env: dict[str, str] | None = None,
+        command: str = "",
+        slowdown: float = 1,
+        meddlers: Mapping[str, Meddler] | None = None,
     ) -> Run:
         """Run `run`, or a command in its place, on the files as they are."""
         limit = self.limit("run") * (1 if self.experiment.timeout else slowdown)
-        execution = Execution(self.bench.rig, attack or Attack(), self.experiment.dialogue)
-        return execution.carry_out(command or self.experiment.run, self.env if env is None else env, limit)
+        target = self.services[self.target].process if self.target else None
+        execution = Execution(self.bench.rig, attack or Attack(), self.experiment.dialogue, target)
+        with self.services.overheard(execution, meddlers or {}):
+            run = execution.carry_out(command or self.experiment.run, self.env if env is None else env, limit)
+        if self.services:
+            run.keep_own_changes()
+            self.services.settle()
+        return run

@@ -13,14 +13,15 @@ _MAX_COMPARED, _MAX_LINES, _MAX_WIDTH = 2**20, 14, 160
 
 def aftermath(scene: Scene) -> str:
     """This runs commands, and leaves the files in no particular state."""
-    if not scene.harms_files or scene.trial.run.hung or scene.fault in ("none", "race"):
+    if not scene.harms_files or scene.trial.run.hung or scene.fault in ("none", "race", "load"):
         return ""
     stage, trial = scene.stage, scene.trial
     sentences = [_whereabouts(scene, path) for path in scene.lost[:1] if path not in trial.damaged]
-    if stage.experiment.recover and scene.breach.kind not in ("recover", "hang"):
+    if stage.experiment.recover and scene.breach.kind not in ("restart", "recover", "hang"):
         sentences.append("`recover` succeeds, but does not mend it.")
-    if scene.breach.kind != "hang":
-        stage.reset(scene.left)
+    if scene.breach.kind not in ("restart", "hang"):
+        trial = scene.rewind({})
+        stage.services.revive(stage.limit("ready"))
         again = replace(trial, run=trial.run.followed_by(stage.run()), cut_short=False, leaked=())
         breach = judge_trial(stage, scene.control.standard, again, must_succeed=True).breach
         sentences.append(

@@ -17,7 +17,7 @@ def blind_spots(stage: Stage, control: Control) -> tuple[str, ...]:
     """The wrong states that the check accepts, each offered with a claim of success."""
     nothing, empty, garbage = WRONG_STATES
     accepted = []
-    stage.bench.reset({}, {})
+    stage.bare()
     if not check(stage, control.run, {}):
         accepted.append(nothing)
     for name, filling in ((empty, b""), (garbage, _GARBAGE)):
@@ -30,5 +30,8 @@ def blind_spots(stage: Stage, control: Control) -> tuple[str, ...]:
 def _filled(stage: Stage, control: Control, filling: bytes) -> State:
     content = stage.bench.disk.store.keep(filling)
     touched = stage.floor | control.standard.after
+    if stage.services:  # Theirs are in use, and a check learns of them only by asking.
+        base = stage.groundwork.base if stage.groundwork else {}
+        touched = {path: entry for path, entry in touched.items() if path not in base}
     files = {path: entry._replace(content=content) for path, entry in touched.items() if entry and entry.kind == "file"}
-    return control.standard.after | files
+    return {path: entry for path, entry in control.standard.after.items() if path in touched} | files

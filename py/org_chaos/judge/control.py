@@ -10,15 +10,7 @@ from org_chaos.judge.invariants import Breach, Standard, check, recover
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import State
-from org_chaos.words import clip, duration, listing
-
-_HINTS = {
-    "Read-only file system": "commands may write only inside the trial and `writable`",
-    "Permission denied": "commands have no special rights, and may write only inside the trial and `writable`",
-    "Interrupted system call": "a signal that a program catches can interrupt a call that the tap is about to hold",
-    "Invalid cross-device link": "in a trial, the project, HOME and TMPDIR are separate file systems",
-    "Network is unreachable": "commands have no network without `network = true`",
-}
+from org_chaos.words import clip, listing
 
 
 @dataclass
@@ -33,34 +25,28 @@ class Control:
     @property
     def shape(self) -> tuple[object, ...]:
         """Controls of one shape have the same points."""
-        return self.run.status, *(step.call.operation for step in self.run.steps)
-
-
-def set_up(stage: Stage) -> None:
-    stage.floor = {}
-    stage.reset()
-    if stage.experiment.setup:
-        done = stage.bench.run(stage.experiment.setup, stage.env, stage.limit("setup"))
-        if done.hung or done.status:
-            what = f"has not ended after {duration(done.seconds)}" if done.hung else f"exits with {done.status}"
-            raise NoEvidence(f"the control fails: `setup` {what}{_last_words(stage, done.output)}")
-        stage.floor = stage.bench.disk.delta()
+        return (
+            self.run.status,
+            *(step.call.operation for step in self.run.steps),
+            *((exchange.service, exchange.reply_size) for exchange in self.run.exchanges),
+        )
 
 
 def take_control(stage: Stage, fault: Fault) -> Control:
-    stage.usual = {}
-    stage.reset()
-    before = read_versions(stage)
+    stage.usual, before = {}, {}
+    if stage.experiment.atomic:
+        stage.reset()
+        before = read_versions(stage)
     run = fault.undisturbed()
     if unasked := stage.experiment.dialogue[run.answered :]:
-        last = _last_words(stage, run.output)
+        last = stage.last_words(run.output)
         raise NoEvidence(f'the control fails: `run` never shows the prompt "{clip(unasked[0][0])}"{last}')
     left, seconds = stage.bench.disk.delta(), {"run": run.seconds}
     breach = recover(stage, Trial(run, ""), seconds, must_succeed=True)
     standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)
     control = Control(run, left, standard, seconds, breach or check(stage, run, seconds))
     if control.breach and not fault.is_its_own_control:
-        what = control.breach.summary + _last_words(stage, control.breach.printed)
+        what = control.breach.summary + stage.last_words(control.breach.printed, 3 if stage.services.dead() else 1)
         raise NoEvidence(f"the control fails, with no fault at all: {what}")
     if stage.experiment.atomic and not control.breach:
         if strays := [name for name in stage.experiment.atomic if _leads_outside(stage, name)]:
@@ -83,7 +69,7 @@ def unsteadiness(stage: Stage, after: Versions) -> str | None:
     """Why there is no one "after" to compare with, if a further control shows that there is none."""
     stage.reset()
     if breach := recover(stage, Trial(stage.run(), ""), {}, must_succeed=True):
-        return f"the control passes only sometimes: {breach.summary}{_last_words(stage, breach.printed)}"
+        return f"the control passes only sometimes: {breach.summary}{stage.last_words(breach.printed)}"
     if names := differing(read_versions(stage), after):
         return f"`atomic` has no one result to expect: two controls leave {listing(names)} different; use a `check`"
     return None
@@ -92,9 +78,3 @@ def unsteadiness(stage: Stage, after: Versions) -> str | None:
 def _leads_outside(stage: Stage, name: str) -> bool:
     site = stage.bench.site
     return not stage.bench.rig.decoder.inside(os.path.realpath(os.path.join(site.working_folder, name)))
-
-
-def _last_words(stage: Stage, output: str) -> str:
-    last = clip(stage.bench.as_shown(output).strip().rpartition("\n")[2], 200)
-    hint = next((f"; {hint}" for symptom, hint in _HINTS.items() if symptom in output), "")
-    return f" ({last}){hint}" if last else ""

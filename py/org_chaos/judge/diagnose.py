@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from org_chaos.judge.causes import durability, failing, racing, unfinished
+from org_chaos.faults.registry import FAULTS
+from org_chaos.judge.causes import durability, failing, network, racing, unfinished
 from org_chaos.judge.invariants import judge_trial
 from org_chaos.judge.scene import Mend, Scene, Suspicion
 from org_chaos.judge.verdict import Severity
@@ -20,6 +21,7 @@ _UNFINISHED: tuple[Cause, ...] = (
     unfinished.several_transactions,
     unfinished.no_commit_point,
 )
+_UNANSWERED: tuple[Cause, ...] = (failing.destroyed_in_advance, failing.swallowed_failure)
 # The most particular first.
 _CAUSES: dict[str, tuple[Cause, ...]] = {
     "crash": _UNFINISHED,
@@ -55,6 +57,14 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
         racing.shared_temporary,
         racing.half_written_read,
     ),
+    "load": (network.not_serialised,),
+    **dict.fromkeys(("down", "freeze", "reset", "blackhole"), _UNANSWERED),
+    "restart": (network.only_in_memory, *_UNANSWERED),
+    "lost-reply": (network.repeated_request, *_UNANSWERED),
+    "duplicate": (network.repeated_request,),
+    **dict.fromkeys(("cut", "garble"), (network.repeated_request, network.reply_trusted, *_UNANSWERED)),
+    "http-status": (network.reply_trusted, *_UNANSWERED),
+    "slow": (network.one_read_one_message, *_UNANSWERED),
     "damage": (failing.damage_unnoticed,),
     "missing": (failing.swallowed_failure,),
     "limit": (failing.swallowed_failure, failing.needs_too_much),
@@ -63,8 +73,11 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
 
 def suspicions(scene: Scene) -> list[Suspicion]:
     causes = _CAUSES.get(scene.fault, ()) if scene.harms_files else (failing.hidden_cause, failing.leaked_child)
-    if scene.trial.run.hung and scene.fault != "race":
-        return []  # What it left says nothing of why it does not end.
+    if scene.trial.run.hung and scene.fault != "race":  # What it left says nothing of why it does not end.
+        causes = (network.no_deadline,) if FAULTS[scene.fault].needs_service or scene.stage.target else ()
+    elif scene.stage.target and scene.harms_files:
+        causes = (*causes, network.only_in_memory) if scene.fault in ("crash", "power-loss", "interrupt") else causes
+    causes = (*causes, network.no_way_back)
     findings = filter(None, (cause(scene) for cause in causes))
     return [suspicion for found in findings for suspicion in (found if isinstance(found, list) else [found])]
 
@@ -73,15 +86,15 @@ def diagnose(scene: Scene) -> Suspicion:
     """This runs commands, and leaves the files in no particular state."""
     for suspicion in suspicions(scene):
         if not suspicion.proofs or any(all(_helps(scene, mend) for mend in proof) for proof in suspicion.proofs):
-            return suspicion._replace(severity="critical") if scene.breach.kind == "recover" else suspicion
+            return suspicion._replace(severity="critical") if scene.blocks_recovery else suspicion
     harmed = [path for path in scene.left if shown(path) in scene.breach.files] or scene.lost
-    severity: Severity = "critical" if scene.lost or scene.breach.kind == "recover" else "major"
+    severity: Severity = "critical" if scene.lost or scene.blocks_recovery else "major"
     explanation = "This is no pattern that org-chaos knows, so it says only what it saw."
     return Suspicion("unknown", severity, explanation, None, tuple(harmed))
 
 
 def _helps(scene: Scene, mend: Mend) -> bool:
-    scene.stage.reset(scene.left | mend.files)
-    trial = replace(scene.trial, run=Run(KILLED), cut_short=True) if mend.silent else scene.trial
+    trial = scene.rewind(mend.files)
+    trial = replace(trial, run=Run(KILLED), cut_short=True) if mend.silent else trial
     breach = judge_trial(scene.stage, scene.control.standard, trial).breach
     return breach is None or breach.kind in ("blame", "leak")

@@ -1,16 +1,17 @@
 """The judge's half that lives in a worker: it holds one experiment, and carries out trials of it."""
 
+from functools import partial
 from typing import NamedTuple
 
 from org_chaos.faults.fault import Case, Fault, Leads, Sweep, Trial
 from org_chaos.faults.none import ACTION
 from org_chaos.faults.registry import FAULTS
-from org_chaos.faults.stage import Stage
+from org_chaos.faults.stage import Groundwork, Stage, Unprepared
 from org_chaos.judge.blind_spots import blind_spots
-from org_chaos.judge.control import Control, set_up, take_control, unsteadiness
+from org_chaos.judge.control import Control, take_control, unsteadiness
 from org_chaos.judge.diagnose import suspicions
 from org_chaos.judge.finding import Finding, investigate
-from org_chaos.judge.invariants import Breach, judge_trial
+from org_chaos.judge.invariants import Breach, judge_trial, recovery_time
 from org_chaos.judge.scene import Scene
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.errors import NoEvidence
@@ -34,7 +35,7 @@ class Briefing(NamedTuple):
 
     spec: FaultSpec
     shape: tuple[object, ...]
-    shared: tuple[State, Control] | None  # None if paths differ between workers, and each needs a control of its own.
+    shared: tuple[Groundwork | None, Control] | None  # None if paths or ports differ, and each needs its own control.
 
 
 class Examiner:
@@ -43,20 +44,19 @@ class Examiner:
 
     def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str]) -> None:
         self._stage = Stage(bench, experiment, env)
-        self._is_set_up = False
         self._controls: dict[str, Control] = {}
-
-    def set_up(self) -> None:
-        if not self._is_set_up:
-            set_up(self._stage)
-            self._is_set_up = True
 
     def take_control(self, spec: FaultSpec) -> str | None:
         """Turn to a fault and make sure of its control. The answer is why `atomic` is no evidence, if it is none."""
         self._fault = FAULTS[spec.kind](self._stage, spec)
-        self.set_up()
-        if self._fault.control_kind not in self._controls:
-            self._controls[self._fault.control_kind] = take_control(self._stage, self._fault)
+        self._fault.arrange()
+        try:
+            if self._fault.control_kind not in self._controls:
+                self._controls[self._fault.control_kind] = take_control(self._stage, self._fault)
+            elif not self._stage.services:
+                self._stage.reset()
+        except Unprepared as error:
+            raise NoEvidence(f"the control fails: {error}") from None
         self._control = self._controls[self._fault.control_kind]
         self._stage.usual = self._control.seconds
         return self._control.doubt
@@ -65,15 +65,16 @@ class Examiner:
         return self._fault.sweep(self._control.run)
 
     def briefing(self, spec: FaultSpec) -> Briefing:
-        shared = (self._stage.floor, self._control) if self._stage.bench.site.same_paths else None
+        site = self._stage.bench.site
+        is_alike = site.same_paths and (site.has_own_network or not self._stage.services)
+        shared = (self._stage.groundwork, self._control) if is_alike else None
         return Briefing(spec, self._control.shape, shared)
 
     def join(self, briefing: Briefing) -> bool:
         """Whether the lead's cases mean the same here."""
         if briefing.shared:
-            self._stage.floor, control = briefing.shared
+            self._stage.groundwork, control = briefing.shared
             self._controls[FAULTS[briefing.spec.kind](self._stage, briefing.spec).control_kind] = control
-            self._is_set_up = True
         try:
             doubt = self.take_control(briefing.spec)
         except NoEvidence:
@@ -87,14 +88,14 @@ class Examiner:
     def attempt(self, case: Case) -> Outcome:
         if self._fault.is_its_own_control:
             trial, breach, seconds = Trial(self._control.run, ACTION), self._control.breach, self._control.seconds
-            scene = breach and self._scene(trial, breach, self._control.left)
+            scene = breach and self._scene(trial, case, breach, self._control.left)
         else:
             trial = self._fault.recall(self._control.run, case)
             if not trial.fired:
                 return Outcome(fired=False)
-            scene, seconds = self._judge(trial)
+            scene, seconds = self._judge(trial, case)
         if not scene:
-            return Outcome(recovery=seconds.get("recover"), leads=trial.leads)
+            return Outcome(recovery=recovery_time(seconds), leads=trial.leads)
         symptoms = (scene.breach.kind, *dict.fromkeys(suspicion.cause for suspicion in suspicions(scene)))
         breach_text = f"{trial.action} → {scene.breach.summary}"
         return Outcome(True, breach_text, symptoms, scene.breach.kind == "hang", leads=trial.leads)
@@ -103,23 +104,24 @@ class Examiner:
         """Provoke a case for real, up to `REPLAYS` times, and investigate the first breach."""
         for _ in range(REPLAYS):
             trial = self._fault.provoke(self._control.run, case)
-            scene = self._judge(trial)[0] if trial.fired else None
+            scene = self._judge(trial, case)[0] if trial.fired else None
             if scene and (scene.breach.kind != "hang" or self._stage.experiment.timeout):
                 # Two controls in the same second can agree on a file that holds the time.
                 atomic = scene.breach.kind == "atomic" and self._control.standard.atomic
                 if atomic and (doubt := unsteadiness(self._stage, atomic[1])):
                     raise NoEvidence(doubt)
-                return investigate(scene, self._fault, case)
+                return investigate(scene, self._fault.pin(case))
         return None
 
     def leave_broken(self, case: Case) -> None:
         """Leave the files as this case does, before any `recover`."""
         self._fault.provoke(self._control.run, case)
 
-    def _judge(self, trial: Trial) -> tuple[Scene | None, dict[str, float]]:
+    def _judge(self, trial: Trial, case: Case) -> tuple[Scene | None, dict[str, float]]:
         left = self._stage.bench.disk.delta()
         breach, seconds = judge_trial(self._stage, self._control.standard, trial, self._fault.is_its_own_control)
-        return breach and self._scene(trial, breach, left), seconds
+        return breach and self._scene(trial, case, breach, left), seconds
 
-    def _scene(self, trial: Trial, breach: Breach, left: State) -> Scene:
-        return Scene(self._stage, self._fault.kind, self._control, trial, breach, left)
+    def _scene(self, trial: Trial, case: Case, breach: Breach, left: State) -> Scene:
+        again = partial(self._fault.provoke, self._control.run, case)
+        return Scene(self._stage, self._fault.kind, self._control, trial, breach, left, self._stage.floor, again)

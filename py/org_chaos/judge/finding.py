@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from org_chaos.faults.fault import Case, Fault
 from org_chaos.judge.aftermath import aftermath, difference
 from org_chaos.judge.diagnose import diagnose
 from org_chaos.judge.scene import Scene
@@ -28,8 +27,8 @@ class Finding(NamedTuple):
     source: SourceLine | None
 
 
-def investigate(scene: Scene, fault: Fault, case: Case) -> Finding:
-    suspicion, as_shown = diagnose(scene), scene.stage.bench.as_shown
+def investigate(scene: Scene, pin: dict[str, Any]) -> Finding:
+    suspicion, as_shown = diagnose(scene), scene.stage.as_shown
     printed = as_shown(scene.breach.printed).strip().splitlines()[-_PRINTED_LINES:]
     step = suspicion.culprit if suspicion.fix else scene.trial.step
     return Finding(
@@ -41,8 +40,8 @@ def investigate(scene: Scene, fault: Fault, case: Case) -> Finding:
         trace=tuple(map(as_shown, trace(scene, suspicion))),
         observed=scene.breach.summary,
         printed="\n".join(line[:_PRINTED_WIDTH] for line in printed),
-        pin=fault.pin(case),
+        pin=pin,
         difference=as_shown(difference(scene, suspicion.paths)),
         aftermath=as_shown(aftermath(scene)),
-        source=None if step is None or step < 0 else source_line(scene, fault, case, step),
+        source=None if step is None or step < 0 else source_line(scene, step),
     )

@@ -9,6 +9,7 @@ from org_chaos.faults.fault import Case
 from org_chaos.faults.registry import FAULTS
 from org_chaos.judge import environment
 from org_chaos.judge.blind_spots import WRONG_STATES
+from org_chaos.judge.causes.failing import ONE_MESSAGE
 from org_chaos.judge.examiner import REPLAYS, Examiner, Outcome
 from org_chaos.judge.finding import Finding
 from org_chaos.judge.search import Search
@@ -19,7 +20,7 @@ from org_chaos.lab.pool import Worker, spread
 from org_chaos.lab.scratch import copy_tree
 from org_chaos.plan import toml
 from org_chaos.plan.experiment import Experiment, FaultSpec
-from org_chaos.words import count
+from org_chaos.words import count, listing
 
 MAX_HANGS = 3  # Each one costs a whole time limit.
 _CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of them breaks again.
@@ -172,6 +173,8 @@ class _Hearing:
         key = finding.cause if finding.fix else f"{spec.kind} {finding.observed.split()[0]}"
         if known := self._fractures.get(key):
             others = tuple(kind for kind in dict.fromkeys((*known.also_under, spec.kind)) if kind != known.fault)
+            if others and key == "hidden-cause" and known.printed == self._redacted(finding.printed):
+                known = replace(known, explanation=ONE_MESSAGE.format(faults=listing((known.fault, *others))))
             self._fractures[key] = replace(known, failed_trials=known.failed_trials + failed, also_under=others)
             return
         keys = {name: value for name, value in self._experiment.written.items() if name != "sample"}

@@ -13,7 +13,7 @@ from org_chaos.words import clip, duration
 
 
 class Breach(NamedTuple):
-    kind: Literal["hang", "failure", "recover", "atomic", "emptied", "check", "leak", "blame"]
+    kind: Literal["hang", "failure", "restart", "recover", "atomic", "emptied", "check", "leak", "blame"]
     summary: str
     printed: str = ""
     files: tuple[str, ...] = ()  # As they are shown.
@@ -32,6 +32,12 @@ class Judgement(NamedTuple):
     seconds: dict[str, float]  # By command.
 
 
+def recovery_time(seconds: dict[str, float]) -> float | None:
+    """From the restart of a service, or else of `recover`, to a check that passes."""
+    recovers = "restart" in seconds or "recover" in seconds
+    return sum(seconds.get(part, 0) for part in ("restart", "recover", "check")) if recovers else None
+
+
 def judge_trial(stage: Stage, standard: Standard, trial: Trial, must_succeed: bool = False) -> Judgement:
     """Run `recover`, then test every invariant; harm to the files comes before a poor message."""
     seconds = {"run": trial.run.seconds}
@@ -46,6 +52,12 @@ def recover(stage: Stage, trial: Trial, seconds: dict[str, float], must_succeed:
     for own in run.copies or (run,):
         if must_succeed and own.status not in stage.experiment.success:
             return Breach("failure", f"`run` exits with {own.status}", own.output)
+    if must_succeed and (death := stage.services.dead()):
+        return Breach("failure", death.summary, death.log)
+    if trouble := stage.services.revive(stage.limit("ready")):
+        return Breach("hang" if trouble.is_hang else "restart", f"started again, {trouble.summary}", trouble.log)
+    if (reboot := stage.services.reboot_seconds) is not None:
+        seconds["restart"] = reboot
     return _command(stage, "recover", run, seconds)
 
 

@@ -1,5 +1,6 @@
 """A trial that broke, laid out for diagnosis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -40,15 +41,26 @@ class Scene:
     trial: Trial
     breach: Breach
     left: State  # The files as the fault left them, before `recover`.
+    floor: State
+    provoke: Callable[[], Trial]  # The same once more.
+
+    def rewind(self, files: State) -> Trial:
+        """Go back to just after the fault, with `files` on top. What services hold in memory takes a new trial."""
+        if not self.stage.services:
+            self.stage.reset(self.left | files)
+            return self.trial
+        trial = self.provoke()
+        self.stage.bench.disk.impose(files)
+        return trial
 
     def before(self, path: str) -> Entry | None:
-        return self.stage.before(path)
+        return self.stage.bench.disk.entry(path, self.floor)
 
     def now(self, path: str) -> Entry | None:
-        return self.stage.bench.disk.entry(path, self.left, self.stage.floor)
+        return self.stage.bench.disk.entry(path, self.left, self.floor)
 
     def after(self, path: str) -> Entry | None:
-        return self.stage.bench.disk.entry(path, self.control.left, self.stage.floor)
+        return self.stage.bench.disk.entry(path, self.control.left, self.floor)
 
     @cached_property
     def done(self) -> list[Call]:
@@ -95,8 +107,12 @@ class Scene:
         return self.trial.run.status in self.stage.experiment.success
 
     @property
+    def blocks_recovery(self) -> bool:
+        return self.breach.kind in ("restart", "recover")
+
+    @property
     def harms_files(self) -> bool:
-        return self.breach.kind in ("recover", "atomic", "emptied", "check", "hang")
+        return self.breach.kind in ("restart", "recover", "atomic", "emptied", "check", "hang")
 
     def data(self, entry: Entry | None, most: int | None = None) -> bytes:
         return self.stage.bench.disk.store.load(entry.content, 0, most) if entry else b""

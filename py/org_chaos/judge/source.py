@@ -3,7 +3,6 @@
 import os
 import re
 
-from org_chaos.faults.fault import Case, Fault
 from org_chaos.judge.scene import Scene
 from org_chaos.judge.verdict import SourceLine
 from org_chaos.lab.locate import ENVIRONMENT, Located
@@ -12,12 +11,12 @@ from org_chaos.lab.state import is_within
 _STANDARD_LIBRARY = re.compile(r"/lib(64)?/python3[\d.t]*/(?!site-packages|dist-packages)")
 
 
-def source_line(scene: Scene, fault: Fault, case: Case, step: int) -> SourceLine | None:
+def source_line(scene: Scene, step: int) -> SourceLine | None:
     """Provoke the case once more, and end it at that step. The project's own code is preferred to a library's."""
-    stage, rig, env = scene.stage, scene.stage.bench.rig, scene.stage.env
-    stage.env, rig.steps_until_located = env | ENVIRONMENT, step
+    stage, rig = scene.stage, scene.stage.bench.rig
+    stage.debugging, rig.steps_until_located = ENVIRONMENT, step
     try:
-        fault.provoke(scene.control.run, case)
+        scene.provoke()
         return None
     except Located as located:
         folder = stage.bench.site.working_folder
@@ -25,7 +24,7 @@ def source_line(scene: Scene, fault: Fault, case: Case, step: int) -> SourceLine
             (os.path.normpath(os.path.join(folder, file)), line) for file, line in located.frames if file[0] != "<"
         ]
     finally:
-        stage.env, rig.steps_until_located = env, None
+        stage.debugging, rig.steps_until_located = {}, None
     frames = [(file, line) for file, line in frames if not _STANDARD_LIBRARY.search(file)]
     own = [(os.path.relpath(f, folder), line) for f, line in frames if is_within(f, folder) and "-packages/" not in f]
     return next((SourceLine(file, line) for file, line in own or frames), None)

@@ -1,14 +1,18 @@
 """The steps to a breach, as few as will tell the story."""
 
+from collections import Counter
 from itertools import takewhile
 from typing import NamedTuple
 
 from org_chaos.faults.fault import Trial
 from org_chaos.judge.scene import Scene, Suspicion
 from org_chaos.lab.calls import CHANGES, LOCKS, Call
+from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.lab.record import Run
 from org_chaos.words import clip, count
 
 LONG_TRACE = 12
+_COPIES_NAMED = 4
 _SAID_ONCE = {("open", "read"), ("read", "read"), ("list", "list"), ("sleep", "sleep")}
 
 
@@ -21,26 +25,31 @@ class _Line(NamedTuple):
 
 def trace(scene: Scene, suspicion: Suspicion) -> tuple[str, ...]:
     trial, breach, experiment = scene.trial, scene.breach, scene.stage.experiment
+    restarted = [scene.stage.target] if scene.stage.target and scene.fault in ("crash", "power-loss") else []
     lines = [*trial.prelude, *_shortened(_operations(trial, suspicion.culprit), suspicion.paths)]
-    for number, copy in enumerate(trial.run.copies, 1):
+    statuses = Counter(copy.status for copy in trial.run.copies if not copy.hung)
+    is_crowd = len(trial.run.copies) > _COPIES_NAMED
+    lines += [f"{copies} of them exit with {status}" for status, copies in statuses.items()] * is_crowd
+    for number, copy in enumerate(() if is_crowd else trial.run.copies, 1):
         said = "".join(f", after it has printed {line.text.removeprefix('print ')}" for line in _speech(copy.stdout))
         lines += [] if copy.hung else [f"copy {number} exits with {copy.status}{said}"]
     if not (trial.cut_short or trial.run.hung or trial.run.copies) and breach.kind != "failure":
         lines.append(f"`run` exits with {trial.run.status}")
     lines += trial.blows
+    lines += [] if breach.kind == "restart" else [f"{name} is started again" for name in restarted]
     if experiment.recover and breach.kind in ("atomic", "emptied", "check"):
         lines.append("`recover` exits with 0")
     return (*(lines or [f"start: {clip(experiment.run)}"]), breach.summary)
 
 
 def _operations(trial: Trial, culprit: int | None) -> list[_Line]:
-    run, printed = trial.run, 0
+    run, printed, heard = trial.run, 0, 0
     contested = {path for step in run.steps if step.call.operation in CHANGES | LOCKS for path in step.call.paths}
     lines: list[_Line] = []
     for index, step in enumerate(run.steps):
-        lines += _speech(run.stdout[printed : step.printed[0]])
+        lines += _talk(run, run.exchanges[heard : step.heard], printed, step.printed[0])
         lines += [_Line(trial.marks[index], essential=True)] if index in trial.marks else []
-        printed, call = step.printed[0], step.call
+        printed, heard, call = step.printed[0], step.heard, step.call
         if step.copy and call.operation != "sleep" and call.path not in contested:
             continue
         who, last = f"copy {step.copy}: " if step.copy else "", lines[-1] if lines else _Line("")
@@ -63,7 +72,23 @@ def _operations(trial: Trial, culprit: int | None) -> list[_Line]:
             lines.append(line)
     marks = [_Line(text, essential=True) for index, text in trial.marks.items() if index >= len(run.steps)]
     # What follows a last mark may have been printed before it or after.
-    return lines + (marks if run.copies or (marks and trial.cut_short) else _speech(run.stdout[printed:]) + marks)
+    end = printed if run.copies or (marks and trial.cut_short) else len(run.stdout)
+    if run.cut_off:
+        lines += _talk(run, run.exchanges[heard : run.cut_off.heard], printed, run.cut_off.printed[0]) + marks
+        return lines + _talk(run, run.exchanges[run.cut_off.heard :], run.cut_off.printed[0], end)
+    return lines + _talk(run, run.exchanges[heard:], printed, end) + marks
+
+
+def _talk(run: Run, exchanges: list[Exchange], printed: int, end: int) -> list[_Line]:
+    """The exchanges, amid what was printed between two places in the output."""
+    lines = []
+    for exchange in exchanges:
+        lines += [
+            *_speech(run.stdout[printed : min(exchange.printed, end)]),
+            _Line(str(exchange), None, bool(exchange.fate)),
+        ]
+        printed = max(printed, exchange.printed)
+    return lines + _speech(run.stdout[printed:end])
 
 
 def _repeats(line: _Line, lines: list[_Line], who: str) -> bool:

@@ -8,6 +8,7 @@ from org_chaos.lab.decode import Decoder
 from org_chaos.lab.disk import Disk
 from org_chaos.lab.execute import Attack, Execution, Rig
 from org_chaos.lab.guard import Guard
+from org_chaos.lab.ports import Ports
 from org_chaos.lab.record import Run
 from org_chaos.lab.scratch import copy_tree, remove_tree
 from org_chaos.lab.site import Site
@@ -32,9 +33,9 @@ class Bench:
             landlock.confine((*writable, site.store))
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(site.tree, site.pristine, Store(site.store))
-        self.supervisor = Supervisor(
-            site.working_folder, lifeline, Guard(writable, site.network) if uses_landlock else None
-        )
+        guard = Guard(writable, site.network) if uses_landlock else None
+        self.supervisor = Supervisor(site.working_folder, lifeline, guard)
+        self.ports = Ports(site.has_own_network, guard.ports if guard else set())
         self.rig = Rig(self.supervisor, self.disk, Decoder(areas | {site.working_folder: "project"}))
 
     def reset(self, floor: State, delta: State) -> None:

@@ -83,6 +83,10 @@ class Disk:
         self.scan()
         self.mapped.clear()
         self._heirs.clear()
+        self._change_to(floor, delta)
+        self._watcher.changed()
+
+    def _change_to(self, floor: State, delta: State) -> None:
         paths = self._moved | delta.keys()
         if floor is not self._floor:
             paths |= self._floor.keys() | floor.keys()
@@ -94,8 +98,16 @@ class Disk:
             if entry and is_folder(self.entry(os.path.dirname(path))):
                 self._forcing(path, self._put, path, entry)
         self._relock()
-        self._watcher.changed()
         self._floor, self._moved = floor, set(delta)
+
+    def impose(self, files: State) -> None:
+        """Put `files` on top of what is there now, which processes may go on using."""
+        self._change_to(self._floor, self.delta() | files)
+
+    def settle(self) -> State:
+        """Make what is there now the floor."""
+        self._floor, self._moved = self._floor | self.delta(), set()
+        return self._floor
 
     def close(self) -> None:
         self._watcher.close()

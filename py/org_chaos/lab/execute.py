@@ -11,11 +11,13 @@ from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder
 from org_chaos.lab.disk import Disk
 from org_chaos.lab.errors import NoEvidence
+from org_chaos.lab.family import COMMANDS
 from org_chaos.lab.kernel import read_proc
 from org_chaos.lab.locate import locate
+from org_chaos.lab.process import Process
 from org_chaos.lab.record import KILLED, Run, Step
-from org_chaos.lab.seccomp import Stop, number_of
-from org_chaos.lab.supervisor import Process, Supervisor
+from org_chaos.lab.seccomp import Rule, Stop, number_of
+from org_chaos.lab.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from org_chaos.lab.terminal import Terminal
@@ -59,6 +61,9 @@ class Attack:
     def on_tick(self, execution: "Execution") -> None:
         """Called whenever anything has happened."""
 
+    def on_exit(self, execution: "Execution") -> None:
+        """Called once the command and its children have ended."""
+
     def on_prompt(self, execution: "Execution") -> None:
         assert execution.terminal
         execution.terminal.answer()
@@ -72,6 +77,10 @@ class Recording(Attack):
     taps = snapshots = True
 
 
+def file_rules(reads: bool) -> tuple[Rule, ...]:
+    return CHANGE_RULES + READ_RULES if reads else CHANGE_RULES
+
+
 def outcome_of(process: Process, run: Run) -> Run:
     """`run`, with the status and output that the process has now."""
     run.status = KILLED if process.status is None else process.status
@@ -81,8 +90,11 @@ def outcome_of(process: Process, run: Run) -> Run:
 
 
 class Execution:
-    def __init__(self, rig: Rig, attack: Attack, dialogue: Sequence[tuple[str, str]] = ()) -> None:
-        self.rig, self.run = rig, Run()
+    def __init__(
+        self, rig: Rig, attack: Attack, dialogue: Sequence[tuple[str, str]] = (), service: Process | None = None
+    ) -> None:
+        """With the tapped process of a `service`, the attack meets that one's calls instead of the command's."""
+        self.rig, self.run, self._service = rig, Run(), service if attack.taps else None
         self.terminal: Terminal | None = None
         if dialogue:
             from org_chaos.lab import terminal
@@ -94,11 +106,16 @@ class Execution:
         self._overhead = 0.0
         self.process = Process()
 
+    @property
+    def subject(self) -> Process:
+        return self._service or self.process
+
     def carry_out(self, command: str, env: dict[str, str], limit: float, alone: bool = True) -> Run:
         """With `alone`, wait a little for children that the command leaves, then end all processes."""
         attack, supervisor, terminal = self._attack, self.rig.supervisor, self.terminal
-        tap = (CHANGE_RULES + READ_RULES if attack.sees_reads else CHANGE_RULES) if attack.taps else ()
-        started = time.monotonic()
+        tap = file_rules(attack.sees_reads) if attack.taps and not self._service else ()
+        started, subject = time.monotonic(), self.subject
+        usual, subject.on_stop = subject.on_stop, subject.stops.append
         try:
             process = self.process = supervisor.spawn(terminal.wrap(command) if terminal else command, env, tap)
             if terminal:
@@ -111,16 +128,20 @@ class Execution:
             if alone and not self.run.hung:
                 self._outwait_children()
             if not self._killed:
+                attack.on_exit(self)
                 process.drain()
             run = self._killed or outcome_of(self.process, self.run)
         finally:
             if alone or self.run.hung:
-                supervisor.end_all()
+                supervisor.end()
+            subject.on_stop = usual
             if terminal:
                 self.run.answered = terminal.asked
                 terminal.close()
         if attack.snapshots:
-            run.changes.append((run.changes.pop() if self._killed else {}) | self.rig.disk.scan())
+            run.changes.append((run.changes.pop() if self._killed or run.cut_off else {}) | self.rig.disk.scan())
+        while subject.stops:
+            usual(subject.stops.popleft())
         return run
 
     def let_through(self, stop: Stop, call: Call) -> None:
@@ -134,9 +155,12 @@ class Execution:
 
     def kill(self) -> None:
         """`kill -9` the whole process tree, so that the waiting call never happens."""
-        self.run.steps.pop()
-        self._killed = outcome_of(self.process, self.run)
-        self.rig.supervisor.end_all()
+        step = self.run.steps.pop()
+        if self._service:
+            self.run.cut_off = step
+        else:
+            self._killed = outcome_of(self.process, self.run)
+        self.rig.supervisor.end(self.subject.family)
 
     def note(self, result: str) -> None:
         """Say in the trace what became of the waiting call."""
@@ -144,19 +168,23 @@ class Execution:
 
     def _serve(self, seconds: float) -> None:
         self.rig.supervisor.wait(seconds)
+        if self.subject.stops:
+            self._answer_stops()
+        if not self._killed:
+            self._attack.on_tick(self)
+            if self.terminal and self.terminal.is_prompting():
+                self._attack.on_prompt(self)
+
+    def _answer_stops(self) -> None:
         began = time.monotonic()
-        while self.process.stops and not self._killed:
-            stop = self.process.stops.popleft()
+        while self.subject.stops:
+            stop = self.subject.stops.popleft()
             call = self.rig.decoder.decode(stop)
             if call and (call.operation in CHANGES or call.operation == "sync" or self._is_wanted_read(call)):
                 self._step(stop, call)
             else:
                 stop.proceed()
         self._overhead += time.monotonic() - began
-        if not self._killed:
-            self._attack.on_tick(self)
-            if self.terminal and self.terminal.is_prompting():
-                self._attack.on_prompt(self)
 
     def _is_wanted_read(self, call: Call) -> bool:
         return self._attack.sees_reads and call.operation in ("open", "read") and not call.absent
@@ -169,11 +197,11 @@ class Execution:
             self._last = None
         self.process.drain()
         printed = len(self.process.stdout), len(self.process.stderr)
-        self.run.steps.append(Step(call, printed, self.process.status))
+        self.run.steps.append(Step(call, printed, self.process.status, heard=len(self.run.exchanges)))
         if self._attack.snapshots:
             self.run.changes.append(self.rig.disk.scan(self._written()))
         self._last = None
-        self.rig.count_step(self.process, stop)
+        self.rig.count_step(self.subject, stop)
         self._attack.on_step(self, stop, call)
 
     def _written(self) -> tuple[str, range] | None:
@@ -185,7 +213,7 @@ class Execution:
     def _await_return(self, earlier: Stop) -> None:
         """Another thread's call may still be running, and a snapshot must not show half of it."""
         began = time.monotonic()
-        while not any(waiting.thread == earlier.thread for waiting in self.process.stops):
+        while not any(waiting.thread == earlier.thread for waiting in self.subject.stops):
             doing = read_proc(f"{earlier.thread}/syscall").partition(" ")[0].strip()
             inside = doing == str(number_of(earlier.name)) and tree.run_state(earlier.thread) == "D"
             patience = _SETTLE_RUNNING if doing == "running" else _SETTLE_BLOCKED if inside else 0
@@ -196,9 +224,10 @@ class Execution:
 
     def _outwait_children(self) -> None:
         exited = time.monotonic()
-        while self.rig.supervisor.has_children and not self._killed:
+        while self.rig.supervisor.has_commands() and not self._killed:
             self._serve(0.02)
             waited = time.monotonic() - exited
-            if waited > IDLE_GRACE and (tree.rest_mark(left := tree.descendants()) or waited > BUSY_GRACE):
+            left = self.rig.supervisor.members(COMMANDS) if waited > IDLE_GRACE else []
+            if left and (tree.rest_mark(left) or waited > BUSY_GRACE):
                 self.run.survivors = tuple(filter(None, map(tree.command_line, left)))
                 return

@@ -28,6 +28,7 @@ class Guard:
     def __init__(self, writable: tuple[str, ...], network: bool) -> None:
         self._writable = tuple(f"{path.rstrip('/')}/" for path in writable)
         self._network = network
+        self.ports: set[int] = set()  # Known to be the trial's own.
         self.rules = tuple(Rule(call) for call in (*_METADATA, *ON_TWO_PATHS, *(() if network else _NETWORK)))
 
     def objection(self, stop: Stop) -> int:
@@ -78,7 +79,8 @@ class Guard:
         if not (host[:1] == b"\x7f" and len(host) == 4) and int.from_bytes(host) > (len(host) == 16):
             return errno.ENETUNREACH
         # The loopback is the machine's own, so a port must also belong to the trial.
-        return 0 if int.from_bytes(address[2:4]) in _own_ports() else errno.ECONNREFUSED
+        port = int.from_bytes(address[2:4])
+        return 0 if port in self.ports or port in _own_ports() else errno.ECONNREFUSED
 
 
 def _own_ports() -> set[int]:

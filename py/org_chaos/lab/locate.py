@@ -8,8 +8,9 @@ import time
 
 from org_chaos.lab import tree
 from org_chaos.lab.kernel import libc
+from org_chaos.lab.process import Process
 from org_chaos.lab.seccomp import Stop, number_of
-from org_chaos.lab.supervisor import Process, Supervisor
+from org_chaos.lab.supervisor import Supervisor
 
 ENVIRONMENT = {"PYTHONFAULTHANDLER": "1"}
 _PATIENCE = 2.0

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from org_chaos.lab.calls import Call
-from org_chaos.lab.state import State, is_noise
+from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.lab.state import State, is_noise, is_within
 
 KILLED = 137
 
@@ -18,6 +19,7 @@ class Step(NamedTuple):
     status: int | None = None  # Set once the command has exited and only its children go on.
     copy: int = 0  # In a race, whose step it is.
     result: str = ""  # What a fault made of the call.
+    heard: int = 0  # Exchanges with services that had begun by then.
 
 
 @dataclass
@@ -33,6 +35,9 @@ class Run:
     steps: list[Step] = field(default_factory=list)
     changes: list[State] = field(default_factory=list)  # Seen on arriving at each step, and last at the end.
     copies: "tuple[Run, ...]" = ()
+    cut_off: Step | None = None  # The one before which a service was killed, while the command went on.
+    exchanges: list[Exchange] = field(default_factory=list)
+    contacted: frozenset[str] = frozenset()  # The services that got a connection or a request.
 
     @property
     def output(self) -> str:
@@ -56,17 +61,35 @@ class Run:
 
     def followed_by(self, second: "Run") -> "Run":
         """Both runs as one, which ends as the second does."""
-        out, err = len(self.stdout), len(self.stderr)
-        later = [step._replace(printed=(out + step.printed[0], err + step.printed[1])) for step in second.steps]
-        stdout, stderr = self.stdout + second.stdout, self.stderr + second.stderr
-        return replace(second, stdout=stdout, stderr=stderr, steps=self.steps + later, changes=[])
+        out, err, heard = len(self.stdout), len(self.stderr), len(self.exchanges)
+        later = [
+            step._replace(printed=(out + step.printed[0], err + step.printed[1]), heard=heard + step.heard)
+            for step in second.steps
+        ]
+        return replace(
+            second,
+            stdout=self.stdout + second.stdout,
+            stderr=self.stderr + second.stderr,
+            steps=self.steps + later,
+            changes=[],
+            cut_off=None,
+            exchanges=self.exchanges + [replace(other, printed=out + other.printed) for other in second.exchanges],
+        )
 
-    def moment(self, index: int) -> tuple[int, int, int]:
+    def keep_own_changes(self) -> None:
+        """Forget the changes that no step accounts for. Another process, whose syncs were not seen, has made them."""
+        calls = [step.call for step in self.steps]
+        named = {path for call in calls for path in call.paths}
+        moved = {path for call in calls if call.to for path in call.paths}
+        own = {p for changes in self.changes for p in changes if p in named or any(is_within(p, m) for m in moved)}
+        self.changes = [{path: changes[path] for path in changes if path in own} for changes in self.changes]
+
+    def moment(self, index: int) -> tuple[int, ...]:
         """All that a check can learn about a kill before step `index`, apart from the files."""
         if index >= len(self.steps):
-            return len(self.stdout), len(self.stderr), self.status
+            return len(self.stdout), len(self.stderr), self.status, len(self.exchanges)
         step = self.steps[index]
-        return *step.printed, KILLED if step.status is None else step.status
+        return *step.printed, KILLED if step.status is None else step.status, step.heard
 
 
 class Timeline:

@@ -12,10 +12,10 @@ from org_chaos.lab import tree
 from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.execute import IDLE_GRACE, MAX_POINTS, Rig, outcome_of
+from org_chaos.lab.process import Process
 from org_chaos.lab.race_calls import RACE_RULES, decode_for_race, would_wait
 from org_chaos.lab.record import Run, Step
 from org_chaos.lab.seccomp import Stop
-from org_chaos.lab.supervisor import Process
 
 Order = tuple[tuple[int, int], ...]
 """The turns, counted from 0, at which a copy is made to move that would not have moved by itself."""
@@ -71,7 +71,7 @@ class Scheduler:
                 copy.process.drain()
             return [outcome_of(copy.process, Run(hung=copy.process.status is None)) for copy in self._copies]
         finally:
-            supervisor.end_all()
+            supervisor.end()
 
     def _interleave(self) -> None:
         last, yielded = self._copies[-1], False

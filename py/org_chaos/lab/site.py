@@ -15,6 +15,10 @@ class Site(NamedTuple):
     number: int = 0
 
     @property
+    def has_own_network(self) -> bool:
+        return self.confinement == "bubblewrap" and not self.network
+
+    @property
     def pristine(self) -> str:
         return f"{self.scratch}/pristine"
 

@@ -1,6 +1,5 @@
-"""A worker's event loop: it starts commands, collects what they print, and ends every process that they leave."""
+"""Starting commands, collecting what they print, and ending every process that they leave."""
 
-import contextlib
 import errno
 import gc
 import os
@@ -8,16 +7,17 @@ import select
 import signal
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 
 from org_chaos.lab import tree
 from org_chaos.lab.errors import Cancelled, NoEvidence, Unsupported
+from org_chaos.lab.family import COMMANDS, family_of, marking
 from org_chaos.lab.guard import Guard
-from org_chaos.lab.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule, Stop
+from org_chaos.lab.loop import Loop
+from org_chaos.lab.process import Process
+from org_chaos.lab.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule
 
-MAX_OUTPUT = 64 * 2**20
 SHELL = "/bin/sh"
 
 _ALL_SIGNALS = tuple(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
@@ -27,75 +27,36 @@ class GuardInTheWay(Exception):
     """A command wants to tap its own children, which it can only do when started again without the guard."""
 
 
-class Process:
-    """A command, which leads a session and a process group of its own."""
-
-    def __init__(self) -> None:
-        self.id = 0
-        self.status: int | None = None
-        self.signalled = False
-        self.exited_at = 0.0
-        self.has_tapped_children = False  # Or is itself still there.
-        self.stdout, self.stderr = bytearray(), bytearray()
-        self.pipes: dict[int, bytearray] = {}
-        self.other_sources: list[Callable[[], object]] = []
-        self.stops: deque[Stop] = deque()
-
-    def drain(self) -> None:
-        """Take all that has been printed so far."""
-        for pipe in self.pipes:
-            self.collect(pipe)
-        for source in self.other_sources:
-            source()
-
-    def collect(self, pipe: int) -> bool:
-        """Take what waits in a pipe, and say whether more may come."""
-        try:
-            data = os.read(pipe, 2**20)
-        except BlockingIOError:
-            return True
-        self.add_output(self.pipes[pipe], data)
-        return bool(data)
-
-    def add_output(self, sink: bytearray, data: bytes) -> None:
-        sink += data
-        if len(sink) > MAX_OUTPUT:
-            raise NoEvidence(f"a command passed the limit of {MAX_OUTPUT >> 20} MB of output")
-
-    def signal_group(self, number: int) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.id, number)
-
-
-class Supervisor:
+class Supervisor(Loop):
     def __init__(self, folder: str, lifeline: int, guard: Guard | None) -> None:
         """Commands start in `folder`. When the other end of the pipe `lifeline` closes, `wait` raises `Cancelled`."""
+        super().__init__()
         self._folder, self._guard = folder, guard
         self.guarded = guard is not None
-        self.has_children = False
+        self._has_children = False
         self._filters: dict[tuple[Rule, ...], Filter] = {}
         self._processes: dict[int, Process] = {}
-        self._owned: list[int] = []
-        self._poll = select.poll()
-        self._handlers: dict[int, Callable[[int], object]] = {}
-        self._watch(lifeline, self._give_up, select.POLLHUP)
+        self._owned: dict[int, Process] = {}  # By descriptor.
+        self._sessions: dict[int, int] = {}  # The family of each that is a service's.
+        self.at_end: list[Callable[[], None]] = []
+        self.watch(lifeline, self._give_up, select.POLLHUP)
         self._nothing = os.open(os.devnull, os.O_RDWR)
         self._wakeup, alarm = os.pipe()
         os.set_blocking(alarm, False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
         signal.siginterrupt(signal.SIGCHLD, False)
         signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
-        self._watch(self._wakeup, self._on_child)
+        self.watch(self._wakeup, self._on_child)
 
-    def spawn(self, command: str, env: dict[str, str], tap: tuple[Rule, ...] = ()) -> Process:
+    def spawn(self, command: str, env: dict[str, str], tap: tuple[Rule, ...] = (), family: int = COMMANDS) -> Process:
         """Start `sh -c command`. Calls that match `tap` wait in the process's `stops`."""
-        process, ends = Process(), []
+        process, ends = Process(family), []
         for sink in (process.stdout, process.stderr):
             pipe, end = os.pipe()
             os.set_blocking(pipe, False)
             process.pipes[pipe] = sink
             self.attend(pipe, partial(process.collect, pipe))
-            self._owned.append(pipe)
+            self._owned[pipe] = process
             ends.append(end)
         # Nobody answers the tap until the shell has started, so the child must make no tapped call before that.
         actions = [(os.POSIX_SPAWN_DUP2, source, number) for number, source in enumerate([self._nothing, *ends])]
@@ -108,14 +69,17 @@ class Supervisor:
 
         try:
             os.chdir(self._folder)
-            self._start_filtered(start, process, tap)
+            with marking(family):
+                self._start_filtered(start, process, tap)
         except (OSError, ValueError) as error:
             raise NoEvidence(f"a command could not be started: {error}") from None
         finally:
             for end in ends:
                 os.close(end)
         self._processes[process.id] = process
-        self.has_children = True
+        if family != COMMANDS:
+            self._sessions[process.id] = family
+        self._has_children = True
         return process
 
     def _start_filtered(self, start: Callable[[], None], process: Process, tap: tuple[Rule, ...]) -> None:
@@ -133,44 +97,56 @@ class Supervisor:
             self.guarded = False
             start()
             return
-        self._owned.append(listener.descriptor)
+        self._owned[listener.descriptor] = process
         process.has_tapped_children = True
-        self._watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, bool(tap)))
+        self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, bool(tap)))
 
-    def attend(self, descriptor: int, on_readable: Callable[[], bool]) -> None:
-        """Call `on_readable` whenever there is input, until it returns False or the trial ends."""
-        self._watch(descriptor, lambda events: None if on_readable() else self.forget(descriptor))
+    def members(self, family: int) -> list[int]:
+        """The living processes of a family, parents before their children."""
+        everyone = tree.descendants() if self._has_children else []
+        if not self._sessions:
+            return everyone if family == COMMANDS else []
+        return [process for process in everyone if family_of(process, self._sessions) == family]
 
-    def forget(self, descriptor: int) -> None:
-        if self._handlers.pop(descriptor, None):
-            self._poll.unregister(descriptor)
+    def has_commands(self) -> bool:
+        return self._has_children and (not self._sessions or bool(self.members(COMMANDS)))
 
-    def wait(self, seconds: float) -> bool:
-        """Handle what happens within `seconds`, and return after the first of it. Say whether anything did."""
-        ready = self._poll.poll(min(max(seconds, 0), 3600) * 1000)
-        for descriptor, events in ready:
-            if handler := self._handlers.get(descriptor):
-                handler(events)
-        return bool(ready)
+    def end(self, family: int = COMMANDS) -> None:
+        """`kill -9` a family, and return when none of it is left."""
+        if family == COMMANDS and not self._sessions:
+            self._kill(lambda: tree.descendants() if self._has_children else [], None)
+        else:
+            self._kill(lambda: self.members(family), family)
 
     def end_all(self) -> None:
-        """`kill -9` every descendant, and return when none is left."""
+        """End the trial: every descendant, every timer, and what was handed to `at_end`."""
+        self._sessions.clear()
+        self.end()
+        self.drop_timers()
+        while self.at_end:
+            self.at_end.pop()()
+
+    def _kill(self, find: Callable[[], list[int]], family: int | None) -> None:
         self._reap()
-        while self.has_children:
+        # A process that moves to a new parent can slip through one search, so two must agree that none is left.
+        while (found := find() or find()) or (family is None and self._has_children):
             for process in self._processes.values():
-                process.signal_group(signal.SIGKILL)
-            tree.signal_all(tree.descendants(), signal.SIGKILL)
+                if family in (None, process.family):
+                    process.signal_group(signal.SIGKILL)
+            tree.signal_all(found, signal.SIGKILL)
             if select.select([self._wakeup], [], [], 0.01)[0]:
                 os.read(self._wakeup, 4096)
             self._reap()
         # Only now: a closed listener would let the calls that it holds fail, and the program go on.
-        while self._owned:
-            self.forget(descriptor := self._owned.pop())
-            os.close(descriptor)
-
-    def _watch(self, descriptor: int, handler: Callable[[int], object], events: int = select.POLLIN) -> None:
-        self._handlers[descriptor] = handler
-        self._poll.register(descriptor, events)
+        for descriptor, process in list(self._owned.items()):
+            if family in (None, process.family):
+                if process.family != COMMANDS and descriptor in process.pipes:
+                    process.collect(descriptor)
+                process.pipes.pop(descriptor, None)
+                process.stops.clear()
+                self.forget(descriptor)
+                os.close(descriptor)
+                del self._owned[descriptor]
 
     def _give_up(self, events: int) -> None:
         raise Cancelled
@@ -187,7 +163,7 @@ class Supervisor:
                     code = os.waitstatus_to_exitcode(ended[1])
                     process.status, process.signalled = (128 - code, True) if code < 0 else (code, False)
         except ChildProcessError:
-            self.has_children = False
+            self._has_children = False
 
     def _on_stop(self, listener: Listener, events: int, process: Process, tapped: bool) -> None:
         if not events & select.POLLIN:
@@ -206,7 +182,7 @@ class Supervisor:
         elif self._guard and (error := self._guard.objection(stop)):
             stop.fail(error)
         elif tapped:
-            process.stops.append(stop)
+            process.on_stop(stop)
         else:
             stop.proceed()
 

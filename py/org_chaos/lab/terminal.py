@@ -11,7 +11,9 @@ from pexpect import EOF, TIMEOUT
 from pexpect.fdpexpect import fdspawn
 
 from org_chaos.lab import tree
-from org_chaos.lab.supervisor import Process, Supervisor
+from org_chaos.lab.family import COMMANDS
+from org_chaos.lab.process import Process
+from org_chaos.lab.supervisor import Supervisor
 
 _REST_PATIENCE = 1.0
 STUCK_AFTER = 10.0
@@ -68,7 +70,7 @@ class Terminal:
         return self.is_resting() or time.monotonic() - self._shown_at > _REST_PATIENCE
 
     def is_resting(self) -> bool:
-        return not self._process.stops and tree.rest_mark(tree.descendants()) is not None
+        return not self._process.stops and tree.rest_mark(self._supervisor.members(COMMANDS)) is not None
 
     def is_stuck(self) -> bool:
         """Whether the program has long been waiting at something that looks like a prompt, but is not ours."""

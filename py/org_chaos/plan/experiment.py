@@ -10,12 +10,20 @@ class FaultSpec(NamedTuple):
     written: dict[str, Any]
 
 
+class ServiceSpec(NamedTuple):
+    name: str
+    start: str
+    init: str | None = None
+    ready: str | None = None
+
+
 @dataclass(frozen=True)
 class Experiment:
     run: str
     faults: tuple[FaultSpec, ...]
     written: dict[str, Any]  # The keys as typed, with those from `use`.
     line: int = field(default=0, compare=False)
+    services: tuple[ServiceSpec, ...] = ()
     setup: str | None = None
     recover: str | None = None
     check: str | None = None
@@ -41,5 +49,10 @@ class Experiment:
     @property
     def commands(self) -> dict[str, str]:
         others = {key: fault.settings[key] for fault in self.faults for key in ("with",) if fault.settings.get(key)}
-        named = {"setup": self.setup, "run": self.run, **others, "recover": self.recover, "check": self.check}
+        named = {
+            f"{key} of {service.name}": getattr(service, key)
+            for service in self.services
+            for key in ("init", "start", "ready")
+        }
+        named |= {"setup": self.setup, "run": self.run, **others, "recover": self.recover, "check": self.check}
         return {name: command for name, command in named.items() if command}

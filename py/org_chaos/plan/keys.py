@@ -57,8 +57,13 @@ def above_zero(wanted: str, most: float = 1e9) -> Shape:
     return Shape(wanted, lambda v: _require(type(v) in (int, float) and math.isfinite(v) and 0 < v <= most, v))
 
 
-def one_of(*choices: str) -> Shape:
+def from_zero(wanted: str) -> Shape:
+    return Shape(wanted, lambda v: _require(type(v) in (int, float) and 0 <= v <= 1e9, v))
+
+
+def one_of(*choices: str, **other_names: str) -> Shape:
     def convert(value: Any) -> str:
+        value = other_names.get(str(value), value)
         if value not in choices:
             raise ValueError(suggest(str(value), choices))
         return str(value)
@@ -87,9 +92,14 @@ def pairs(wanted: str, first: Callable[[Any], Any], second: Callable[[Any], Any]
 COMMAND = Shape("a command in quotes", _text)
 NAME = Shape("a name in quotes", _text)
 PATH = Shape("a path in quotes", _text)
+SECONDS = from_zero("a number of seconds")
 FLAG = Shape("true or false", lambda value: _require(isinstance(value, bool), value))
 _FAULTS = Shape('a name, a table { kind = "…" } or a list of them', lambda value: _require(value, value))
 _DIALOGUE = pairs("a list of [prompt, answer] pairs", _text, lambda value: _require(isinstance(value, str), value))
+_SERVICES = Shape(
+    "tables such as [service.db]",
+    lambda value: _require(isinstance(value, dict) and all(isinstance(own, dict) for own in value.values()), value),
+)
 
 AT = Key("at", whole_number(1), "Try only the Nth point. That can fracture, but never hold.")
 
@@ -110,4 +120,11 @@ EXPERIMENT_KEYS = (
     Key("network", FLAG, "Whether commands may reach beyond the trial's own loopback.", False),
     Key("use", NAME, "The `#+NAME` of another `chaos` block, whose keys are the defaults."),
     Key("trust_check", FLAG, "Do not try `check` on plainly wrong states first.", False),
+    Key("service", _SERVICES, "Servers that each trial has for itself, started in this order."),
+)
+
+SERVICE_KEYS = (
+    Key("init", COMMAND, "Runs once, before the first start, to make the server's files."),
+    Key("start", COMMAND, "The server. It stays in the foreground and listens on `127.0.0.1:$PORT`. Required."),
+    Key("ready", COMMAND, "Tried until it exits with 0. Left out, the server is ready once its port accepts."),
 )

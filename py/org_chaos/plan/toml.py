@@ -9,8 +9,19 @@ _SHORT_ESCAPES = {"\n": r"\n", "\t": r"\t"}
 
 
 def dumps(keys: dict[str, Any]) -> str:
-    width = max(map(len, keys))
-    return "\n".join(f"{name:<{width}} = {value(item)}" for name, item in keys.items())
+    plain = {name: item for name, item in keys.items() if name != "service" or not _has_sections(item)}
+    width = max(map(len, plain), default=0)
+    lines = [f"{name:<{width}} = {value(item)}" for name, item in plain.items()]
+    sections = {} if len(plain) == len(keys) else keys["service"]
+    return "\n".join(lines + [f"\n[service.{_key(name)}]\n{dumps(own)}" for name, own in sections.items()])
+
+
+def _has_sections(item: Any) -> bool:
+    return isinstance(item, dict) and all(isinstance(own, dict) for own in item.values())
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
 
 
 def value(item: Any) -> str:
@@ -19,7 +30,7 @@ def value(item: Any) -> str:
     if isinstance(item, list | tuple):
         return f"[{', '.join(map(value, item))}]"
     if isinstance(item, dict):
-        pairs = (f"{k if re.fullmatch(r'[A-Za-z0-9_-]+', k) else _string(k)} = {value(v)}" for k, v in item.items())
+        pairs = (f"{_key(k)} = {value(v)}" for k, v in item.items())
         return f"{{ {', '.join(pairs)} }}" if item else "{}"
     return str(item).lower()
 

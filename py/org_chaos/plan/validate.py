@@ -1,12 +1,13 @@
 """From the keys of a `chaos` block to an `Experiment`, or to all that is wrong with them."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from org_chaos.errors import suggest
 from org_chaos.plan import toml
-from org_chaos.plan.experiment import Experiment, FaultSpec
-from org_chaos.plan.keys import AT, EXPERIMENT_KEYS, Key
+from org_chaos.plan.experiment import Experiment, FaultSpec, ServiceSpec
+from org_chaos.plan.keys import AT, EXPERIMENT_KEYS, SERVICE_KEYS, Key
 from org_chaos.words import clip
 
 Complain = Callable[[str, str], None]
@@ -19,6 +20,9 @@ class FaultKind(Protocol):
     @property
     def keys(self) -> tuple[Key, ...]: ...
 
+    @property
+    def needs_service(self) -> bool: ...
+
     def objection(self, settings: dict[str, Any], keys: dict[str, Any]) -> str | None: ...
 
 
@@ -29,7 +33,10 @@ class Catalogue(NamedTuple):
 
 def check_keys(written: dict[str, Any], catalogue: Catalogue, complain: Complain) -> None:
     """Find what is wrong with each key by itself. A block that is only used by others need not be complete."""
-    _convert(written, EXPERIMENT_KEYS, "", complain)
+    for name, own in _convert(written, EXPERIMENT_KEYS, "", complain).get("service", {}).items():
+        if not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII):
+            complain(name, f'the service "{name}" cannot name a variable; use letters, digits and underscores')
+        _convert(own, SERVICE_KEYS, f" for the service {name}", complain)
     _faults(written, catalogue, complain)
 
 
@@ -42,10 +49,27 @@ def build(written: dict[str, Any], line: int, catalogue: Catalogue, complain: Co
         complain("fault", objection)
     if "run" not in keys:
         complain("", 'this experiment has no "run"; add the command to attack, as in run = "python3 app.py"')
-    if objections or "run" not in keys:
+    services = keys.pop("service", {})
+    mistakes = list(_service_mistakes(services, faults))
+    for word, message in mistakes:
+        complain(word, message)
+    if objections or mistakes or "run" not in keys:
         return None
     keys.pop("fault", None)
-    return Experiment(faults=faults, written=written, line=line, **keys)
+    specs = tuple(ServiceSpec(name, **own) for name, own in services.items())
+    return Experiment(faults=faults, written=written, line=line, services=specs, **keys)
+
+
+def _service_mistakes(services: dict[str, Any], faults: tuple[FaultSpec, ...]) -> Iterator[tuple[str, str]]:
+    variables: dict[str, str] = {}
+    for name, own in services.items():
+        if "start" not in own:
+            yield f"service.{name}", f'the service {name} has no "start"; add the command that runs the server'
+        if (twin := variables.setdefault(name.upper().replace("-", "_"), name)) != name:
+            yield f"service.{name}", f"the services {twin} and {name} would share one variable; rename one"
+    for target in (fault.settings.get("target") for fault in faults):
+        if target and target not in services:
+            yield "target", f'no service is named "{target}"; {suggest(target, services)}'
 
 
 def _convert(written: dict[str, Any], known: Iterable[Key], owner: str, complain: Complain) -> dict[str, Any]:
@@ -63,7 +87,10 @@ def _convert(written: dict[str, Any], known: Iterable[Key], owner: str, complain
 
 
 def _faults(written: dict[str, Any], catalogue: Catalogue, complain: Complain) -> tuple[FaultSpec, ...]:
-    wishes = written.get("fault") or list(catalogue.gauntlet)
+    gauntlet = [
+        kind for kind in catalogue.gauntlet if written.get("service") or not catalogue.faults[kind].needs_service
+    ]
+    wishes = written.get("fault") or gauntlet
     specs = []
     for wish in wishes if isinstance(wishes, list) else [wishes]:
         parameters = dict(wish) if isinstance(wish, dict) else {"kind": wish}

@@ -1,12 +1,14 @@
 """Why a program does harm when something that it relies on fails."""
 
 from org_chaos.faults.io_error import SHORT
-from org_chaos.judge.causes.unfinished import half_written
+from org_chaos.judge.causes.unfinished import REPLACE_WHOLE, half_written
 from org_chaos.judge.scene import Scene, Suspicion
 from org_chaos.judge.verdict import Fix
 from org_chaos.lab.calls import CHANGES
 from org_chaos.lab.state import shown
 from org_chaos.words import listing
+
+ONE_MESSAGE = "The program gives one and the same message under {faults}. Whoever reads it cannot tell them apart."
 
 
 def hidden_cause(scene: Scene) -> Suspicion | None:
@@ -86,6 +88,16 @@ def destructive_clean_up(scene: Scene) -> Suspicion | None:
             f"the clean-up takes {name} too", "work in a temporary file, and let the clean-up know only that name"
         )
         return Suspicion("destructive-clean-up", "critical", explanation, fix, (call.path,), index)
+    return None
+
+
+def destroyed_in_advance(scene: Scene) -> Suspicion | None:
+    for index, call in enumerate(scene.done):
+        if call.operation in ("empty", "remove") and call.path in scene.lost and not scene.succeeded:
+            name = shown(call.path)
+            explanation = f"{name} is given up before its new content has come, and that never comes."
+            fix = Fix(f"clear {name}, then ask for its content", REPLACE_WHOLE.format(name=name))
+            return Suspicion("rewrite-in-place", "critical", explanation, fix, (call.path,), index)
     return None
 
 

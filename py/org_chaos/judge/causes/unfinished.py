@@ -44,7 +44,7 @@ def leftovers(scene: Scene) -> Suspicion | None:
         return None
     proofs = ((Mend(dict.fromkeys(paths)),),)
     exclusive = {call.path for call in scene.done if call.exclusive}
-    blocks = scene.breach.kind in ("recover", "hang")
+    blocks = scene.blocks_recovery or scene.breach.kind == "hang"
     locks = [path for path in paths if _LOCK_NAME.search(path.rpartition("/")[2])]
     locks = locks or [path for path in paths if blocks and path in exclusive and not has_content(scene.now(path))]
     name = shown((locks or paths)[0])

@@ -1,0 +1,34 @@
+"""`blackhole`: a connection goes silent, and nobody is told."""
+
+from typing import Any
+
+from org_chaos.faults.exchanges import ExchangeFault, Strike
+from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.lab.proxy.link import Link
+
+
+class _Swallowing(Strike):
+    def begin(self, link: Link) -> None:
+        self.exchange.fate = "never arrives: the connection goes silent"
+        link.client.pause()
+        link.server.pause()
+
+    def on_request(self, link: Link, exchange: Exchange, data: bytes) -> None:
+        if not self.meets(link, exchange) and link is not self.link:
+            link.server.send(data)
+
+    def on_reply(self, link: Link, exchange: Exchange, data: bytes) -> None:
+        if not self.meets(link, exchange) and link is not self.link:
+            link.client.send(data)
+
+    def release(self) -> None:
+        if self.link:
+            self.link.reset()
+
+
+class Blackhole(ExchangeFault):
+    kind = "blackhole"
+    summary = "At each exchange, the connection goes silent in both directions, and stays open. New ones work."
+
+    def strike(self, usual: Exchange, way: Any) -> Strike:
+        return _Swallowing(self.stage.bench.supervisor, usual)

@@ -1,0 +1,50 @@
+"""`down`: a service is not there."""
+
+from org_chaos.faults.exchanges import TARGET, Aim, ServiceFault
+from org_chaos.faults.fault import Case, Sweep, Trial
+from org_chaos.lab.proxy.link import Meddler
+from org_chaos.lab.record import Run
+from org_chaos.lab.service import Service
+from org_chaos.plan.keys import SECONDS, Key
+from org_chaos.words import duration
+
+
+class _Absence(Meddler):
+    def __init__(self, service: Service) -> None:
+        self._service, self._is_over = service, False
+        if service.has_port:
+            service.proxy.close()
+        else:
+            service.kill()
+
+    def come_back(self) -> None:
+        if not self._is_over:
+            (self._service.proxy.open if self._service.has_port else self._service.restart)()
+
+    def release(self) -> None:
+        if self._service.has_port:
+            self.come_back()
+        self._is_over = True
+
+
+class Down(ServiceFault):
+    kind = "down"
+    summary = "The service refuses connections, and those that were open are reset. One with no port is killed."
+    keys = (TARGET, Key("seconds", SECONDS, "When it is back. Left out, once `run` has ended."))
+
+    def sweep(self, control: Run) -> Sweep:
+        targets = self.targets()
+        self.stage.reset()
+        used = [name for name in targets if name in control.contacted or not self.stage.services[name].has_port]
+        if not used:
+            raise self.no_point()
+        return Sweep([Case(point, variant=Aim(name)) for point, name in enumerate(used, 1)], len(used))
+
+    def provoke(self, control: Run, case: Case) -> Trial:
+        name, seconds = case.variant.service, self.settings["seconds"]
+        self.stage.reset()
+        absence = _Absence(self.stage.services[name])
+        if seconds:
+            self.stage.bench.supervisor.later(seconds, absence.come_back)
+        action = f"{name} is down" + (f" for {duration(seconds)}" if seconds else "")
+        return Trial(self.run_with(control, name, absence), action, prelude=[action])

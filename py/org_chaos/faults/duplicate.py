@@ -1,0 +1,134 @@
+"""`duplicate`: a request is delivered twice, as by a gateway that tries again."""
+
+import time
+from typing import Any
+
+from org_chaos.faults.exchanges import ExchangeFault, ReplyStrike, Strike
+from org_chaos.lab.loop import Loop
+from org_chaos.lab.proxy.end import End
+from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.lab.proxy.link import Link
+
+_QUIET = 0.05  # After this silence, the reply to the copy has ended.
+_PATIENCE = 1.0  # For a server that ignores the copy, or serves one connection at a time.
+
+
+class _Echo:
+    """Sends a copy of a request and swallows its reply, while the client waits for the first one.
+
+    The copy goes over the same connection, which may hold a login. If that closes, or speaks HTTP, it takes a new one.
+    """
+
+    def __init__(self, loop: Loop, link: Link, request: bytes, reply: bytes, is_http: bool) -> None:
+        self._loop, self._link, self._request, self._reply = loop, link, request, reply
+        self._usual = link.server.on_data, link.server.on_end
+        self._due, self._is_answered, self._is_done = 0.0, False, False
+        self._server_end: bool | None = None
+        self.side: End | None = None
+        link.client.pause()
+        if is_http or link.server.has_ended or not link.server.can_send:
+            link.server.pause()
+            self._send_anew()
+        else:
+            link.server.on_data, link.server.on_end = self._swallow, self.on_server_end
+            link.server.send(request)
+            self._wait(_PATIENCE)
+
+    def on_server_end(self, clean: bool) -> None:
+        self._server_end = clean
+        if not self._is_answered and not self.side:
+            self._send_anew()
+
+    def _send_anew(self) -> None:
+        self.side = side = self._link.dial()
+        side.on_data, side.on_end = self._swallow, lambda clean: self._wait(0)
+        side.send(self._request)
+        if self._link.client.has_ended:
+            side.finish()
+        self._wait(_PATIENCE)
+
+    def _swallow(self, data: bytes) -> None:
+        self._is_answered = True
+        self._wait(_QUIET)
+
+    def _wait(self, seconds: float) -> None:
+        due = self._due = time.monotonic() + seconds
+        self._loop.later(seconds, lambda: self.finish() if due == self._due else None)
+
+    def finish(self) -> None:
+        link = self._link
+        if self.side and (self._is_answered or self.side.has_ended):
+            self.side.close()
+        if not self._is_done:
+            self._is_done = True
+            link.server.on_data, link.server.on_end = self._usual
+            link.client.send(self._reply)
+            link.client.pause(False)
+            link.server.pause(False)
+            if self._server_end is not None:
+                link.hang_up()
+
+    def hold(self, data: bytes) -> bool:
+        """Keep a later reply behind the first one, unless that has gone out."""
+        self._reply += b"" if self._is_done else data
+        return not self._is_done
+
+    @property
+    def is_waiting(self) -> bool:
+        return not self._is_done
+
+
+class _Doubling(ReplyStrike):
+    def __init__(self, loop: Loop, usual: Exchange) -> None:
+        super().__init__(loop, usual)
+        self._request = bytearray()
+        self._echo: _Echo | None = None
+
+    def on_request(self, link: Link, exchange: Exchange, data: bytes) -> None:
+        link.server.send(data)
+        if exchange.number == self.usual.number:
+            self._request += data
+            if not self.usual.reply and self.meets(link, exchange):  # No reply will say when it is whole.
+                self.loop.later(_QUIET, self._repeat_unanswered)
+
+    def on_reply(self, link: Link, exchange: Exchange, data: bytes) -> None:
+        if not (link is self.link and self._echo and self._echo.hold(data)):
+            super().on_reply(link, exchange, data)
+
+    def on_end(self, link: Link, end: End, clean: bool) -> None:
+        if link is self.link and end is link.server:
+            self.complete()
+        elif link is self.link and not self.usual.reply:
+            self._repeat_unanswered()
+        if link is self.link and end is link.server and self._echo and self._echo.is_waiting:
+            self._echo.on_server_end(clean)
+        else:
+            super().on_end(link, end, clean)
+
+    def spoil(self, link: Link, reply: bytes) -> None:
+        self.exchange.fate = "arrives twice"
+        self._echo = _Echo(self.loop, link, bytes(self._request), reply, self.exchange.is_http)
+
+    def _repeat_unanswered(self) -> None:
+        if self.link and not self.exchange.fate:
+            self.exchange.fate = "arrives twice"
+            self.link.server.send(bytes(self._request))
+
+    def release(self) -> None:
+        super().release()
+        if self._echo:
+            self._echo.finish()
+        elif not self.usual.reply:
+            self._repeat_unanswered()
+
+
+class Duplicate(ExchangeFault):
+    kind = "duplicate"
+    summary = "At each exchange, the request arrives twice. The client gets the first reply, once both are answered."
+    lack = "no request goes to"
+
+    def ways(self, usual: Exchange) -> list[None]:
+        return [None] * bool(usual.request)
+
+    def strike(self, usual: Exchange, way: Any) -> Strike:
+        return _Doubling(self.stage.bench.supervisor, usual)

@@ -1,0 +1,21 @@
+"""`reset`: a connection is torn down."""
+
+from typing import Any
+
+from org_chaos.faults.exchanges import ExchangeFault, Strike
+from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.lab.proxy.link import Link
+
+
+class _Resetting(Strike):
+    def begin(self, link: Link) -> None:
+        self.exchange.fate = "never arrives: the connection is reset"
+        link.reset()
+
+
+class Reset(ExchangeFault):
+    kind = "reset"
+    summary = "At each exchange, the connection is reset before the request arrives."
+
+    def strike(self, usual: Exchange, way: Any) -> Strike:
+        return _Resetting(self.stage.bench.supervisor, usual)

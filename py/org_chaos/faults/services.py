@@ -1,0 +1,77 @@
+"""The services of an experiment, together."""
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from org_chaos.lab.bench import Bench
+from org_chaos.lab.execute import Execution
+from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.lab.proxy.link import Meddler
+from org_chaos.lab.service import Service, Trouble
+from org_chaos.plan.experiment import ServiceSpec
+
+MAX_EXCHANGES = 10_000  # Later ones pass through, but are not recorded.
+_ORDERED = 200  # So many exchanges are placed exactly among what `run` prints.
+_SETTLE_PATIENCE, _SETTLE_QUIET = 1.0, 0.002
+
+
+class Services(dict[str, Service]):
+    """By name, in the order in which they start."""
+
+    def __init__(self, bench: Bench, specs: tuple[ServiceSpec, ...]) -> None:
+        self._supervisor = bench.supervisor
+        for index, spec in enumerate(specs):
+            self[spec.name] = Service(bench.rig, spec.name, spec.start, spec.ready, bench.ports.pair(index), index + 1)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {service.variable: str(service.ports.proxy) for service in self.values()}
+
+    def as_shown(self, text: str) -> str:
+        """`text` with the ports, which may differ from run to run, as the user knows them."""
+        for service in self.values():
+            text = re.sub(rf"(?<![\w.]){service.ports.proxy}\b", f"${service.variable}", text)
+            text = re.sub(rf"(?<![\w.]){service.ports.service}\b", "$PORT", text)
+        return text
+
+    @contextmanager
+    def overheard(self, execution: Execution, meddlers: Mapping[str, Meddler]) -> Iterator[None]:
+        """Add the exchanges to the execution's run. On leaving, the faults are over."""
+        exchanges = execution.run.exchanges
+
+        def record(exchange: Exchange) -> None:
+            if len(exchanges) < _ORDERED:
+                execution.process.drain()
+            if len(exchanges) < MAX_EXCHANGES:
+                exchange.printed = len(execution.process.stdout)
+                exchanges.append(exchange)
+
+        for name, service in self.items():
+            service.proxy.arm(meddlers.get(name) or Meddler(), record)
+        try:
+            yield
+        finally:
+            execution.run.contacted = frozenset(name for name, service in self.items() if service.proxy.was_contacted)
+            for service in self.values():
+                service.proxy.disarm()
+
+    def settle(self) -> None:
+        """Let them finish what they were asked before."""
+        deadline = time.monotonic() + _SETTLE_PATIENCE
+        while self and time.monotonic() < deadline:
+            if not self._supervisor.wait(_SETTLE_QUIET) and all(service.is_resting() for service in self.values()):
+                return
+
+    def dead(self) -> Trouble | None:
+        return next((service.death() for service in self.values() if not service.is_alive), None)
+
+    def revive(self, limit: float) -> Trouble | None:
+        return next(filter(None, (service.revive(limit) for service in self.values())), None)
+
+    @property
+    def reboot_seconds(self) -> float | None:
+        """How long those that had died in this trial took to be ready again."""
+        times = [service.boot_seconds for service in self.values() if service.boot_seconds is not None]
+        return sum(times) if times else None

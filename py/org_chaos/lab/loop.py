@@ -1,0 +1,46 @@
+"""Waiting for descriptors and timers on one thread, so that all that happens in a trial has one order."""
+
+import heapq
+import select
+import time
+from collections.abc import Callable
+from itertools import count
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._poll = select.poll()
+        self._handlers: dict[int, Callable[[int], object]] = {}
+        self._timers: list[tuple[float, int, Callable[[], object]]] = []
+        self._order = count()
+
+    def watch(self, descriptor: int, handler: Callable[[int], object], events: int = select.POLLIN) -> None:
+        self._handlers[descriptor] = handler
+        self._poll.register(descriptor, events)
+
+    def attend(self, descriptor: int, on_readable: Callable[[], bool]) -> None:
+        """Call `on_readable` whenever there is input, until it returns False or the trial ends."""
+        self.watch(descriptor, lambda events: None if on_readable() else self.forget(descriptor))
+
+    def forget(self, descriptor: int) -> None:
+        if self._handlers.pop(descriptor, None):
+            self._poll.unregister(descriptor)
+
+    def later(self, seconds: float, action: Callable[[], object]) -> None:
+        heapq.heappush(self._timers, (time.monotonic() + seconds, next(self._order), action))
+
+    def drop_timers(self) -> None:
+        self._timers.clear()
+
+    def wait(self, seconds: float) -> bool:
+        """Handle what happens within `seconds`, and return after the first of it. Say whether anything did."""
+        timers = self._timers
+        if timers:
+            seconds = min(seconds, timers[0][0] - time.monotonic())
+        ready = self._poll.poll(0 if seconds < 0 else 3600_000 if seconds > 3600 else seconds * 1000)
+        for descriptor, events in ready:
+            if handler := self._handlers.get(descriptor):
+                handler(events)
+        while timers and timers[0][0] <= time.monotonic():
+            heapq.heappop(timers)[2]()
+        return bool(ready)

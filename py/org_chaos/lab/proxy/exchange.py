@@ -1,0 +1,65 @@
+"""One request and its reply."""
+
+import re
+from dataclasses import dataclass
+
+from org_chaos.words import clip, count, ordinal
+
+SAMPLE = 200  # Bytes that are kept of each side, to name it by.
+
+_REDIS_LENGTHS = re.compile(rb"[*$]\d+\r\n")
+_READABLE = re.compile(r"[^\x00-\x1f\x7f\ufffd]{3,}")
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    service: str
+    number: int = 0  # Among that service's exchanges during `run`, from 1. Others have none.
+    printed: int = 0  # Bytes that `run` had printed when it began.
+    request: bytes = b""  # Empty if the server speaks first.
+    reply: bytes = b""
+    reply_size: int = 0
+    is_http: bool = False
+    request_ended: bool = False  # Known only for HTTP, like the next three.
+    reply_ended: bool = False
+    has_body: bool = False
+    is_interim: bool = False  # What the server is saying is no reply yet, as with "100 Continue".
+    fate: str = ""  # What a fault made of it.
+
+    @property
+    def subject(self) -> str:
+        if self.is_http:
+            return clip(" ".join(self.request.decode(errors="replace").split()[:2]), 60)
+        return _gist(self.request)
+
+    @property
+    def verb(self) -> str:
+        """What an attempt and its repetition have in common."""
+        return self.subject.partition("?")[0] if self.is_http else self.subject.strip('"').partition(" ")[0]
+
+    @property
+    def name(self) -> str:
+        if not self.request:
+            return f"the greeting of {self.service}"
+        return f"{ordinal(self.number)} request to {self.service}, {self.subject},"
+
+    def __str__(self) -> str:
+        if self.fate:
+            return f"{self.name} {self.fate}"
+        if not self.reply:
+            return f"{self.name} gets no reply"
+        said = clip(self.reply.decode(errors="replace")[9:].splitlines()[0], 40) if self._has_status else None
+        return f"{self.name} {'is answered with' if self.request else 'is'} {said or _gist(self.reply)}"
+
+    @property
+    def _has_status(self) -> bool:
+        return self.is_http and len(self.reply) > 11
+
+
+def _gist(data: bytes) -> str:
+    """The readable part of a message in any protocol."""
+    if _REDIS_LENGTHS.match(data):
+        data = _REDIS_LENGTHS.sub(b"", data)
+    text = data.decode(errors="replace").strip()
+    words = text if " ".join(text.split()).isprintable() and "\ufffd" not in text else " ".join(_READABLE.findall(text))
+    return f'"{clip(words, 50)}"' if words else count(len(data), "byte") + " or more" * (len(data) == SAMPLE)

@@ -1,0 +1,156 @@
+"""One server of a trial, behind its proxy."""
+
+import signal
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from org_chaos.lab import tree
+from org_chaos.lab.execute import Rig
+from org_chaos.lab.ports import PortPair, accepts
+from org_chaos.lab.process import Process
+from org_chaos.lab.proxy.proxy import Proxy
+from org_chaos.lab.seccomp import Rule, Stop
+
+_PROBES = 512  # Added to a service's family, it gives that of its `ready` command.
+_PAUSES = (0.002, 0.05)  # Between two looks at the port, and between two runs of `ready`.
+_SYNCS = ("fsync", "fdatasync", "sync", "syncfs")
+
+
+class Trouble(NamedTuple):
+    """Why a service is not there."""
+
+    summary: str
+    log: str
+    is_hang: bool = False
+
+
+class Service:
+    def __init__(self, rig: Rig, name: str, start: str, ready: str | None, ports: PortPair, family: int) -> None:
+        self._rig, self._start, self._ready, self._family = rig, start, ready, family
+        self.name, self.ports = name, ports
+        self.variable = f"{name.upper().replace('-', '_')}_PORT"
+        self.proxy = Proxy(rig.supervisor, name, ports)
+        self.process = Process()
+        self.has_port = True
+        self.boot_seconds: float | None = None  # Of its latest start after the first.
+        self._env: dict[str, str] = {}
+        self._past_log = b""
+        self._boot: Iterator[float] | None = None
+        self._probe_output = b""
+
+    @property
+    def log(self) -> bytes:
+        """What it has printed in this trial."""
+        self.process.drain()
+        return self._past_log + self.process.stdout + self.process.stderr
+
+    @property
+    def is_alive(self) -> bool:
+        """One that has put itself in the background counts as long as anything of it is left."""
+        return self.process.status is None or (self.process.status == 0 and bool(self._members()))
+
+    def launch(self, env: dict[str, str], tap: tuple[Rule, ...], limit: float) -> Trouble | None:
+        """Start it for a new trial. With `tap`, an execution can take over its calls."""
+        self._env, self.process = env | {"PORT": str(self.ports.service)}, Process()
+        self._past_log, self.boot_seconds = b"", None
+        self._rig.supervisor.at_end.append(self.proxy.close)
+        self._boot = self._booting(tap, is_first=True)
+        return self._finish_boot(limit)
+
+    def revive(self, limit: float) -> Trouble | None:
+        """Return when it is ready again, after starting it if it has died."""
+        if not self._boot and self.is_alive:
+            self._boot = self._becoming_ready() if self._ready or not accepts(self.ports.service) else iter(())
+            if not (trouble := self._finish_boot(limit)) or trouble.is_hang:
+                return trouble
+        self._boot = self._boot or self._booting(())
+        return self._finish_boot(limit)
+
+    def restart(self) -> None:
+        """Start it again, while the loop goes on."""
+        boot = self._boot = self._booting(())
+
+        def advance() -> None:
+            if self._boot is boot and (pause := next(boot, None)) is not None:
+                self._rig.supervisor.later(pause, advance)
+            elif self._boot is boot:
+                self._boot = None
+
+        advance()
+
+    def kill(self) -> None:
+        self.proxy.refuse()
+        self._rig.supervisor.end(self._family)
+        self.process.status = self.process.status or 128 + signal.SIGKILL
+
+    def await_death(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.is_alive and time.monotonic() < deadline:
+            self._rig.supervisor.wait(_PAUSES[1])
+        self.kill()
+
+    def send(self, number: int) -> None:
+        tree.signal_all(self._members(), number)
+
+    def is_resting(self) -> bool:
+        return tree.rest_mark(self._members()) is not None
+
+    def death(self) -> Trouble:
+        return Trouble(f"the service {self.name} exits with {self.process.status}", self.log.decode(errors="replace"))
+
+    def _members(self) -> list[int]:
+        return self._rig.supervisor.members(self._family)
+
+    def _booting(self, tap: tuple[Rule, ...], is_first: bool = False) -> Iterator[float]:
+        """Gives the pauses to make until it is ready or dead."""
+        began = time.monotonic()
+        if not is_first:
+            self.kill()
+            self.proxy.close()
+            self._past_log = self.log
+        self.process = self._rig.supervisor.spawn(self._start, self._env, tap, self._family)
+        self.process.on_stop = self._let_pass
+        yield from self._becoming_ready()
+        self.boot_seconds = None if is_first else time.monotonic() - began
+        self.has_port = not self._ready or accepts(self.ports.service)
+
+    def _becoming_ready(self) -> Iterator[float]:
+        supervisor = self._rig.supervisor
+        while self.is_alive:
+            if self._ready:
+                env = self._env | {self.variable: str(self.ports.service)}
+                probe = supervisor.spawn(self._ready, env, (), self._family + _PROBES)
+                while probe.status is None and self.is_alive:
+                    yield _PAUSES[0]
+                supervisor.end(probe.family)
+                self._probe_output = bytes(probe.stdout + probe.stderr)
+            if (probe.status == 0 if self._ready else accepts(self.ports.service)) and self.is_alive:
+                self.proxy.open()
+                return
+            yield _PAUSES[bool(self._ready)]
+
+    def _finish_boot(self, limit: float) -> Trouble | None:
+        boot, self._boot = self._boot, None
+        deadline = time.monotonic() + limit
+        for pause in boot or ():
+            if (until := time.monotonic() + pause) > deadline:
+                why = "`ready` does not succeed" if self._ready else "nothing listens on 127.0.0.1:$PORT"
+                log = (self._probe_output + self.log).decode(errors="replace")
+                return Trouble(f"the service {self.name} is not ready after {limit:g} s: {why}", log, is_hang=True)
+            while (left := until - time.monotonic()) > 0:
+                self._rig.supervisor.wait(left)
+        if not self.is_alive:
+            return self.death()
+        self.proxy.open()
+        return None
+
+    def _let_pass(self, stop: Stop) -> None:
+        """Outside `run` nothing is a point."""
+        call = self._rig.decoder.decode(stop) if stop.name in ("mmap", *_SYNCS) else None
+        if call and call.operation == "sync":
+            stop.answer()
+            return
+        if call:
+            self._rig.disk.mapped.add(call.path)
+        stop.proceed()
