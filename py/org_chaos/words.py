@@ -27,5 +27,16 @@ def clip(text: str, most: int = 80) -> str:
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
+def amount(value: float, unit: str) -> str:
+    """Of seconds ("s") or bytes ("B")."""
+    if unit == "s":
+        return duration(value)
+    power = min(max(len(f"{value:.0f}") - 1, 6) // 3, 5)
+    return f"{value / 1000**power:,.{int(value < 10 * 1000**power)}f} {' KMGTP'[power]}B"
+
+
 def duration(seconds: float) -> str:
+    for name, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {name}"
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.3g} s"

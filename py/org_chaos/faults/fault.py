@@ -1,8 +1,10 @@
 """What every fault is: something that lists its points from the control's record, and carries one out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
+from org_chaos.faults.curve import Curve
 from org_chaos.faults.stage import Stage
 from org_chaos.lab.errors import Unsupported
 from org_chaos.lab.execute import Recording
@@ -26,6 +28,8 @@ class Sweep(NamedTuple):
     gaps: tuple[str, ...] = ()  # What these cases do not cover.
     grows: bool = False  # Its trials lead to further cases.
     pinned_by: str | None = None  # A setting other than `at` that has narrowed it to one case.
+    is_chosen: bool = False  # `sample` must not thin the cases out.
+    is_sample: bool = False
 
 
 class Leads(NamedTuple):
@@ -50,6 +54,10 @@ class Trial:
     step: int | None = None  # The step that the fault struck at.
     leaked: tuple[str, ...] = ()  # Processes that must not have stayed behind.
     damaged: State = field(default_factory=dict)  # What the fault itself did to files, which `run` is not to blame for.
+    must_succeed: bool = False  # Under this fault, `run` has no excuse to fail.
+    complaint: str = ""  # How the fault's own invariant is broken.
+    printed: str = ""  # What shows that.
+    curves: tuple[Curve, ...] = ()
     leads: Leads | None = None
     detail: Any = None  # For the diagnosis of this kind of fault.
 
@@ -60,6 +68,7 @@ class Fault:
     keys: ClassVar[tuple[Key, ...]] = ()
     control_kind = "plain"  # Faults that agree on this share one control.
     is_its_own_control: ClassVar[bool] = False
+    brings_invariant: ClassVar[bool] = False
     needs_service: ClassVar[bool] = False
 
     def __init__(self, stage: Stage, spec: FaultSpec) -> None:
@@ -98,6 +107,10 @@ class Fault:
     def recall(self, control: Run, case: Case) -> Trial:
         """The same as `provoke`, but from the control's record if that is enough."""
         return self.provoke(control, case)
+
+    def simpler(self, case: Case) -> Iterator[Case]:
+        """Cases to try in place of one that breaks, the boldest first."""
+        return iter(())
 
     def pin(self, case: Case) -> dict[str, Any]:
         """The settings that repeat this case."""

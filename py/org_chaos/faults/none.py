@@ -14,13 +14,13 @@ class NoFault(Fault):
     kind = "none"
     summary = "Nothing happens. `run` must succeed; if it or an invariant fails, that is a fracture."
     control_kind = "its own"
-    is_its_own_control = True
+    is_its_own_control = brings_invariant = True
 
     def sweep(self, control: Run) -> Sweep:
         return Sweep([Case(1)], 1)
 
     def provoke(self, control: Run, case: Case) -> Trial:
-        return Trial(self.undisturbed(), ACTION)
+        return Trial(self.undisturbed(), ACTION, must_succeed=True)
 
     def pin(self, case: Case) -> dict[str, Any]:
         return {}

@@ -36,13 +36,15 @@ class Groundwork(NamedTuple):
     """What need not be done again for each trial."""
 
     base: State  # The files once each `init` has run.
-    late_inits: frozenset[str] = frozenset()  # Services whose `init` needs an earlier service.
-    plain: State | None = None  # The files after `setup`, if nothing but files is left of it.
+    late_inits: frozenset[str]  # Services whose `init` needs an earlier service.
+    floor: State  # The files after the latest `setup`.
+    variables: dict[str, str] | None  # What a fault had added to its environment; None if it has not run.
 
 
 class Stage:
-    def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str]) -> None:
-        self.bench, self.experiment = bench, experiment
+    def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str], seed: int) -> None:
+        self.bench, self.experiment, self.seed = bench, experiment, seed
+        self._code: State = {}  # Over the project's own files.
         self.services = Services(bench, experiment.services)
         site = bench.site
         places = {"HOME": f"{site.tree}/home", "TMPDIR": f"{site.tree}/tmp", "PWD": site.working_folder}
@@ -53,7 +55,6 @@ class Stage:
         self.taps_reads = False
         self.groundwork: Groundwork | None = None
         self.floor: State = {}
-        self._floor_variables: dict[str, str] | None = None
         self.usual: dict[str, float] = {}  # Seconds that each command took in the control.
 
     @property
@@ -67,23 +68,40 @@ class Stage:
             return self.experiment.timeout or CONTROL_LIMIT
         return max(PATIENCE * self.usual[command], LEAST_LIMIT[command])
 
+    def on_top_of(self, code: State) -> "Stage":
+        """The same experiment, on another version of the project."""
+        other = Stage(self.bench, self.experiment, self._env, self.seed)
+        other._code = code
+        return other
+
     def reset(self, delta: State | None = None) -> None:
         """Begin a trial: the state after `setup`, with `delta` on top."""
-        plain = None if self.variables or not self.groundwork else self.groundwork.plain
-        if plain is not None:
-            self.floor, self._floor_variables = plain, None
-        if plain is not None or (self.variables == self._floor_variables and not self.services):
+        known = self.groundwork
+        if known and known.variables == self.variables and not self.services:
+            self.floor = known.floor
             self.bench.reset(self.floor, delta or {})
             return
-        self.bare()
-        self.set_up()
-        self._floor_variables = dict(self.variables)
-        if not self.services and not self.variables and self.groundwork:
-            self.groundwork = self.groundwork._replace(plain=self.floor)
+        known = self.bare()
+        if self.experiment.setup:
+            self._prepare("`setup`", self.experiment.setup, self.env, self.limit("setup"))
+            self.services.settle()
+        self.floor = self.bench.disk.settle()
+        self.groundwork = known._replace(floor=self.floor, variables=dict(self.variables))
         if delta:
             self.bench.disk.impose(delta)
 
-    def bare(self) -> None:
+    def resume(self, files: State) -> None:
+        """Begin a trial with these files in place of `init` and `setup`. A service may fail to start on them."""
+        self.bench.reset(files, {})
+        for service in self.services.values():
+            service.launch(self.env, (), self._first_start)
+        self.floor = self.bench.disk.settle()
+
+    @property
+    def _first_start(self) -> float:
+        return max(self.limit("ready"), _LEAST_FIRST_START)
+
+    def bare(self) -> Groundwork:
         """Begin a trial in which the services have started, and nothing else has happened."""
         self.groundwork = self.groundwork or self._initialised()
         self.bench.reset(self.groundwork.base, {})
@@ -91,21 +109,13 @@ class Stage:
             if spec.name in self.groundwork.late_inits:
                 self._initialise(spec)
             tap = file_rules(self.taps_reads) if spec.name == self.target else ()
-            if trouble := self.services[spec.name].launch(self.env, tap, max(self.limit("ready"), _LEAST_FIRST_START)):
+            if trouble := self.services[spec.name].launch(self.env, tap, self._first_start):
                 stays = "; `start` must stay in the foreground" * trouble.summary.endswith("exits with 0")
                 raise Unprepared(trouble.summary + self.last_words(trouble.log, lines=3) + stays)
-
-    def set_up(self) -> None:
-        """Run `setup` on the files as they are, and make what it leaves the floor."""
-        self._floor_variables = None
-        if self.experiment.setup:
-            self._prepare("`setup`", self.experiment.setup, self.env, self.limit("setup"))
-            self.services.settle()
-        self.floor = self.bench.disk.settle()
+        return self.groundwork
 
     def _initialised(self) -> Groundwork:
-        base: State = {}
-        late = set()
+        base, late = self._code, set()
         for place, spec in enumerate(self.experiment.services):
             self.bench.reset(base, {})
             try:
@@ -115,7 +125,7 @@ class Stage:
                 if not place:
                     raise
                 late.add(spec.name)
-        return Groundwork(base, frozenset(late))
+        return Groundwork(base, frozenset(late), base, None)
 
     def _initialise(self, spec: ServiceSpec) -> None:
         if spec.init:

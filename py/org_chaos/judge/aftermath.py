@@ -9,11 +9,12 @@ from org_chaos.lab.state import Entry, has_content, same, shown
 from org_chaos.words import count
 
 _MAX_COMPARED, _MAX_LINES, _MAX_WIDTH = 2**20, 14, 160
+_NOTHING_TO_HEAL = ("none", "race", "load", "growth", "matrix", "input", "drift", "upgrade")
 
 
 def aftermath(scene: Scene) -> str:
     """This runs commands, and leaves the files in no particular state."""
-    if not scene.harms_files or scene.trial.run.hung or scene.fault in ("none", "race", "load"):
+    if not scene.harms_files or scene.trial.run.hung or scene.fault in _NOTHING_TO_HEAL:
         return ""
     stage, trial = scene.stage, scene.trial
     sentences = [_whereabouts(scene, path) for path in scene.lost[:1] if path not in trial.damaged]
@@ -22,8 +23,8 @@ def aftermath(scene: Scene) -> str:
     if scene.breach.kind not in ("restart", "hang"):
         trial = scene.rewind({})
         stage.services.revive(stage.limit("ready"))
-        again = replace(trial, run=trial.run.followed_by(stage.run()), cut_short=False, leaked=())
-        breach = judge_trial(stage, scene.control.standard, again, must_succeed=True).breach
+        again = replace(trial, run=trial.run.followed_by(stage.run()), cut_short=False, leaked=(), must_succeed=True)
+        breach = judge_trial(stage, scene.control.standard, again).breach
         sentences.append(
             f"A further `run` does not heal it: {breach.summary}." if breach else "A further `run` heals it."
         )
@@ -42,20 +43,23 @@ def _whereabouts(scene: Scene, lost: str) -> str:
 
 def difference(scene: Scene, suspects: tuple[str, ...]) -> str:
     """How the first file at fault differs from what it should be."""
+    if scene.fault == "drift" and suspects:
+        old, new = scene.before(suspects[0]), scene.now(suspects[0])
+        return "\n".join(_compared(scene, shown(suspects[0]), old, "as it is kept", new, "as it is generated"))
     for path in dict.fromkeys((*scene.lost, *suspects)) if scene.harms_files else ():
         now, before, after = scene.now(path), scene.before(path), scene.after(path)
         from_after = scene.succeeded or same(now, before) or not before
         expected, label = (after, "after an undisturbed run") if from_after else (before, "before the run")
         if not same(now, after) and (has_content(now) or has_content(expected)) and (before or after):
-            return "\n".join(_compared(scene, shown(path), expected, label, now))
+            return "\n".join(_compared(scene, shown(path), expected, label, now, "as the fault left it"))
     return ""
 
 
-def _compared(scene: Scene, name: str, expected: Entry | None, label: str, now: Entry | None) -> list[str]:
+def _compared(scene: Scene, name: str, expected: Entry | None, label: str, now: Entry | None, when: str) -> list[str]:
     from difflib import unified_diff
 
-    sides = ((expected, label), (now, "as the fault left it"))
-    titles = [f"{name}, {when} ({count(e.content.size, 'byte') if e else 'missing'})" for e, when in sides]
+    sides = ((expected, label), (now, when))
+    titles = [f"{name}, {side} ({count(e.content.size, 'byte') if e else 'missing'})" for e, side in sides]
     old, new = scene.data(expected, _MAX_COMPARED), scene.data(now, _MAX_COMPARED)
     if b"\0" in old + new or old == new or len(old + new) > _MAX_COMPARED:
         alike = len(os.path.commonprefix([old, new]))

@@ -42,7 +42,7 @@ def take_control(stage: Stage, fault: Fault) -> Control:
         last = stage.last_words(run.output)
         raise NoEvidence(f'the control fails: `run` never shows the prompt "{clip(unasked[0][0])}"{last}')
     left, seconds = stage.bench.disk.delta(), {"run": run.seconds}
-    breach = recover(stage, Trial(run, ""), seconds, must_succeed=True)
+    breach = recover(stage, Trial(run, "", must_succeed=True), seconds)
     standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)
     control = Control(run, left, standard, seconds, breach or check(stage, run, seconds))
     if control.breach and not fault.is_its_own_control:
@@ -68,7 +68,7 @@ def take_control(stage: Stage, fault: Fault) -> Control:
 def unsteadiness(stage: Stage, after: Versions) -> str | None:
     """Why there is no one "after" to compare with, if a further control shows that there is none."""
     stage.reset()
-    if breach := recover(stage, Trial(stage.run(), ""), {}, must_succeed=True):
+    if breach := recover(stage, Trial(stage.run(), "", must_succeed=True), {}):
         return f"the control passes only sometimes: {breach.summary}{stage.last_words(breach.printed)}"
     if names := differing(read_versions(stage), after):
         return f"`atomic` has no one result to expect: two controls leave {listing(names)} different; use a `check`"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from org_chaos.faults.registry import FAULTS
-from org_chaos.judge.causes import durability, failing, network, racing, unfinished
+from org_chaos.judge.causes import design, durability, failing, network, racing, unfinished
 from org_chaos.judge.invariants import judge_trial
 from org_chaos.judge.scene import Mend, Scene, Suspicion
 from org_chaos.judge.verdict import Severity
@@ -65,6 +65,11 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
     **dict.fromkeys(("cut", "garble"), (network.repeated_request, network.reply_trusted, *_UNANSWERED)),
     "http-status": (network.reply_trusted, *_UNANSWERED),
     "slow": (network.one_read_one_message, *_UNANSWERED),
+    "growth": (design.runaway_cost,),
+    "matrix": (design.independent_flags,),
+    "input": (design.text_as_code,),
+    "drift": (design.two_owners,),
+    "upgrade": (design.no_migration,),
     "damage": (failing.damage_unnoticed,),
     "missing": (failing.swallowed_failure,),
     "limit": (failing.swallowed_failure, failing.needs_too_much),
@@ -72,11 +77,13 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
 
 
 def suspicions(scene: Scene) -> list[Suspicion]:
-    causes = _CAUSES.get(scene.fault, ()) if scene.harms_files else (failing.hidden_cause, failing.leaked_child)
-    if scene.trial.run.hung and scene.fault != "race":  # What it left says nothing of why it does not end.
+    causes = _CAUSES.get(scene.fault, ())
+    if scene.breach.kind in ("secret", "blame", "leak"):
+        causes = (design.secret_shown, failing.hidden_cause, failing.leaked_child)
+    elif scene.trial.run.hung and scene.fault != "race":  # What it left says nothing of why it does not end.
         causes = (network.no_deadline,) if FAULTS[scene.fault].needs_service or scene.stage.target else ()
-    elif scene.stage.target and scene.harms_files:
-        causes = (*causes, network.only_in_memory) if scene.fault in ("crash", "power-loss", "interrupt") else causes
+    elif scene.stage.target and scene.fault in ("crash", "power-loss", "interrupt"):
+        causes = (*causes, network.only_in_memory)
     causes = (*causes, network.no_way_back)
     findings = filter(None, (cause(scene) for cause in causes))
     return [suspicion for found in findings for suspicion in (found if isinstance(found, list) else [found])]

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from org_chaos.judge.secret import made_up
 from org_chaos.lab.errors import NoEvidence, Unsupported
 from org_chaos.lab.state import is_within
 from org_chaos.plan.experiment import Experiment
@@ -38,14 +39,15 @@ def scrubbed(experiment: Experiment) -> dict[str, str]:
         env["PYTHONUSERBASE"] = str(home / ".local")
     env |= {name: value for name, value in os.environ.items() if name in _PASSED or name.startswith("LC_")}
     try:
-        return env | {name: expand_variables(value) for name, value in experiment.env.items()}
+        env |= {name: expand_variables(value) for name, value in experiment.env.items()}
     except KeyError as unset:
         raise Unsupported(f"`env` uses ${unset.args[0]}, which is not set here") from None
+    return env | {name: made_up(name) for name in experiment.secret}
 
 
-def borrowed_secrets(experiment: Experiment) -> dict[str, str]:
-    """The user's own secrets that `env` hands on, by value. A report must show their names instead."""
-    return {
+def secrets(experiment: Experiment) -> dict[str, str]:
+    """Made-up ones and the user's own that `env` hands on, by value. A report must show their names instead."""
+    return {made_up(name): f"${name}" for name in experiment.secret} | {
         os.environ[name]: f"${name}"
         for key, text in experiment.env.items()
         for name in re.findall(r"\$\{?(\w+)", text)

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+from org_chaos.faults.curve import Curve
 from org_chaos.faults.fault import Case, Fault, Leads, Sweep, Trial
 from org_chaos.faults.none import ACTION
 from org_chaos.faults.registry import FAULTS
@@ -19,6 +20,7 @@ from org_chaos.lab.state import State
 from org_chaos.plan.experiment import Experiment, FaultSpec
 
 REPLAYS = 3
+_SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a case simpler.
 
 
 class Outcome(NamedTuple):
@@ -28,6 +30,7 @@ class Outcome(NamedTuple):
     hung: bool = False
     recovery: float | None = None
     leads: Leads | None = None
+    curves: tuple[Curve, ...] = ()
 
 
 class Briefing(NamedTuple):
@@ -42,8 +45,8 @@ class Examiner:
     _fault: Fault
     _control: Control
 
-    def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str]) -> None:
-        self._stage = Stage(bench, experiment, env)
+    def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str], seed: int) -> None:
+        self._stage = Stage(bench, experiment, env, seed)
         self._controls: dict[str, Control] = {}
 
     def take_control(self, spec: FaultSpec) -> str | None:
@@ -83,6 +86,7 @@ class Examiner:
 
     def blind_spots(self) -> tuple[str, ...] | None:
         """None if the control gives nothing to build wrong states from."""
+        self._fault.arrange()
         return None if self._control.breach else blind_spots(self._stage, self._control)
 
     def attempt(self, case: Case) -> Outcome:
@@ -95,23 +99,42 @@ class Examiner:
                 return Outcome(fired=False)
             scene, seconds = self._judge(trial, case)
         if not scene:
-            return Outcome(recovery=recovery_time(seconds), leads=trial.leads)
-        symptoms = (scene.breach.kind, *dict.fromkeys(suspicion.cause for suspicion in suspicions(scene)))
-        breach_text = f"{trial.action} → {scene.breach.summary}"
-        return Outcome(True, breach_text, symptoms, scene.breach.kind == "hang", leads=trial.leads)
+            return Outcome(recovery=recovery_time(seconds), leads=trial.leads, curves=trial.curves)
+        breach_text, hung = f"{trial.action} → {scene.breach.summary}", scene.breach.kind == "hang"
+        return Outcome(True, breach_text, _symptoms(scene), hung, leads=trial.leads, curves=trial.curves)
 
     def replay(self, case: Case) -> Finding | None:
         """Provoke a case for real, up to `REPLAYS` times, and investigate the first breach."""
         for _ in range(REPLAYS):
-            trial = self._fault.provoke(self._control.run, case)
-            scene = self._judge(trial, case)[0] if trial.fired else None
-            if scene and (scene.breach.kind != "hang" or self._stage.experiment.timeout):
-                # Two controls in the same second can agree on a file that holds the time.
-                atomic = scene.breach.kind == "atomic" and self._control.standard.atomic
-                if atomic and (doubt := unsteadiness(self._stage, atomic[1])):
-                    raise NoEvidence(doubt)
+            if scene := self._provoke(case):
+                scene, case = self._shrunk(scene, case)
+                self._make_sure_of_atomic(scene)
                 return investigate(scene, self._fault.pin(case))
         return None
+
+    def _provoke(self, case: Case) -> Scene | None:
+        trial = self._fault.provoke(self._control.run, case)
+        scene = self._judge(trial, case)[0] if trial.fired else None
+        return scene if scene and (scene.breach.kind != "hang" or self._stage.experiment.timeout) else None
+
+    def _shrunk(self, scene: Scene, case: Case) -> tuple[Scene, Case]:
+        """Take each simpler case that breaks in the same way."""
+        tried, candidates = {case}, self._fault.simpler(case)
+        most = _SHRINKS_OF_A_HANG if scene.breach.kind == "hang" else _SHRINKS
+        depth = 1 if self._fault.kind == "matrix" else None  # Its cause depends on how far it has been cut down.
+        while len(tried) <= most and (simpler := next((c for c in candidates if c not in tried), None)):
+            tried.add(simpler)
+            found = self._provoke(simpler)
+            if found and _symptoms(found)[:depth] == _symptoms(scene)[:depth]:
+                scene, case, candidates = found, simpler, self._fault.simpler(simpler)
+        return scene, case
+
+    def _make_sure_of_atomic(self, scene: Scene) -> None:
+        """Two controls in the same second can agree on a file that holds the time."""
+        if scene.breach.kind == "atomic" and self._control.standard.atomic:
+            self._fault.arrange()
+            if doubt := unsteadiness(self._stage, self._control.standard.atomic[1]):
+                raise NoEvidence(doubt)
 
     def leave_broken(self, case: Case) -> None:
         """Leave the files as this case does, before any `recover`."""
@@ -119,9 +142,13 @@ class Examiner:
 
     def _judge(self, trial: Trial, case: Case) -> tuple[Scene | None, dict[str, float]]:
         left = self._stage.bench.disk.delta()
-        breach, seconds = judge_trial(self._stage, self._control.standard, trial, self._fault.is_its_own_control)
+        breach, seconds = judge_trial(self._stage, self._control.standard, trial)
         return breach and self._scene(trial, case, breach, left), seconds
 
     def _scene(self, trial: Trial, case: Case, breach: Breach, left: State) -> Scene:
         again = partial(self._fault.provoke, self._control.run, case)
         return Scene(self._stage, self._fault.kind, self._control, trial, breach, left, self._stage.floor, again)
+
+
+def _symptoms(scene: Scene) -> tuple[str, ...]:
+    return scene.breach.kind, *dict.fromkeys(suspicion.cause for suspicion in suspicions(scene))

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from org_chaos.faults.curve import Curve
 from org_chaos.judge.aftermath import aftermath, difference
 from org_chaos.judge.diagnose import diagnose
 from org_chaos.judge.scene import Scene
@@ -25,6 +26,7 @@ class Finding(NamedTuple):
     difference: str
     aftermath: str
     source: SourceLine | None
+    curves: tuple[Curve, ...]
 
 
 def investigate(scene: Scene, pin: dict[str, Any]) -> Finding:
@@ -44,4 +46,5 @@ def investigate(scene: Scene, pin: dict[str, Any]) -> Finding:
         difference=as_shown(difference(scene, suspicion.paths)),
         aftermath=as_shown(aftermath(scene)),
         source=None if step is None or step < 0 else source_line(scene, step),
+        curves=scene.trial.curves,
     )

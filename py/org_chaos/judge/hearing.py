@@ -48,7 +48,7 @@ class _Hearing:
         self._doubts: list[NoEvidence] = []
         self._fractures: dict[str, Fracture] = {}
         self._installed: set[Worker] = set()
-        self._secrets = environment.borrowed_secrets(experiment)
+        self._secrets = environment.secrets(experiment)
         self._has_tried_check = not experiment.check or experiment.trust_check
 
     def verdict(self) -> Verdict:
@@ -64,7 +64,7 @@ class _Hearing:
                 self._drop_busy_workers()
         if not experiment.is_gauntlet or not self._evidence.trials:
             self._doubts += pointless[:1] if experiment.is_gauntlet else pointless
-        if not experiment.states_an_invariant and not all(FAULTS[s.kind].is_its_own_control for s in experiment.faults):
+        if not experiment.states_an_invariant and not all(FAULTS[s.kind].brings_invariant for s in experiment.faults):
             self._doubt("the experiment states no invariant, so surviving it shows little; add `check` or `atomic`")
         if experiment.check and experiment.trust_check:
             self._evidence += Evidence(basis=("trusted check",))
@@ -90,7 +90,7 @@ class _Hearing:
         workers = self._lab.workers(wanted)
         for worker in workers:
             if worker not in self._installed:
-                worker.install(Examiner, self._experiment, environment.scrubbed(self._experiment))
+                worker.install(Examiner, self._experiment, environment.scrubbed(self._experiment), self._terms.seed)
                 self._installed.add(worker)
         return workers
 
@@ -143,8 +143,9 @@ class _Hearing:
         recoveries = tuple(outcome.recovery for outcome in survived if outcome.recovery is not None)
         missed = len(outcomes) - len(fired)
         gaps = (f"{count(missed, 'trial')} of {spec.kind} whose point `run` did not reach again",) if missed else ()
+        growth = tuple(outcome.curves for outcome in fired if outcome.curves)
         coverage = Coverage(spec.kind, search.points, len(fired), len(survived), recoveries)
-        self._evidence += search.evidence + Evidence((coverage,), gaps=gaps)
+        self._evidence += search.evidence + Evidence((coverage,), gaps=gaps, growth=growth)
 
     def _confirm(self, spec: FaultSpec, outcomes: dict[Case, Outcome]) -> None:
         groups: dict[tuple[str, ...], list[Case]] = {}
@@ -170,6 +171,8 @@ class _Hearing:
             copy_tree(f"{self._lead.site.own_folder}/tree", self._terms.keep)
 
     def _add(self, spec: FaultSpec, finding: Finding, failed: int) -> None:
+        if finding.curves:  # The report must not show two measurements of one thing.
+            self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
         key = finding.cause if finding.fix else f"{spec.kind} {finding.observed.split()[0]}"
         if known := self._fractures.get(key):
             others = tuple(kind for kind in dict.fromkeys((*known.also_under, spec.kind)) if kind != known.fault)

@@ -7,13 +7,16 @@ from typing import Literal, NamedTuple
 from org_chaos.faults.fault import Trial
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.atomic import Versions, read_versions, violation
+from org_chaos.judge.secret import sighting
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import State, has_content, is_noise, same, shown
 from org_chaos.words import clip, duration
 
 
 class Breach(NamedTuple):
-    kind: Literal["hang", "failure", "restart", "recover", "atomic", "emptied", "check", "leak", "blame"]
+    kind: Literal[
+        "secret", "complaint", "hang", "failure", "restart", "recover", "atomic", "emptied", "check", "leak", "blame"
+    ]
     summary: str
     printed: str = ""
     files: tuple[str, ...] = ()  # As they are shown.
@@ -38,15 +41,19 @@ def recovery_time(seconds: dict[str, float]) -> float | None:
     return sum(seconds.get(part, 0) for part in ("restart", "recover", "check")) if recovers else None
 
 
-def judge_trial(stage: Stage, standard: Standard, trial: Trial, must_succeed: bool = False) -> Judgement:
+def judge_trial(stage: Stage, standard: Standard, trial: Trial) -> Judgement:
     """Run `recover`, then test every invariant; harm to the files comes before a poor message."""
     seconds = {"run": trial.run.seconds}
-    breach = recover(stage, trial, seconds, must_succeed) or _of_files(stage, standard, trial)
+    breach = recover(stage, trial, seconds) or _of_files(stage, standard, trial)
     return Judgement(breach or check(stage, trial.run, seconds) or _of_conduct(stage, trial), seconds)
 
 
-def recover(stage: Stage, trial: Trial, seconds: dict[str, float], must_succeed: bool) -> Breach | None:
-    run = trial.run
+def recover(stage: Stage, trial: Trial, seconds: dict[str, float]) -> Breach | None:
+    run, must_succeed = trial.run, trial.must_succeed
+    if leak := _of_secrets(stage, "`run`", run):
+        return leak
+    if trial.complaint:
+        return Breach("complaint", trial.complaint, trial.printed)
     if run.hung:
         return _hang(stage, "run", run)
     for own in run.copies or (run,):
@@ -76,6 +83,8 @@ def _command(stage: Stage, name: Literal["recover", "check"], run: Run, seconds:
     }
     done = stage.bench.run(command, env, stage.limit(name), alone=False)
     seconds[name] = done.seconds
+    if name == "recover" and (leak := _of_secrets(stage, "`recover`", done)):
+        return leak
     if done.hung:
         return _hang(stage, name, done)
     return Breach(name, f"`{name}` exits with {done.status}", done.output) if done.status else None
@@ -83,6 +92,14 @@ def _command(stage: Stage, name: Literal["recover", "check"], run: Run, seconds:
 
 def _hang(stage: Stage, name: str, run: Run) -> Breach:
     return Breach("hang", f"`{name}` has not ended after {duration(stage.limit(name))}", run.output)
+
+
+def _of_secrets(stage: Stage, name: str, run: Run) -> Breach | None:
+    outputs = {f"the output of {name}": run.stdout, f"the errors of {name}": run.stderr}
+    if not stage.experiment.secret or not (seen := sighting(stage, outputs)):
+        return None
+    summary = f"${seen.variable} shows in {seen.place}" + (seen.encoding and f", {seen.encoding}")
+    return Breach("secret", summary, seen.line, (shown(seen.path),) if seen.path else ())
 
 
 def _of_files(stage: Stage, standard: Standard, trial: Trial) -> Breach | None:

@@ -47,7 +47,8 @@ class Scene:
     def rewind(self, files: State) -> Trial:
         """Go back to just after the fault, with `files` on top. What services hold in memory takes a new trial."""
         if not self.stage.services:
-            self.stage.reset(self.left | files)
+            self.stage.floor = self.floor
+            self.stage.bench.reset(self.floor, self.left | files)
             return self.trial
         trial = self.provoke()
         self.stage.bench.disk.impose(files)

@@ -16,13 +16,13 @@ class Search:
 
     def __init__(self, kind: str, sweep: Sweep, at: int | None, sample: int | None, seed: int) -> None:
         self._kind, self._sweep, self._at = kind, sweep, at
-        self._budget = sample or (MAX_GROWTH if sweep.grows else None)
+        self._budget = None if sweep.is_chosen else sample or (MAX_GROWTH if sweep.grows else None)
         self._random = random.Random(seed)
         self._known = {case.variant for case in sweep.cases} if sweep.grows else set()
         self._followed: dict[bytes, int] = {}
         self.points = sweep.points
         self.outcomes: dict[Case, Outcome] = {}
-        self.evidence = Evidence(gaps=sweep.gaps)
+        self.evidence = Evidence(basis=("sample",) * sweep.is_sample, gaps=sweep.gaps)
         self.wave = self._chosen(sweep.cases)
 
     def take(self, outcomes: dict[Case, Outcome]) -> None:

@@ -33,7 +33,7 @@ def trace(scene: Scene, suspicion: Suspicion) -> tuple[str, ...]:
     for number, copy in enumerate(() if is_crowd else trial.run.copies, 1):
         said = "".join(f", after it has printed {line.text.removeprefix('print ')}" for line in _speech(copy.stdout))
         lines += [] if copy.hung else [f"copy {number} exits with {copy.status}{said}"]
-    if not (trial.cut_short or trial.run.hung or trial.run.copies) and breach.kind != "failure":
+    if not (trial.cut_short or trial.run.hung or trial.run.copies) and breach.kind != "failure" and not trial.curves:
         lines.append(f"`run` exits with {trial.run.status}")
     lines += trial.blows
     lines += [] if breach.kind == "restart" else [f"{name} is started again" for name in restarted]

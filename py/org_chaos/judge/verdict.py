@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
+from org_chaos.faults.curve import Curve
+
 Severity = Literal["critical", "major", "minor"]
 SEVERITIES: tuple[Severity, ...] = ("critical", "major", "minor")
 
@@ -51,7 +53,7 @@ class Coverage(NamedTuple):
     points: int
     trials: int
     survived: int
-    recoveries: tuple[float, ...] = ()  # Seconds that `recover` took in the trials that survived.
+    recoveries: tuple[float, ...] = ()  # Seconds to a passing check, in the trials that survived.
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Evidence:
     basis: tuple[str, ...] = ()  # "sample", "trusted check": what a DONE rests on, short of the whole truth.
     blind_spots: tuple[str, ...] = ()  # Plainly wrong states that a check accepts.
     gaps: tuple[str, ...] = ()  # What was not tried.
+    growth: tuple[tuple[Curve, ...], ...] = ()  # For each measurement, a curve for each resource.
 
     @property
     def points(self) -> int:
@@ -75,6 +78,7 @@ class Evidence:
             tuple(dict.fromkeys(self.basis + other.basis)),
             tuple(dict.fromkeys(self.blind_spots + other.blind_spots)),
             tuple(dict.fromkeys(self.gaps + other.gaps)),
+            self.growth + other.growth,
         )
 
 

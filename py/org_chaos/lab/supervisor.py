@@ -38,6 +38,7 @@ class Supervisor(Loop):
         self._processes: dict[int, Process] = {}
         self._owned: dict[int, Process] = {}  # By descriptor.
         self._sessions: dict[int, int] = {}  # The family of each that is a service's.
+        self.orphan_peak = 0  # The largest `ru_maxrss` of the processes that we have adopted.
         self.at_end: list[Callable[[], None]] = []
         self.watch(lifeline, self._give_up, select.POLLHUP)
         self._nothing = os.open(os.devnull, os.O_RDWR)
@@ -157,11 +158,13 @@ class Supervisor(Loop):
 
     def _reap(self) -> None:
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
                 if process := self._processes.pop(ended[0], None):
                     process.exited_at = time.monotonic()
                     code = os.waitstatus_to_exitcode(ended[1])
                     process.status, process.signalled = (128 - code, True) if code < 0 else (code, False)
+                else:
+                    self.orphan_peak = max(self.orphan_peak, ended[2].ru_maxrss)
         except ChildProcessError:
             self._has_children = False
 

@@ -29,6 +29,7 @@ class Experiment:
     check: str | None = None
     atomic: tuple[str, ...] = ()
     blame: str | None = None
+    secret: tuple[str, ...] = ()
     timeout: float | None = None
     success: tuple[int, ...] = (0,)
     dialogue: tuple[tuple[str, str], ...] = ()
@@ -44,11 +45,15 @@ class Experiment:
 
     @property
     def states_an_invariant(self) -> bool:
-        return bool(self.check or self.atomic or self.blame or self.timeout)
+        return bool(self.check or self.atomic or self.blame or self.secret or self.timeout)
 
     @property
     def commands(self) -> dict[str, str]:
-        others = {key: fault.settings[key] for fault in self.faults for key in ("with",) if fault.settings.get(key)}
+        others: dict[str, str | None] = {}
+        for place, fault in enumerate(self.faults):
+            own = {"with": fault.settings.get("with")}
+            own |= {f"same {number}": command for number, command in enumerate(fault.settings.get("same", ()), 1)}
+            others |= {f"{key} of fault {place + 1}" if place else key: command for key, command in own.items()}
         named = {
             f"{key} of {service.name}": getattr(service, key)
             for service in self.services

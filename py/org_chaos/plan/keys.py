@@ -39,13 +39,17 @@ def _pattern(value: Any) -> str:
         raise ValueError(str(error)) from None
 
 
-def _variables(value: Any) -> dict[str, str]:
-    def spelled(item: Any) -> str:
-        _require(isinstance(item, str | int | float) and "\0" not in str(item), item)
-        return str(item).lower() if isinstance(item, bool) else str(item)
+def _spelled(item: Any) -> str:
+    _require(isinstance(item, str | int | float) and "\0" not in str(item), item)
+    return str(item).lower() if isinstance(item, bool) else str(item)
 
-    _require(isinstance(value, dict) and all(re.fullmatch(r"[^=\0]+", name) for name in value), value)
-    return {name: spelled(item) for name, item in value.items()}
+
+def table(wanted: str, names: Shape, values: Shape) -> Shape:
+    def convert(value: Any) -> dict[str, Any]:
+        pairs = _require(isinstance(value, dict), value).items()
+        return {names.convert(name): values.convert(item) for name, item in pairs}
+
+    return Shape(wanted, convert)
 
 
 def whole_number(least: int, most: int | None = None) -> Shape:
@@ -92,9 +96,12 @@ def pairs(wanted: str, first: Callable[[Any], Any], second: Callable[[Any], Any]
 COMMAND = Shape("a command in quotes", _text)
 NAME = Shape("a name in quotes", _text)
 PATH = Shape("a path in quotes", _text)
+VARIABLE_NAME = Shape("a variable's name", lambda name: _require(re.fullmatch(r"[^=$\s]+", _text(name)), name))
+VARIABLE_VALUE = Shape("a text in quotes", _spelled)
 SECONDS = from_zero("a number of seconds")
 FLAG = Shape("true or false", lambda value: _require(isinstance(value, bool), value))
 _FAULTS = Shape('a name, a table { kind = "…" } or a list of them', lambda value: _require(value, value))
+_VARIABLES = table('a table such as { NAME = "value" }', VARIABLE_NAME, VARIABLE_VALUE)
 _DIALOGUE = pairs("a list of [prompt, answer] pairs", _text, lambda value: _require(isinstance(value, str), value))
 _SERVICES = Shape(
     "tables such as [service.db]",
@@ -111,11 +118,12 @@ EXPERIMENT_KEYS = (
     Key("check", COMMAND, "An invariant, run last. Status 0 means that it holds."),
     Key("atomic", several(PATH), "Files, folders or globs that end all as before `run` or all as after it.", ()),
     Key("blame", Shape("a regular expression", _pattern), "What `run` must print when a fault makes it fail."),
+    Key("secret", several(VARIABLE_NAME), "It gets a made-up value, which must not show in output or a file.", ()),
     Key("timeout", above_zero("a number of seconds"), "Seconds that each command may take. Passing it is a hang."),
     Key("success", several(whole_number(0, 255)), "The statuses that mean that `run` worked.", (0,)),
     Key("dialogue", _DIALOGUE, "`run` gets a terminal, and each answer once it has shown that prompt.", ()),
     Key("sample", whole_number(1), "Try this many points of each fault, chosen by the seed."),
-    Key("env", Shape('a table such as { NAME = "value" }', _variables), "More variables. `$VAR` is your own."),
+    Key("env", _VARIABLES, "More variables. `$VAR` is your own."),
     Key("writable", several(PATH, may_be_empty=True), "Paths outside the trial that commands may write to.", ()),
     Key("network", FLAG, "Whether commands may reach beyond the trial's own loopback.", False),
     Key("use", NAME, "The `#+NAME` of another `chaos` block, whose keys are the defaults."),

@@ -7,12 +7,21 @@ from typing import TYPE_CHECKING
 from org_chaos import words
 from org_chaos.faults.registry import FAULTS
 from org_chaos.judge.verdict import SEVERITIES
-from org_chaos.report import quoting
+from org_chaos.report import pictures, quoting
 from org_chaos.report.results import Json
 from org_chaos.report.saved import SIGNATURE, pack
+from org_chaos.report.tables import growth_table, recovery_table
 
 if TYPE_CHECKING:
     from jinja2 import Template
+
+_OWN_INVARIANTS = {
+    "none": "`run` must succeed",
+    "growth": "time and memory must grow no faster than stated",
+    "input": "no input may be run as a command",
+    "drift": "what is derived must agree with its source",
+    "upgrade": "`run` must succeed on the earlier data",
+}
 
 
 @cache
@@ -21,8 +30,10 @@ def template() -> "Template":
 
     loader = FileSystemLoader(Path(__file__).parent / "templates")
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    filters = (quoting.inline, quoting.line_start, quoting.example, quoting.file_link, invariants)
-    environment.filters.update({f.__name__: f for f in (*filters, words.count, words.listing, words.duration)})
+    filters = (quoting.inline, quoting.line_start, quoting.example, quoting.file_link, invariants, growth_table)
+    phrases = (words.count, words.listing, words.duration, words.amount)
+    environment.filters.update({f.__name__: f for f in (*filters, *phrases)})
+    environment.globals.update(growth_name=pictures.growth_name)
     return environment.get_template("report.org.j2")
 
 
@@ -31,9 +42,8 @@ def render(parts: list[Json]) -> str:
 
 
 def invariants(experiment: Json) -> list[str]:
-    commands, stated = experiment["commands"], []
-    if "none" in experiment["faults"]:
-        stated.append("`run` must succeed")
+    commands = experiment["commands"]
+    stated = [_OWN_INVARIANTS[kind] for kind in dict.fromkeys(experiment["faults"]) if kind in _OWN_INVARIANTS]
     if "recover" in commands:
         stated.append("`recover` must succeed")
     if names := experiment["atomic"]:
@@ -44,6 +54,8 @@ def invariants(experiment: Json) -> list[str]:
         stated.append("no file that had content may be left empty or missing")
     if experiment["blame"]:
         stated.append(f"a failure must print /{experiment['blame']}/")
+    if experiment.get("secret"):
+        stated.append(f"{words.listing(experiment['secret'])} must not show in output or in a file")
     if experiment["timeout"]:
         stated.append(f"no command may take more than {words.duration(experiment['timeout'])}")
     return stated
@@ -61,6 +73,8 @@ def _laid_out(part: Json) -> Json:
         "held": [criterion for criterion in criteria if criterion["verdict"] == "held"],
         "inconclusive": [criterion for criterion in criteria if criterion["verdict"] == "inconclusive"],
         "survived": any(tried["survived"] for tried in coverage),
-        "timed": any(tried["recovery"] for tried in coverage),
+        "timed": recovery_table(part),
+        "recovery_picture": pictures.recovery_name(part),
+        "grown": [criterion for criterion in criteria if criterion.get("growth")],
         "not_tried": [*dict.fromkeys(not_tried), "two faults at once"],
     }

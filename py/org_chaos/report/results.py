@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from org_chaos.errors import Problem
+from org_chaos.faults.curve import Curve
 from org_chaos.judge.verdict import Fracture, Fractured, Inconclusive, Verdict
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.project import Criterion, Project
@@ -108,6 +109,7 @@ def experiment_json(experiment: Experiment) -> Json:
         "commands": experiment.commands,
         "atomic": list(experiment.atomic),
         "blame": experiment.blame,
+        "secret": list(experiment.secret),
         "timeout": experiment.timeout,
     }
 
@@ -133,7 +135,13 @@ def verdict_json(verdict: Verdict) -> Json:
         "basis": list(evidence.basis),
         "check_accepts": list(evidence.blind_spots),
         "not_tried": list(evidence.gaps),
+        "growth": [list(map(_curve_json, curves)) for curves in evidence.growth],
     }
+
+
+def _curve_json(curve: Curve) -> Json:
+    fitted = {"exponent": curve.exponent, "at_10_times": curve.projected(10), "at_100_times": curve.projected(100)}
+    return curve._asdict() | {"sizes": list(curve.sizes), "costs": list(curve.costs)} | fitted
 
 
 def _fracture_json(fracture: Fracture) -> Json:

@@ -1,0 +1,93 @@
+"""`input`: somebody types something awkward."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from org_chaos.faults.fault import Case, Fault, Sweep, Trial
+from org_chaos.faults.stage import Unprepared
+from org_chaos.lab.record import Run
+from org_chaos.plan import toml
+from org_chaos.plan.keys import VARIABLE_VALUE, Key, several
+from org_chaos.words import clip, count
+
+VARIABLE = "CHAOS_INPUT"
+PLAIN = "plain"
+MARKER = "chaos-marker"  # A program on the trial's PATH. All that it does is leave word that it was run.
+
+AWKWARD = (
+    "",
+    "two words",
+    "Zoë 名前 🙂",
+    "x" * 100_000,
+    "--chaos",
+    "../chaos",
+    "it's",
+    'a "b',
+    "*",
+    f"$({MARKER})",
+    f"`{MARKER}`",
+    f"x; {MARKER} #",
+    f"x'; {MARKER} #",
+    f'x"; {MARKER} #',
+    f'__import__("os").system("{MARKER}")',
+    "x' OR 'a'='a",
+    'x" OR "a"="a',
+    "0 OR 1=1",
+    "x'; --",
+)
+
+
+class Input(Fault):
+    kind = "input"
+    summary = f"`${VARIABLE}`, a plain word in the control, takes awkward values. None may get run as a command."
+    keys = (Key("values", several(VARIABLE_VALUE, may_be_empty=True), "More values, which are tried first.", ()),)
+    control_kind = "with a plain input"
+
+    @property
+    def _values(self) -> list[str]:
+        return list(dict.fromkeys((*self.settings["values"], *AWKWARD)))
+
+    def arrange(self) -> None:
+        super().arrange()
+        self._give(PLAIN)
+
+    def sweep(self, control: Run) -> Sweep:
+        return Sweep([Case(point, variant=value) for point, value in enumerate(self._values, 1)], len(self._values))
+
+    def provoke(self, control: Run, case: Case) -> Trial:
+        value: str = case.variant
+        self._give(value)
+        try:
+            self.stage.reset()
+        except Unprepared:
+            return Trial(Run(), "", fired=False)
+        evidence = self.stage.bench.put_aside("input/ran", b"")
+        run = self.stage.run()
+        size = f" ({count(len(value), 'character')})" if len(value) > 50 else ""
+        action = (
+            f"the input is {toml.value(clip(value, 50) if size else value)}{size}" if value else "the input is empty"
+        )
+        complaint = "a part of it is run as a command" if os.path.getsize(evidence) else ""
+        return Trial(run, action, prelude=[action], complaint=complaint, detail=value)
+
+    def simpler(self, case: Case) -> Iterator[Case]:
+        """Without one piece, the largest first. The marker is one letter, since a part of it is no command."""
+        letters = list(case.variant.replace(MARKER, "\0"))
+        piece = len(letters) // 2
+        while piece:
+            for start in range(0, len(letters), piece):
+                yield case._replace(variant="".join(letters[:start] + letters[start + piece :]).replace("\0", MARKER))
+            piece //= 2
+
+    def pin(self, case: Case) -> dict[str, Any]:
+        is_listed = self._values[case.point - 1] == case.variant and case.variant in AWKWARD and len(case.variant) > 100
+        return {"at": case.point} if is_listed else {"values": [case.variant], "at": 1}
+
+    def _give(self, value: str) -> None:
+        bench, stage = self.stage.bench, self.stage
+        script = f"#!/bin/sh\necho ran > {shlex.quote(bench.site.aside)}/input/ran\n"
+        folder = os.path.dirname(bench.put_aside(f"input/bin/{MARKER}", script.encode(), 0o755))
+        stage.variables = {}
+        stage.variables = {VARIABLE: value, "PATH": f"{stage.env['PATH']}{os.pathsep}{folder}"}

@@ -1,0 +1,92 @@
+"""The `secret` invariant: a made-up value never shows in output or in a file."""
+
+import base64
+import hashlib
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from org_chaos.faults.stage import Stage
+from org_chaos.lab.state import Entry, Store, shown
+
+_OVERLAP = 512
+_MAX_INFLATED = 64 * 2**20
+_GZIP = b"\x1f\x8b"
+
+
+class Sighting(NamedTuple):
+    variable: str
+    encoding: str
+    place: str
+    line: str  # That holds it, if it is there as plain text.
+    path: str = ""
+
+
+def made_up(variable: str) -> str:
+    """The same on every run, so that a replay is exact. Letters and digits fit any format of token."""
+    return "chaos" + hashlib.sha256(variable.encode()).hexdigest()[:27]
+
+
+@cache
+def _disguises(variable: str) -> dict[bytes, str]:
+    """In lower case, as all that is searched."""
+    value = made_up(variable).encode()
+    forms = {value: "", value.hex().encode(): "in hexadecimal", b"\0".join(bytes([b]) for b in value): "in UTF-16"}
+    forms["".join(f"%{byte:02x}" for byte in value).encode()] = "percent-encoded"
+    # What stands before it shifts the groups, and the first and last of them depend on their neighbours.
+    for encode, name, group, letters in ((base64.b64encode, "in base64", 3, 4), (base64.b32encode, "in base32", 5, 8)):
+        for shift in range(group):
+            encoded = encode(bytes(shift) + value)[letters:-letters].lower()
+            forms |= dict.fromkeys((encoded, encoded.translate(bytes.maketrans(b"+/", b"-_"))), name)
+    return forms
+
+
+def sighting(stage: Stage, outputs: dict[str, bytes]) -> Sighting | None:
+    """Look in these outputs, in the services' logs, and in the files that have changed since `setup`."""
+    outputs = outputs | {f"the log of {name}": service.log for name, service in stage.services.items()}
+    store = stage.bench.disk.store
+    for variable in stage.experiment.secret:
+        for place, output in outputs.items():
+            if (encoding := _find(variable, [output])) is not None:
+                return Sighting(variable, encoding, place, _line_with(variable, output))
+        for path, entry in sorted(stage.bench.disk.delta().items()):
+            encoding = _find(variable, _pieces(store, path, entry))
+            # A file in which `setup` has put it is where it belongs.
+            if encoding is not None and _find(variable, _pieces(store, path, stage.before(path))) is None:
+                line = _line_with(variable, store.load(entry.content, 0, _MAX_INFLATED) if entry else b"")
+                return Sighting(variable, encoding, f"the file {shown(path)}", line, path)
+    return None
+
+
+def _line_with(variable: str, data: bytes) -> str:
+    before, found, after = data.partition(made_up(variable).encode())
+    line = before[-100:].rpartition(b"\n")[2] + found + after[:100].partition(b"\n")[0]
+    return line.decode(errors="replace") if found else ""
+
+
+def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
+    if not entry:
+        return
+    yield path.encode(errors="replace")
+    chunks = (store.chunk(entry.content, index) for index in range(len(entry.content.chunks)))
+    if store.load(entry.content, 0, len(_GZIP)) != _GZIP:
+        yield from chunks
+        return
+    inflater = zlib.decompressobj(wbits=31)
+    try:
+        yield from (inflater.decompress(chunk, _MAX_INFLATED) for chunk in chunks)
+    except zlib.error:
+        return
+
+
+def _find(variable: str, pieces: Iterable[bytes]) -> str | None:
+    """How it is encoded where it is found. Line ends and blanks, with which encoders wrap and group, are ignored."""
+    tail = b""
+    for piece in pieces:
+        text = tail + piece.translate(None, b" \r\n").lower()
+        for form, encoding in _disguises(variable).items():
+            if form in text:
+                return encoding
+        tail = text[-_OVERLAP:]
+    return None

@@ -1,0 +1,34 @@
+"""The report's Org tables."""
+
+from org_chaos.report.pictures import recovery_rows
+from org_chaos.report.quoting import line_start
+from org_chaos.report.results import Json
+from org_chaos.words import amount, clip, duration
+
+
+def recovery_table(part: Json) -> str:
+    rows = [
+        [clip(title, 60), tried["fault"], f"{tried['survived']:,}", *map(duration, tried["recovery"].values())]
+        for title, tried in recovery_rows(part)
+    ]
+    return _table(["Criterion", "Fault", "Trials", "Median", "Worst"], rows) if rows else ""
+
+
+def growth_table(curves: list[Json]) -> str:
+    """Whole costs, with the start-up."""
+    sizes = curves[0]["sizes"]
+    rows = [
+        [f"{size:,}", *(amount(curve["start_up"] + curve["costs"][place], curve["unit"]) for curve in curves)]
+        for place, size in enumerate(sizes)
+    ]
+    for factor in (10, 100):
+        costs = ((curve[f"at_{factor}_times"], curve["unit"]) for curve in curves)
+        rows.append([f"{sizes[-1] * factor:,}, projected", *(amount(c, unit) if c else "" for c, unit in costs)])
+    return _table(["Size", *(curve["resource"] for curve in curves)], rows)
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    cells = [[line_start(cell).replace("|", "¦") for cell in row] for row in (head, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    first, *rest = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+    return "\n".join([first, "|" + "+".join("-" * (width + 2) for width in widths) + "|", *rest])
