@@ -3,11 +3,14 @@
 import re
 from pathlib import Path
 
+from org_chaos.faults.exchanges import TARGET
+from org_chaos.faults.points import FILE_KEYS
 from org_chaos.faults.registry import FAULTS
 from org_chaos.plan import toml
-from org_chaos.plan.keys import EXPERIMENT_KEYS
+from org_chaos.plan.keys import EXPERIMENT_KEYS, SERVICE_KEYS
 
 PAGES = sorted((Path(__file__).parent.parent / "docs").glob("*.md"))
+TABLES = {"keys": EXPERIMENT_KEYS, "service-keys": SERVICE_KEYS, "file-keys": FILE_KEYS}
 
 
 def table(keys):
@@ -19,10 +22,11 @@ def table(keys):
 
 
 def section(name):
-    if name == "keys":
-        return table(EXPERIMENT_KEYS)
+    if name in TABLES:
+        return table(TABLES[name])
     fault = FAULTS[name]
-    return f"{fault.summary}\n" + (f"\n{table(fault.keys)}" if fault.keys else "")
+    own = [key for key in fault.keys if key not in (*FILE_KEYS, TARGET)]
+    return f"{fault.summary}\n" + (f"\n{table(own)}" if own else "")
 
 
 def filled(text):

@@ -5,9 +5,20 @@ import pytest
 
 from manual import PAGES, filled
 from org_chaos.faults.registry import FAULTS
-from support import ROOT, held, org_chaos, write
+from support import ROOT, commit, fractures, held, needs, org_chaos, write
 
 MANUAL = "".join(page.read_text() for page in PAGES)
+TWINS = re.findall(r"```chaos\n([^`]*)```\n\nReplace `(.*?)` with `(.*?)`, and the cause is `(.*?)`", MANUAL)
+
+
+def prepared(block):
+    needs(*(program for program in ("curl", "flock") if program in block))
+    if "book.sh" in block:
+        write("book.sh", 'test "$1" != add || echo "$2" >> names')
+        commit("v1")
+        actions = 'add) echo "1,$2" >> names;; list) cut -s -d, -f2 names;; migrate) sed -i "/,/!s/^/1,/" names;;'
+        write("book.sh", f"case $1 in {actions} esac")
+    return tomllib.loads(block)
 
 
 def fenced(language, text):
@@ -26,9 +37,15 @@ def test_every_cause_is_listed():
     assert causes == set(re.findall(r"^\| `([a-z-]+)` \|", table, re.MULTILINE))
 
 
-@pytest.mark.parametrize("block", fenced("chaos", MANUAL), ids=lambda block: block.split('"')[1])
+@pytest.mark.parametrize("block", fenced("chaos", MANUAL), ids=lambda block: re.sub(r"\W+", " ", block)[:40])
 def test_each_experiment_in_the_manual_holds(block):
-    held(tomllib.loads(block))
+    held(prepared(block))
+
+
+@pytest.mark.parametrize(("block", "old", "new", "cause"), TWINS, ids=[twin[3] for twin in TWINS])
+def test_each_change_that_the_manual_suggests_has_the_cause_that_it_names(block, old, new, cause):
+    assert block.count(old) == 1
+    assert cause in [fracture.cause for fracture in fractures(prepared(block.replace(old, new)))]
 
 
 def test_the_note_in_the_readme_gives_the_answer_that_it_shows():

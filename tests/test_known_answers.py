@@ -13,6 +13,11 @@ NOTES = sorted((ROOT / "tests" / "known_answers").glob("*.org"))
 EXAMPLES = sorted(note for note in (ROOT / "notes").glob("*.org") if note.stem != "org-skill-chaos")
 
 
+def needs_what_it_runs(note):
+    programs = ("sqlite3", "gcc", "flock", "git", "curl", "redis-server", "psql")
+    needs(*(program for program in programs if f"{program} " in note.read_text()))
+
+
 def verdicts(note):
     results = org_chaos.actuate(note, jobs=2)
     assert not results.problems
@@ -33,12 +38,15 @@ def reopened(name, tmp_path):
 
 
 def check_known_answers(source, tmp_path):
-    needs(*(program for program in ("sqlite3", "gcc", "flock", "git") if f"{program} " in source.read_text()))
+    needs_what_it_runs(source)
     note = tmp_path / source.name
     shutil.copy(source, note)
     expected = {h.title: answer.value for h in read(note).root.subtree() if (answer := h.get("EXPECT"))}
     found = verdicts(note)
     assert {title: verdict.name for title, verdict in found.items()} == expected, found
+    for heading in read(note).root.subtree():
+        if cause := heading.get("EXPECT_CAUSE"):
+            assert [fracture.cause for fracture in found[heading.title].fractures] == [cause.value]
     for title, keyword in keywords(note).items():
         assert keyword == {"held": "DONE", "fractured": "TODO"}.get(expected[title], keyword)
 
@@ -48,7 +56,7 @@ def test_every_criterion_gets_its_known_verdict(source, tmp_path):
     check_known_answers(source, tmp_path)
 
 
-@pytest.mark.parametrize("name", ["writers", "missing", "locks", "power-rename", "io-error", "hangup"])
+@pytest.mark.parametrize("name", ["writers", "missing", "locks", "power-rename", "io-error", "redis", "matrix"])
 @pytest.mark.parametrize("confinement", ["landlock"], indirect=True)
 def test_the_verdicts_are_the_same_without_bubblewrap(name, confinement, tmp_path):
     check_known_answers(ROOT / "tests" / "known_answers" / f"{name}.org", tmp_path)
@@ -56,7 +64,7 @@ def test_the_verdicts_are_the_same_without_bubblewrap(name, confinement, tmp_pat
 
 @pytest.mark.parametrize("source", EXAMPLES, ids=lambda note: note.stem)
 def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
-    needs("git", "flock")
+    needs_what_it_runs(source)
     note = reopened(source.name, tmp_path)
     assert {verdict.name for verdict in verdicts(note).values()} == {"held", "fractured"}
     assert keywords(note) == keywords(source)

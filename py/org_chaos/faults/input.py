@@ -3,10 +3,12 @@
 import os
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.stage import Unprepared
+from org_chaos.lab.errors import NoPoint
 from org_chaos.lab.record import Run
 from org_chaos.plan import toml
 from org_chaos.plan.keys import VARIABLE_VALUE, Key, several
@@ -15,6 +17,7 @@ from org_chaos.words import clip, count
 VARIABLE = "CHAOS_INPUT"
 PLAIN = "plain"
 MARKER = "chaos-marker"  # A program on the trial's PATH. All that it does is leave word that it was run.
+_MAX_SEARCHED = 2**28
 
 AWKWARD = (
     "",
@@ -54,6 +57,8 @@ class Input(Fault):
         self._give(PLAIN)
 
     def sweep(self, control: Run) -> Sweep:
+        if not self._is_mentioned():
+            raise NoPoint(f'input has no point to fire at, because nothing reads it; pass "${VARIABLE}" to the program')
         return Sweep([Case(point, variant=value) for point, value in enumerate(self._values, 1)], len(self._values))
 
     def provoke(self, control: Run, case: Case) -> Trial:
@@ -82,8 +87,16 @@ class Input(Fault):
             piece //= 2
 
     def pin(self, case: Case) -> dict[str, Any]:
-        is_listed = self._values[case.point - 1] == case.variant and case.variant in AWKWARD and len(case.variant) > 100
-        return {"at": case.point} if is_listed else {"values": [case.variant], "at": 1}
+        is_unwieldy = len(case.variant) > 1000 and case.variant == self._values[case.point - 1]
+        return {"at": case.point} if is_unwieldy else {"values": [case.variant], "at": 1}
+
+    def _is_mentioned(self) -> bool:
+        if any(VARIABLE in command for command in self.stage.experiment.commands.values()):
+            return True
+        # The note itself speaks of it, and so does a report.
+        files = (path for path in Path(self.stage.bench.site.pristine).rglob("*") if path.suffix != ".org")
+        readable = (path for path in files if path.is_file() and path.stat().st_size < _MAX_SEARCHED)
+        return any(VARIABLE.encode() in path.read_bytes() for path in readable)
 
     def _give(self, value: str) -> None:
         bench, stage = self.stage.bench, self.stage

@@ -23,7 +23,7 @@ class Services(dict[str, Service]):
     def __init__(self, bench: Bench, specs: tuple[ServiceSpec, ...]) -> None:
         self._supervisor = bench.supervisor
         for index, spec in enumerate(specs):
-            self[spec.name] = Service(bench.rig, spec.name, spec.start, spec.ready, bench.ports.pair(index), index + 1)
+            self[spec.name] = Service(bench.rig, spec.name, spec.start, spec.ready, bench.ports, index)
 
     @property
     def variables(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from org_chaos.words import clip, duration
 CONTROL_LIMIT = 600.0
 PATIENCE = 10
 LEAST_LIMIT = {"run": 10.0, "check": 10.0, "recover": 60.0}
-READY_LIMIT, _LEAST_FIRST_START = 60.0, 10.0
+READY_LIMIT, _LEAST_FIRST_START = 60.0, 5.0
 
 _HINTS = {
     "Read-only file system": "commands may write only inside the trial and `writable`",

@@ -174,24 +174,18 @@ class _Hearing:
         if finding.curves:  # The report must not show two measurements of one thing.
             self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
         key = finding.cause if finding.fix else f"{spec.kind} {finding.observed.split()[0]}"
-        if known := self._fractures.get(key):
-            others = tuple(kind for kind in dict.fromkeys((*known.also_under, spec.kind)) if kind != known.fault)
-            if others and key == "hidden-cause" and known.printed == self._redacted(finding.printed):
-                known = replace(known, explanation=ONE_MESSAGE.format(faults=listing((known.fault, *others))))
-            self._fractures[key] = replace(known, failed_trials=known.failed_trials + failed, also_under=others)
-            return
         keys = {name: value for name, value in self._experiment.written.items() if name != "sample"}
         settings = {name: value for name, value in (spec.written | finding.pin).items() if value is not None}
         keys["fault"] = {"kind": spec.kind, **settings} if settings else spec.kind
-        self._fractures[key] = Fracture(
+        fracture = Fracture(
             id=hashlib.sha256(f"{self._terms.name}\n{key}".encode(errors="replace")).hexdigest()[:8],
             fault=spec.kind,
             cause=finding.cause,
             severity=finding.severity,
             title=self._redacted(finding.title),
-            explanation=finding.explanation,
+            explanation=self._redacted(finding.explanation),
             trace=tuple(map(self._redacted, finding.trace)),
-            observed=finding.observed,
+            observed=self._redacted(finding.observed),
             fix=finding.fix,
             replay=toml.dumps(keys),
             printed=self._redacted(finding.printed),
@@ -200,8 +194,19 @@ class _Hearing:
             source=finding.source,
             failed_trials=failed,
         )
+        self._fractures[key] = _merged(self._fractures[key], fracture) if key in self._fractures else fracture
 
     def _redacted(self, text: str) -> str:
         for secret, name in self._secrets.items():
             text = text.replace(secret, name)
         return text
+
+
+def _merged(known: Fracture, new: Fracture) -> Fracture:
+    """Two with one cause. The worse one tells the story, or else the earlier."""
+    kept = worst_first([known, new])[0]
+    faults = dict.fromkeys((known.fault, *known.also_under, new.fault))
+    if len(faults) > 1 and kept.cause == "hidden-cause" and known.printed == new.printed:
+        kept = replace(kept, explanation=ONE_MESSAGE.format(faults=listing(faults)))
+    others = tuple(fault for fault in faults if fault != kept.fault)
+    return replace(kept, failed_trials=known.failed_trials + new.failed_trials, also_under=others)

@@ -19,29 +19,39 @@ class Ports:
     def __init__(self, private: bool, claimed: set[int]) -> None:
         """On a `private` network all workers get the same numbers. Each port is added to `claimed`."""
         self._start = 0 if private else int.from_bytes(os.urandom(4))
-        self._claimed = claimed
-        self._pairs: list[tuple[PortPair, socket.socket]] = []
+        self._is_private, self._claimed = private, claimed
+        self._pairs: list[PortPair] = []
+        self._locks: list[socket.socket] = []
 
     def pair(self, index: int) -> PortPair:
         while len(self._pairs) <= index:
-            self._pairs.append(self._claim())
-            self._claimed.update(self._pairs[-1][0])
-        return self._pairs[index][0]
+            self._pairs.append(self.claim())
+        return self._pairs[index]
 
-    def _claim(self) -> tuple[PortPair, socket.socket]:
+    def claim(self) -> PortPair:
         """The UDP port of the proxy's number is the lock that other workers, and other runs, respect."""
         for step in range(_PAIRS):
             first = _FIRST + (self._start + step) % _PAIRS * 2
             pair, lock = PortPair(first, first + 1), socket.socket(type=socket.SOCK_DGRAM)
             try:
                 lock.bind((LOOPBACK, pair.proxy))
-                for port in pair:
-                    with socket.socket() as probe:
-                        probe.bind((LOOPBACK, port))
-                return pair, lock
             except OSError:
                 lock.close()
+                continue
+            self._locks.append(lock)
+            if self._is_private or all(map(is_free, pair)):
+                self._claimed.update(pair)
+                return pair
         raise Unsupported(f"no two loopback ports from {_FIRST} to {_FIRST + 2 * _PAIRS} are free for a service")
+
+
+def is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind((LOOPBACK, port))
+        except OSError:
+            return False
+    return True
 
 
 def accepts(port: int) -> bool:

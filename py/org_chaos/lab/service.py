@@ -1,5 +1,6 @@
 """One server of a trial, behind its proxy."""
 
+import re
 import signal
 import time
 from collections.abc import Iterator
@@ -7,13 +8,14 @@ from typing import NamedTuple
 
 from org_chaos.lab import tree
 from org_chaos.lab.execute import Rig
-from org_chaos.lab.ports import PortPair, accepts
+from org_chaos.lab.ports import PortPair, Ports, accepts, is_free
 from org_chaos.lab.process import Process
 from org_chaos.lab.proxy.proxy import Proxy
 from org_chaos.lab.seccomp import Rule, Stop
 
 _PROBES = 512  # Added to a service's family, it gives that of its `ready` command.
 _PAUSES = (0.002, 0.05)  # Between two looks at the port, and between two runs of `ready`.
+_PORT_TAKEN = re.compile(rb"already in use|EADDRINUSE|AddrInUse|\bbind", re.IGNORECASE)
 _SYNCS = ("fsync", "fdatasync", "sync", "syncfs")
 
 
@@ -26,18 +28,23 @@ class Trouble(NamedTuple):
 
 
 class Service:
-    def __init__(self, rig: Rig, name: str, start: str, ready: str | None, ports: PortPair, family: int) -> None:
-        self._rig, self._start, self._ready, self._family = rig, start, ready, family
-        self.name, self.ports = name, ports
+    def __init__(self, rig: Rig, name: str, start: str, ready: str | None, ports: Ports, index: int) -> None:
+        self._rig, self._start, self._ready, self._family = rig, start, ready, index + 1
+        self.name, self._supply = name, ports
         self.variable = f"{name.upper().replace('-', '_')}_PORT"
-        self.proxy = Proxy(rig.supervisor, name, ports)
+        self.proxy = Proxy(rig.supervisor, name, ports.pair(index))
         self.process = Process()
         self.has_port = True
         self.boot_seconds: float | None = None  # Of its latest start after the first.
         self._env: dict[str, str] = {}
+        self._tap: tuple[Rule, ...] = ()
         self._past_log = b""
         self._boot: Iterator[float] | None = None
         self._probe_output = b""
+
+    @property
+    def ports(self) -> PortPair:
+        return self.proxy.ports
 
     @property
     def log(self) -> bytes:
@@ -52,10 +59,10 @@ class Service:
 
     def launch(self, env: dict[str, str], tap: tuple[Rule, ...], limit: float) -> Trouble | None:
         """Start it for a new trial. With `tap`, an execution can take over its calls."""
-        self._env, self.process = env | {"PORT": str(self.ports.service)}, Process()
-        self._past_log, self.boot_seconds = b"", None
+        self._env, self.process = env, Process()
+        self._past_log, self.boot_seconds, self._tap = b"", None, tap
         self._rig.supervisor.at_end.append(self.proxy.close)
-        self._boot = self._booting(tap, is_first=True)
+        self._boot = self._booting(is_first=True)
         return self._finish_boot(limit)
 
     def revive(self, limit: float) -> Trouble | None:
@@ -64,12 +71,12 @@ class Service:
             self._boot = self._becoming_ready() if self._ready or not accepts(self.ports.service) else iter(())
             if not (trouble := self._finish_boot(limit)) or trouble.is_hang:
                 return trouble
-        self._boot = self._boot or self._booting(())
+        self._boot = self._boot or self._booting()
         return self._finish_boot(limit)
 
     def restart(self) -> None:
         """Start it again, while the loop goes on."""
-        boot = self._boot = self._booting(())
+        boot = self._boot = self._booting()
 
         def advance() -> None:
             if self._boot is boot and (pause := next(boot, None)) is not None:
@@ -102,18 +109,27 @@ class Service:
     def _members(self) -> list[int]:
         return self._rig.supervisor.members(self._family)
 
-    def _booting(self, tap: tuple[Rule, ...], is_first: bool = False) -> Iterator[float]:
+    def _booting(self, is_first: bool = False) -> Iterator[float]:
         """Gives the pauses to make until it is ready or dead."""
         began = time.monotonic()
         if not is_first:
             self.kill()
             self.proxy.close()
             self._past_log = self.log
-        self.process = self._rig.supervisor.spawn(self._start, self._env, tap, self._family)
-        self.process.on_stop = self._let_pass
-        yield from self._becoming_ready()
+        was_free = is_free(self.ports.service)
+        yield from self._starting()
+        # Without SO_REUSEADDR, a server cannot have its port back for a minute.
+        if not self.is_alive and not was_free and _PORT_TAKEN.search(self.log):
+            self.proxy.ports = self.ports._replace(service=self._supply.claim().service)
+            yield from self._starting()
         self.boot_seconds = None if is_first else time.monotonic() - began
         self.has_port = not self._ready or accepts(self.ports.service)
+
+    def _starting(self) -> Iterator[float]:
+        self._env = self._env | {"PORT": str(self.ports.service)}
+        self.process = self._rig.supervisor.spawn(self._start, self._env, self._tap, self._family)
+        self.process.on_stop = self._let_pass
+        yield from self._becoming_ready()
 
     def _becoming_ready(self) -> Iterator[float]:
         supervisor = self._rig.supervisor

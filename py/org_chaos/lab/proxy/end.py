@@ -52,7 +52,7 @@ class End:
             self.outbox.clear()
             self._loop.forget(self._socket.fileno())
             # A server that has closed first would keep its port in TIME_WAIT, and might not get it again.
-            if reset or (self._to_server and self.has_ended):
+            if reset or (self._to_server and self._other_side_has_closed()):
                 self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
             self._socket.close()
             self._open_ends.discard(self)
@@ -113,6 +113,12 @@ class End:
                     self._socket.shutdown(socket.SHUT_WR)
         self._listen()
         self.peer._listen()
+
+    def _other_side_has_closed(self) -> bool:
+        try:
+            return self.has_ended or not self._socket.recv(1, socket.MSG_PEEK)
+        except OSError:
+            return False
 
     def _is_connecting(self) -> bool:
         try:

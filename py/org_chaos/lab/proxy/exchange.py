@@ -8,6 +8,7 @@ from org_chaos.words import clip, count, ordinal
 SAMPLE = 200  # Bytes that are kept of each side, to name it by.
 
 _REDIS_LENGTHS = re.compile(rb"[*$]\d+\r\n")
+_TAG_AND_LENGTH = re.compile(rb"\A[A-Z]?\0\0..", re.DOTALL)
 _READABLE = re.compile(r"[^\x00-\x1f\x7f\ufffd]{3,}")
 
 
@@ -58,8 +59,7 @@ class Exchange:
 
 def _gist(data: bytes) -> str:
     """The readable part of a message in any protocol."""
-    if _REDIS_LENGTHS.match(data):
-        data = _REDIS_LENGTHS.sub(b"", data)
-    text = data.decode(errors="replace").strip()
+    framing = _REDIS_LENGTHS if _REDIS_LENGTHS.match(data) else _TAG_AND_LENGTH
+    text = framing.sub(b"", data).decode(errors="replace").strip()
     words = text if " ".join(text.split()).isprintable() and "\ufffd" not in text else " ".join(_READABLE.findall(text))
     return f'"{clip(words, 50)}"' if words else count(len(data), "byte") + " or more" * (len(data) == SAMPLE)

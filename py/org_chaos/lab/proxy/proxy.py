@@ -15,7 +15,7 @@ _BACKLOG = 4096
 
 class Proxy:
     def __init__(self, loop: Loop, service: str, ports: PortPair) -> None:
-        self._loop, self._service, self._ports = loop, service, ports
+        self._loop, self._service, self.ports = loop, service, ports
         self._listener: socket.socket | None = None
         self._ends: set[End] = set()
         self._links: list[Link] = []
@@ -26,7 +26,7 @@ class Proxy:
 
     def open(self) -> None:
         if not self._listener:
-            self._listener = socket.create_server((LOOPBACK, self._ports.proxy), backlog=_BACKLOG)
+            self._listener = socket.create_server((LOOPBACK, self.ports.proxy), backlog=_BACKLOG)
             self._listener.setblocking(False)
             self._loop.watch(self._listener.fileno(), self._accept)
 
@@ -74,7 +74,7 @@ class Proxy:
     def _dial(self) -> End:
         connection = socket.socket()
         connection.setblocking(False)
-        connection.connect_ex((LOOPBACK, self._ports.service))  # A failure shows at the first read.
+        connection.connect_ex((LOOPBACK, self.ports.service))  # A failure shows at the first read.
         return End(self._loop, connection, self._ends, to_server=True)
 
     def _begin(self) -> Exchange:

@@ -1,0 +1,9 @@
+test "$(id -u)" != 0 || exec unshare --user sh "$0" "$@"
+for folder in /usr/lib/postgresql/*/bin; do PATH=$PATH:$folder; done
+export PGDATA=data
+if test "$1" = init; then
+    initdb --username=shop --auth=trust --locale=C --no-sync --wal-segsize=1 &&
+        echo 'CREATE TABLE orders (key text UNIQUE)' | postgres --single -F postgres
+else
+    exec postgres -p "$PORT" -h 127.0.0.1 -k '' -c autovacuum=off -c shared_buffers=4MB $TUNING
+fi

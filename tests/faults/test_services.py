@@ -1,0 +1,228 @@
+import os
+import tomllib
+
+import psutil
+import pytest
+
+from org_chaos import NoteError
+from support import doubt, fractures, held, verdict, write
+
+STORE = r"""
+import os, socketserver, sys
+
+def words():
+    return open("log").read().split() if os.path.exists("log") else []
+
+class Handler(socketserver.StreamRequestHandler):
+    def handle(self):
+        if "--greet" in sys.argv:
+            self.wfile.write(b"hello\n")
+        for line in self.rfile:
+            word = line.decode().strip()
+            if word != "count" and not ("--keyed" in sys.argv and word in words()):
+                log = os.open("log", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+                try:
+                    while line:
+                        line = line[os.write(log, line) :]
+                except OSError:
+                    if "--careless" not in sys.argv:
+                        raise
+            self.wfile.write(b"%d\n" % len(words()))
+            if "--once" in sys.argv:
+                return
+
+socketserver.ThreadingTCPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+"""
+ASK = r"""
+import os, socket, sys
+
+link = socket.create_connection(("127.0.0.1", int(os.environ["STORE_PORT"])), 20).makefile("rw")
+for word in sys.argv[1:]:
+    if word != "-":
+        print(word, file=link, flush=True)
+    print(link.readline().strip() or sys.exit("no answer"))
+"""
+
+
+@pytest.fixture(autouse=True)
+def programs(own_surroundings):
+    write("store.py", STORE)
+    write("ask.py", ASK)
+    write("check.sh", "n=$(python3 -S ask.py count) && { test $n = 1 || { test $n = 0 && test $CHAOS_EXIT != 0; }; }")
+
+
+def with_store(options="", **own):
+    service = {"start": f"python3 -S store.py {options}"} | own
+    return {"run": "python3 -S ask.py ada", "check": "sh check.sh", "service": {"store": service}}
+
+
+def test_a_service_that_dies_is_reported_with_its_log():
+    reason = doubt(with_store(start="echo no licence >&2; exit 3"), fault="down")
+    assert "the service store exits with 3 (no licence)" in reason
+
+
+def test_one_that_dies_in_the_control_is_not_quietly_started_again():
+    keys = with_store(start="echo $$ > pid; exec python3 -S store.py") | {"run": "kill $(cat pid); sleep 0.1; touch f"}
+    assert "the service store exits with 143" in doubt(keys, fault="crash")
+
+
+def test_one_that_never_listens_is_reported_with_its_log():
+    reason = doubt(with_store(start="echo loading; sleep 600"), fault="none", timeout=1)
+    assert "nothing listens on 127.0.0.1:$PORT (loading)" in reason
+
+
+def test_nothing_outlives_the_trial(confinement, outside):
+    tag = f"600.{os.getpid()}"
+    start = f"(setsid env -i sleep {tag} &); echo $PORT $STORE_PORT >> {outside}/ports; exec python3 -S store.py"
+    held(with_store(start=start), fault=["restart", "reset"], writable=[str(outside)])
+    assert not [p for p in psutil.process_iter(["cmdline"]) if tag in (p.info["cmdline"] or ())]
+    ports = set(map(int, (outside / "ports").read_text().split()))
+    assert not ports & {c.laddr.port for c in psutil.net_connections() if c.status == "LISTEN"}
+
+
+def test_a_daemonised_child_lives_and_dies_with_its_service():
+    start = "(setsid env -i sh -c 'echo $$ >> pids; exec sleep 600' &); exec python3 -S store.py"
+    keys = with_store(start=start, ready="test -s pids && STORE_PORT=$PORT python3 -S ask.py count")
+    held(keys, run="echo a > f", fault="crash", check="kill -0 $(cat pids)", trust_check=True)
+    check = "! kill -0 $(head -n 1 pids) || test $CHAOS_EXIT = 0"
+    held(keys, fault="restart", check=check, trust_check=True)
+
+
+def test_init_runs_once_and_setup_in_each_trial(outside):
+    keys = with_store(
+        init=f"echo init >> {outside}/log; echo $PORT > port", start="PORT=$(cat port) python3 -S store.py"
+    )
+    keys |= {"setup": f"echo setup >> {outside}/log", "writable": [str(outside)], "fault": ["down", "cut"]}
+    trials = held(keys, jobs=1).trials
+    log = (outside / "log").read_text().split()
+    assert log.count("init") == 1
+    assert log.count("setup") > trials
+
+
+def test_an_init_may_need_an_earlier_service():
+    keys = with_store()
+    keys["service"]["late"] = {"init": "python3 -S ask.py ada", "start": "sleep 600", "ready": "true"}
+    held(keys, run="true", fault="none")
+
+
+def test_a_service_with_no_port_is_killed_when_it_is_down():
+    service = {"start": "while :; do test -e job && mv job done; sleep 0.01; done", "ready": "true"}
+    keys = {"service": {"worker": service}, "fault": "down", "check": "test -e done", "timeout": 2}
+    [fracture] = fractures(keys, run="touch job; until test -e done; do sleep 0.01; done")
+    assert fracture.cause == "no-deadline"
+
+
+def test_a_service_that_is_down_for_a_moment_comes_back_during_the_run():
+    run = "until python3 -S ask.py ada; do sleep 0.05; done"
+    for kind in ("down", "restart", "freeze"):
+        held(with_store(), run=run, fault={"kind": kind, "seconds": 0.2}, timeout=30)
+
+
+def test_a_greeting_is_an_exchange():
+    keys = with_store("--greet") | {"run": "python3 -S ask.py -", "check": "grep -qx hello $CHAOS_STDOUT"}
+    assert fractures(keys, fault="garble")[0].title.startswith("the greeting of store is garbled")
+    assert "no request" in doubt(keys, fault="duplicate")
+
+
+@pytest.mark.parametrize("manner", ["", "--once"], ids=["on the same connection", "on a new one"])
+def test_a_request_arrives_twice(manner):
+    assert fractures(with_store(manner), fault="duplicate")[0].cause == "no-idempotency-key"
+    held(with_store(f"{manner} --keyed"), fault="duplicate")
+
+
+def test_the_reply_to_a_copy_does_not_reach_the_client():
+    keys = with_store() | {"run": "python3 -S ask.py ada count", "fault": {"kind": "duplicate", "at": 1}}
+    [fracture] = fractures(keys, check="cat $CHAOS_STDOUT; test $(python3 -S ask.py count) = 1")
+    assert fracture.printed.split() == ["1", "2"]
+
+
+def test_a_disk_error_inside_a_service():
+    fault = {"kind": "io-error", "target": "store", "path": "log", "errors": "EIO"}
+    keys = {"fault": fault, "check": "test $CHAOS_EXIT != 0 || grep -qx ada log"}
+    held(with_store() | keys)
+    assert "when store tries to write" in fractures(with_store("--careless") | keys)[0].title
+
+
+def test_a_power_cut_of_the_command_spares_the_files_of_a_service():
+    held(with_store(), run="python3 -S ask.py ada && touch f", fault="power-loss")
+    [fracture] = fractures(with_store(), fault={"kind": "power-loss", "target": "store"})
+    assert fracture.severity == "critical"
+
+
+def test_a_service_that_cannot_start_again_is_a_fracture():
+    keys = with_store(start="mkdir lock || exit 9; python3 -S store.py") | {
+        "fault": {"kind": "crash", "target": "store"}
+    }
+    [fracture] = fractures(keys)
+    assert (fracture.cause, fracture.severity) == ("no-restart", "critical")
+    assert "File exists" in fracture.printed
+
+
+@pytest.mark.parametrize("kind", ["crash", "interrupt", "retry"])
+def test_recovery_is_timed_from_the_restart(kind):
+    keys = with_store(start="sleep 0.1; exec python3 -S store.py --keyed")
+    [coverage] = held(
+        keys, fault={"kind": kind, "target": "store"} | ({"signals": "TERM"} if kind == "interrupt" else {})
+    ).coverage
+    assert len(coverage.recoveries) == coverage.trials
+    assert min(coverage.recoveries) > 0.1
+
+
+def test_one_message_for_different_faults_is_named():
+    keys = with_store() | {"run": "python3 -S ask.py ada 2>&- || { echo oops; false; }", "blame": "store"}
+    [fracture] = fractures(keys, fault=["down", "reset"])
+    assert "the same message under down and reset" in fracture.explanation
+
+
+TIMED = """
+import os, socket, time
+
+link, began = socket.create_connection(("127.0.0.1", int(os.environ["STORE_PORT"]))), time.monotonic()
+link.sendall(b"ada\\n")
+print(link.makefile().read().strip(), time.monotonic() - began > 0.4, file=open(os.environ["LOG"], "a"))
+"""
+
+
+@pytest.mark.parametrize("amount", [{"latency": 400, "stream": "upstream"}, {"rate": 0.002}, {"close": 400}], ids=str)
+def test_each_kind_of_slowness_takes_its_time_and_loses_nothing(amount, outside):
+    write("timed.py", TIMED)
+    keys = {"run": "python3 -S timed.py", "env": {"LOG": f"{outside}/log"}, "writable": [str(outside)]}
+    held(with_store("--once") | keys, fault={"kind": "slow"} | amount)
+    assert (outside / "log").read_text().splitlines()[-1] == "1 True"
+
+
+def test_a_server_that_cannot_have_its_port_back_gets_another():
+    ready = (
+        "python3 -S -c \"import os, socket; socket.create_connection(('127.0.0.1', int(os.environ['PORT']))).recv(1)\""
+    )
+    write("closer.py", STORE.replace("for line in self.rfile:", "for line in ():"))
+    keys = {"run": "echo a > f", "check": "test ! -s f || grep -q a f", "fault": "crash", "trust_check": True}
+    assert held(keys, service={"closer": {"start": "python3 -S closer.py", "ready": ready}}).trials == 3
+
+
+def test_a_fracture_replays_from_its_block():
+    [fracture] = fractures(with_store(), run="python3 -S ask.py ada || python3 -S ask.py ada", fault="lost-reply")
+    assert "[service.store]" in fracture.replay
+    assert fractures(tomllib.loads(fracture.replay))[0].title == fracture.title
+
+
+def test_a_service_fault_needs_something_to_fire_at():
+    assert "there is no service" in doubt({"run": "true", "fault": "cut", "timeout": 5})
+    assert "nothing talks to $STORE_PORT" in doubt(with_store(), run="echo ada > log", fault="down")
+    assert "no plain HTTP/1 request" in doubt(with_store(), fault="http-status")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"service": {"db": {"stat": "x"}}}, 'unknown key "stat" for the service db; did you mean "start"'),
+        ({"service": {"db": {"init": "x"}}}, 'the service db has no "start"'),
+        ({"service": {"my db": {"start": "x"}}}, "cannot name a variable"),
+        ({"service": {"db": {"start": "x"}, "DB": {"start": "x"}}}, "would share one variable"),
+        ({"service": {"start": "x"}}, r"tables such as \[service.db\]"),
+        ({"service": {"db": {"start": "x"}}, "fault": {"kind": "down", "target": "dbs"}}, 'did you mean "db"'),
+    ],
+)
+def test_a_wrong_service_is_refused(keys, message):
+    with pytest.raises(NoteError, match=message):
+        verdict({"run": "true"} | keys)
