@@ -17,6 +17,7 @@ def read_versions(stage: Stage) -> Versions:
     """Files are opened as a program would open them, through any links."""
     folders = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR"}
     versions: Versions = {}
+    stage.bench.disk.scan()
     for pattern in stage.experiment.atomic:
         first, _, rest = pattern.partition("/")
         base, label = (stage.env[folders[first]], first) if first in folders else (stage.bench.site.working_folder, "")
@@ -26,16 +27,19 @@ def read_versions(stage: Stage) -> Versions:
             path = os.path.join(base, name)
             below = [f"{folder}/{file}" for folder, _, files in os.walk(path) for file in files]
             for file in filter(os.path.isfile, below or [path]):
-                versions[os.path.normpath(os.path.join(label, name + file[len(path) :]))] = _digest(file)
+                versions[os.path.normpath(os.path.join(label, name + file[len(path) :]))] = _digest(stage, file)
     return versions
 
 
-def _digest(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return hashlib.file_digest(file, "sha256").digest()
-    except PermissionError:
+def _digest(stage: Stage, path: str) -> bytes:
+    """From the snapshot, which has read only what has changed of a large file."""
+    name = stage.bench.rig.decoder.inside(os.path.realpath(path))
+    if not os.access(path, os.R_OK):
         return b"unreadable"
+    if entry := name and stage.bench.disk.entry(name):
+        return hashlib.sha256(b"".join(entry.content.chunks)).digest()
+    with open(path, "rb", buffering=0) as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def differing(one: Versions, other: Versions) -> list[str]:

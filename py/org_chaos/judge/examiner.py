@@ -15,7 +15,7 @@ from org_chaos.judge.finding import Finding, investigate
 from org_chaos.judge.invariants import Breach, judge_trial, recovery_time
 from org_chaos.judge.scene import Scene
 from org_chaos.lab.bench import Bench
-from org_chaos.lab.errors import NoEvidence
+from org_chaos.lab.errors import NeedsCopy, NoEvidence, Overrun
 from org_chaos.lab.state import State
 from org_chaos.plan.experiment import Experiment, FaultSpec
 
@@ -80,6 +80,8 @@ class Examiner:
             self._controls[FAULTS[briefing.spec.kind](self._stage, briefing.spec).control_kind] = control
         try:
             doubt = self.take_control(briefing.spec)
+        except (NeedsCopy, Overrun):
+            raise
         except NoEvidence:
             return False
         return bool(briefing.shared) or (self._control.shape == briefing.shape and not doubt)

@@ -14,7 +14,7 @@ from org_chaos.judge.examiner import REPLAYS, Examiner, Outcome
 from org_chaos.judge.finding import Finding
 from org_chaos.judge.search import Search
 from org_chaos.judge.verdict import Coverage, Evidence, Fracture, Fractured, Held, Inconclusive, Verdict, worst_first
-from org_chaos.lab.errors import NoEvidence, NoPoint, Unsupported
+from org_chaos.lab.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
 from org_chaos.lab.lab import Lab
 from org_chaos.lab.pool import Worker, spread
 from org_chaos.lab.scratch import copy_tree
@@ -36,7 +36,11 @@ class Terms:
 
 
 def hear(lab: Lab, experiment: Experiment, terms: Terms) -> Verdict:
-    return _Hearing(lab, experiment, terms).verdict()
+    try:
+        return _Hearing(lab, experiment, terms).verdict()
+    except NeedsCopy:
+        lab.stock(lends=False)
+        return _Hearing(lab, experiment, terms).verdict()
 
 
 class _Hearing:
@@ -56,8 +60,11 @@ class _Hearing:
         for spec in experiment.faults:
             try:
                 self._try(spec)
+            except NeedsCopy:
+                raise
             except NoPoint as error:
                 pointless.append(error)
+                self._drop_busy_workers()
             except NoEvidence as error:
                 self._doubts.append(error)
                 self._evidence += Evidence(gaps=(self._redacted(f"{spec.kind}, in full ({error})"),))

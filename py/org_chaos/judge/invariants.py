@@ -106,7 +106,6 @@ def _of_files(stage: Stage, standard: Standard, trial: Trial) -> Breach | None:
     experiment, disk = stage.experiment, stage.bench.disk
     if standard.atomic:
         now, (before, after) = read_versions(stage), standard.atomic
-        disk.scan()
         for path, entry in trial.damaged.items():
             if shown(path) in before and same(disk.entry(path), entry):
                 now[shown(path)] = before[shown(path)]

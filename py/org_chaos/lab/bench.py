@@ -4,10 +4,12 @@ import os
 import resource
 
 from org_chaos.lab import kernel, landlock
+from org_chaos.lab.bounds import Lookout
 from org_chaos.lab.decode import Decoder
 from org_chaos.lab.disk import Disk
 from org_chaos.lab.execute import Attack, Execution, Rig
 from org_chaos.lab.guard import Guard
+from org_chaos.lab.lending import Loans
 from org_chaos.lab.ports import Ports
 from org_chaos.lab.record import Run
 from org_chaos.lab.scratch import copy_tree, remove_tree
@@ -34,9 +36,10 @@ class Bench:
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(site.tree, site.pristine, Store(site.store))
         guard = Guard(writable, site.network) if uses_landlock else None
-        self.supervisor = Supervisor(site.working_folder, lifeline, guard)
+        self.supervisor = Supervisor(site.working_folder, lifeline, guard, Lookout(site.tree, site.pristine))
         self.ports = Ports(site.has_own_network, guard.ports if guard else set())
-        self.rig = Rig(self.supervisor, self.disk, Decoder(areas | {site.working_folder: "project"}))
+        places = areas | {site.working_folder: "project"} | {f"{site.project}/{n}": f"project/{n}" for n in site.lent}
+        self.rig = Rig(self.supervisor, self.disk, Decoder(places), Loans(site))
 
     def reset(self, floor: State, delta: State) -> None:
         """End all processes, and put the files into a known state."""

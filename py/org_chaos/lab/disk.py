@@ -3,15 +3,19 @@
 import errno
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from org_chaos.lab.bounds import check_nesting
 from org_chaos.lab.entries import names_of, read_entry, write_entry
 from org_chaos.lab.state import Entry, State, Store, is_folder
 from org_chaos.lab.watch import Inotify, Walker, Watcher
 
 T = TypeVar("T")
 _MAX_RESCANS = 3
+
+Written = dict[str, list[range] | None]
+"""A promise that files which kept their names changed only in these bytes and at their ends. None is anywhere."""
 
 
 class Disk:
@@ -63,16 +67,20 @@ class Disk:
         self.scan()
         return {path: self.entry(path) for path in self._moved if self.entry(path) != self.entry(path, self._floor)}
 
-    def scan(self, written: tuple[str, range] | None = None) -> State:
-        """What changed since the last look. `written` promises that a file changed only in those bytes."""
+    def scan(self, written: Written | None = None, also: Iterable[str] = ()) -> State:
+        """What changed since the last look, by the watcher's word or `also` at these paths."""
         changes: State = {}
-        changed = dict.fromkeys(self.mapped, False) | self._watcher.changed()
+        changed = dict.fromkeys((*self.mapped, *also), False) | self._watcher.changed()
         # A call that was still running can change a path that was already read, so look until all is quiet.
         for attempt in range(_MAX_RESCANS):
             changed = {heir: False for path in changed for heir in self._heirs.get(path, ())} | changed
             for path in sorted(changed):
-                span = written[1] if written and written[0] == path and not changed[path] else None
-                self._refresh(path, changed[path], changes, None if attempt or path in self.mapped else span)
+                is_known = (
+                    written is not None
+                    and self._watcher.sees_names
+                    and not (attempt or changed[path] or path in self.mapped)
+                )
+                self._refresh(path, changed[path], changes, (written or {}).get(path, []) if is_known else None)
             self._relock()
             if attempt + 1 == _MAX_RESCANS or not changed or not (changed := self._watcher.changed()):
                 break
@@ -112,9 +120,10 @@ class Disk:
     def close(self) -> None:
         self._watcher.close()
 
-    def _refresh(self, path: str, deep: bool, changes: State, span: range | None = None) -> None:
+    def _refresh(self, path: str, deep: bool, changes: State, spans: list[range] | None = None) -> None:
+        check_nesting(path.count("/"))
         old = self.entry(path)
-        new = self._forcing(path, self._read, path, old, span) if path else old
+        new = self._forcing(path, self._read, path, old, spans) if path else old
         if new != old:
             changes[path] = new
             self._set(path, new)
@@ -130,13 +139,14 @@ class Disk:
             for name in names:
                 self._refresh(os.path.join(path, name), True, changes)
 
-    def _read(self, path: str, old: Entry | None, span: range | None) -> Entry | None:
+    def _read(self, path: str, old: Entry | None, spans: list[range] | None) -> Entry | None:
         if not is_folder(self.entry(os.path.dirname(path))):
             return None
         real = f"{self.root}/{path}"
         try:
             info = os.lstat(real)
-            entry = read_entry(self.store, real, info, old.content if old and span else None, span or range(0))
+            kept = old.content if old and spans is not None and not old.names and info.st_nlink == 1 else None
+            entry = read_entry(self.store, real, info, kept, spans or ())
         except (FileNotFoundError, NotADirectoryError):
             return None
         if path in self._unlocked:

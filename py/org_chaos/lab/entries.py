@@ -2,17 +2,17 @@
 
 import os
 import stat
+from collections.abc import Sequence
 
-from org_chaos.lab.errors import NoEvidence
+from org_chaos.lab.bounds import MAX_FILE_SIZE
+from org_chaos.lab.errors import Overrun
 from org_chaos.lab.state import CHUNK, Content, Entry, Store
-
-MAX_FILE_SIZE = 4 * 2**30
 
 
 def read_entry(
-    store: Store, path: str, info: os.stat_result, old: Content | None = None, span: range = range(0)
+    store: Store, path: str, info: os.stat_result, old: Content | None = None, spans: Sequence[range] = ()
 ) -> Entry:
-    """With `old`, only the bytes in `span` are taken to have changed since."""
+    """With `old`, only the bytes in `spans` are taken to have changed since."""
     if stat.S_ISDIR(info.st_mode):
         return Entry("folder", info.st_mode)
     if stat.S_ISLNK(info.st_mode):
@@ -20,17 +20,17 @@ def read_entry(
     if not stat.S_ISREG(info.st_mode):
         return Entry("special", info.st_mode)
     if info.st_size > MAX_FILE_SIZE:
-        raise NoEvidence(f"{os.path.basename(path)} passed the limit of {MAX_FILE_SIZE >> 30} GB for one file")
-    content = _read_content(store, path, info.st_size, old or Content(), span) if info.st_size else Content()
+        raise Overrun(f"{os.path.basename(path)} passed the limit of {MAX_FILE_SIZE >> 30} GB on the size of one file")
+    content = _read_content(store, path, info.st_size, old or Content(), spans) if info.st_size else Content()
     return Entry("file", info.st_mode, content, (), info.st_mtime_ns)
 
 
-def _read_content(store: Store, path: str, size: int, old: Content, span: range) -> Content:
+def _read_content(store: Store, path: str, size: int, old: Content, spans: Sequence[range]) -> Content:
     whole = min(old.size, size) // CHUNK
     chunks = list(old.chunks[:whole])
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        for index in range(span.start // CHUNK, min(whole, -(-span.stop // CHUNK))):
+        for index in {i for span in spans for i in range(span.start // CHUNK, min(whole, -(-span.stop // CHUNK)))}:
             chunks[index] = store.keep_chunk(os.pread(descriptor, CHUNK, index * CHUNK).ljust(CHUNK, b"\0"))
         for at in range(whole * CHUNK, size, CHUNK):
             length = min(CHUNK, size - at)

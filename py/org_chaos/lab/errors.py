@@ -9,6 +9,14 @@ class NoPoint(NoEvidence):
     """A fault has nothing to fire at."""
 
 
+class Overrun(NoEvidence):
+    """A trial has passed a stated limit. Its worker is not worth cleaning up."""
+
+
+class NeedsCopy(NoEvidence):
+    """A command may want to change a folder that was only lent."""
+
+
 class Unsupported(NoEvidence):
     """This system is the only cause."""
 

@@ -7,23 +7,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from org_chaos.lab import tree
-from org_chaos.lab.calls import CHANGES, Call
+from org_chaos.lab.bounds import MAX_FILE_SIZE, MAX_POINTS
+from org_chaos.lab.calls import CHANGES, ON_CONTENT, Call
 from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder
-from org_chaos.lab.disk import Disk
+from org_chaos.lab.disk import Disk, Written
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.family import COMMANDS
 from org_chaos.lab.kernel import read_proc
+from org_chaos.lab.lending import Loans
 from org_chaos.lab.locate import locate
 from org_chaos.lab.process import Process
 from org_chaos.lab.record import KILLED, Run, Step
 from org_chaos.lab.seccomp import Rule, Stop, number_of
+from org_chaos.lab.state import State
 from org_chaos.lab.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from org_chaos.lab.terminal import Terminal
 
 _TERMINAL_TICK = 0.002
-MAX_POINTS = 100_000
 # How long the children of a command that has exited get to finish: if they only wait, and if they are at work.
 IDLE_GRACE, BUSY_GRACE = 1.0, 10.0
 _SETTLE_RUNNING, _SETTLE_BLOCKED = 0.002, 1.0
@@ -36,6 +38,7 @@ class Rig:
     supervisor: Supervisor
     disk: Disk
     decoder: Decoder
+    loans: Loans
     steps_until_located: int | None = None
 
     def count_step(self, process: Process, stop: Stop) -> None:
@@ -102,7 +105,10 @@ class Execution:
             self.terminal = terminal.Terminal(rig.supervisor, dialogue)
         self._attack = attack
         self._killed: Run | None = None
-        self._last: tuple[Stop, Call] | None = None  # The last call that was let through.
+        self._last: Stop | None = None  # The last call that was let through.
+        self._written: Written = {}  # Since the last snapshot.
+        self._writers: set[int] = set()
+        self._touched: set[str] = set()
         self._overhead = 0.0
         self.process = Process()
 
@@ -138,8 +144,11 @@ class Execution:
             if terminal:
                 self.run.answered = terminal.asked
                 terminal.close()
-        if attack.snapshots:
-            run.changes.append((run.changes.pop() if self._killed or run.cut_off else {}) | self.rig.disk.scan())
+        self.rig.loans.check_output(run.stdout, run.stderr)
+        if attack.taps:
+            changes = self._last_snapshot()
+            if attack.snapshots:
+                run.changes.append((run.changes.pop() if self._killed or run.cut_off else {}) | changes)
         while subject.stops:
             usual(subject.stops.popleft())
         return run
@@ -150,7 +159,7 @@ class Execution:
             return
         if call.operation == "map":
             self.rig.disk.mapped.add(call.path)
-        self._last = stop, call
+        self._last = stop
         stop.proceed()
 
     def kill(self) -> None:
@@ -192,23 +201,39 @@ class Execution:
     def _step(self, stop: Stop, call: Call) -> None:
         if len(self.run.steps) >= MAX_POINTS:
             raise NoEvidence(f"`run` passed the limit of {MAX_POINTS:,} file operations; give it less work")
-        if self._last and self._last[0].thread != stop.thread:
-            self._await_return(self._last[0])
-            self._last = None
+        is_another_thread = self._last is not None and self._last.thread != stop.thread
+        if self._last and is_another_thread:
+            self._await_return(self._last)
         self.process.drain()
         printed = len(self.process.stdout), len(self.process.stderr)
         self.run.steps.append(Step(call, printed, self.process.status, heard=len(self.run.exchanges)))
         if self._attack.snapshots:
-            self.run.changes.append(self.rig.disk.scan(self._written()))
+            self.run.changes.append(self.rig.disk.scan(self._written))
+            # A slow call of another thread may not have made its change yet.
+            self._written = self._written if is_another_thread else {}
         self._last = None
+        self.rig.loans.check_call(call)
+        self._note_write(stop, call)
         self.rig.count_step(self.subject, stop)
         self._attack.on_step(self, stop, call)
 
-    def _written(self) -> tuple[str, range] | None:
-        call = self._last and self._last[1]
-        if call and call.offset is not None and call.size:
-            return call.path, range(call.offset, call.offset + call.size)
-        return None
+    def _note_write(self, stop: Stop, call: Call) -> None:
+        """Knowing which bytes can have changed spares a large file from being read again."""
+        if call.operation in ON_CONTENT and (spans := self._written.setdefault(call.path, [])) is not None:
+            if call.offset is not None and call.size:
+                spans.append(range(call.offset, call.offset + call.size))
+            elif stop.name in ("truncate", "ftruncate") and call.size is not None:
+                spans.append(range(call.size, MAX_FILE_SIZE))
+            else:
+                self._written[call.path] = None
+        self._writers.add(stop.thread)
+        self._touched.update(call.paths)
+
+    def _last_snapshot(self) -> State:
+        """With services or several writers, the calls that were seen may not be the whole story."""
+        if self.rig.supervisor.has_services or len(self._writers) > 1:
+            return self.rig.disk.scan(also=self._touched.union(*self.run.changes) if self._attack.snapshots else ())
+        return self.rig.disk.scan(self._written)
 
     def _await_return(self, earlier: Stop) -> None:
         """Another thread's call may still be running, and a snapshot must not show half of it."""

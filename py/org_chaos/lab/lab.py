@@ -9,6 +9,7 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from org_chaos.lab import lending
 from org_chaos.lab.errors import Unsupported
 from org_chaos.lab.pool import Worker
 from org_chaos.lab.sandbox import choose
@@ -26,10 +27,15 @@ class Source(NamedTuple):
 
 
 class Lab:
-    def __init__(self, site: Site, jobs: int, cancel: threading.Event) -> None:
-        self.site, self.jobs, self.cancel = site, jobs, cancel
+    def __init__(self, site: Site, source: Source, jobs: int, cancel: threading.Event) -> None:
+        self.site, self._source, self.jobs, self.cancel = site, source, jobs, cancel
         self._workers: list[Worker] = []
         self._numbers = count()
+
+    def stock(self, lends: bool) -> None:
+        """Make the pristine copy, which new workers start from."""
+        self.dismiss()
+        self.site = self.site._replace(lent=_stock(self.site, self._source, lends and self.site.confinement != "none"))
 
     def allow(self, writable: tuple[str, ...], network: bool) -> None:
         """Set what the next experiment may reach. A sandbox is fixed at its start, so a change takes new workers."""
@@ -50,6 +56,8 @@ class Lab:
     @contextmanager
     def free_worker(self) -> Iterator[Worker]:
         """A worker with a copy of its own and the user's rights, for the project's own tests."""
+        if self.site.lent:  # Nothing would keep the tests from changing the real folder.
+            self.stock(lends=False)
         worker = Worker(self.site._replace(number=next(self._numbers)), self.cancel, confined=False)
         try:
             yield worker
@@ -70,8 +78,8 @@ def open_lab(source: Source, jobs: int, unconfined: bool, cancel: threading.Even
     try:
         with _undisturbed():
             scratch = Scratch(project)
-        lab = Lab(Site(project, scratch.path, confinement, same_paths), jobs, cancel)
-        _stock(lab.site, source)
+        lab = Lab(Site(project, scratch.path, confinement, same_paths), source, jobs, cancel)
+        lab.stock(lends=True)
         yield lab
     finally:
         with _undisturbed():
@@ -81,19 +89,23 @@ def open_lab(source: Source, jobs: int, unconfined: bool, cancel: threading.Even
                 scratch.remove()
 
 
-def _stock(site: Site, source: Source) -> None:
-    copy = f"{site.pristine}/project"
-    for folder in (
-        site.store,
-        f"{site.scratch}/trial",
-        f"{site.scratch}/real",
-        *(f"{site.pristine}/{a}" for a in AREAS),
-    ):
-        os.makedirs(folder)
+def _stock(site: Site, source: Source, lends: bool) -> tuple[str, ...]:
+    copy, lent = f"{site.pristine}/project", []
+    remove_tree(copy)
+    for folder in ("store", "trial", "real", *(f"pristine/{area}" for area in AREAS)):
+        os.makedirs(f"{site.scratch}/{folder}", exist_ok=True)
+
+    def lend(name: str) -> bool:
+        is_needed = any(is_within(tangled, name) for tangled in source.overlay)
+        if lends and not is_needed and lending.is_worth_lending(f"{site.project}/{name}"):
+            lent.append(name)
+            lending.link_into(site, name)
+        return name in lent
+
     if site.same_paths:
-        copy_tree(site.project, copy, source.exclude)
+        copy_tree(site.project, copy, source.exclude, spares=lend)
     elif os.path.isdir(site.project):
-        copy_tree(site.project, copy, source.exclude, partial(portable_link, site.project))
+        copy_tree(site.project, copy, source.exclude, partial(portable_link, site.project), lend)
     for name, (content, mode) in source.overlay.items():
         path = f"{copy}/{name}"
         if is_within(os.path.realpath(os.path.dirname(path)), copy):
@@ -104,6 +116,7 @@ def _stock(site: Site, source: Source) -> None:
                 file.write(content)
             if mode is not None:
                 os.chmod(path, mode)
+    return tuple(lent)
 
 
 def _end(workers: list[Worker]) -> None:

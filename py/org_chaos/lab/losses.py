@@ -4,7 +4,6 @@ All combinations would be exponential. Each point gets a fixed number of states,
 change gets a few more at the last point where it can still be lost, so the total grows in line with the points.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
@@ -96,43 +95,31 @@ def _harmed(store: Store, node: Node, loss: Loss) -> Content:
     previous = node.unsynced[loss.write - 1].content if loss.write else node.safe
     if loss.harm == "from" or version.content.size < previous.size:
         return previous
-    old, new = store.load(previous), store.load(version.content)
-    span = version.span or _differing(old, new)
-    if len(new) > len(old):
+    old, new = previous, version.content
+    span = version.span or store.differing(old, new)
+    if new.size > old.size:
         if loss.harm == "zeros":
-            return store.keep(new[: len(old)].ljust(max(node.entry.content.size, len(old)), b"\0"))
+            return store.resized(store.resized(new, old.size), max(node.entry.content.size, old.size))
         if loss.harm == "cut":
-            return store.keep(new[: (len(old) + len(new)) // 2]) if version.span else previous
+            return store.resized(new, (old.size + new.size) // 2) if version.span else previous
         # What it overwrote can arrive, wholly or in part, without what it added.
-        span, new = range(span.start, len(old)), new[: len(old)]
+        span, new = range(span.start, old.size), store.resized(new, old.size)
         if loss.harm == "drop":
-            return store.keep(new)
+            return new
     elif loss.harm == "drop":
-        return store.keep(_replayed(store, old, new, later))
+        return _replayed(store, old, new, later)
     tear = (span.start + span.stop) // 2 // SECTOR * SECTOR
     tear += SECTOR * (tear <= span.start)
     if loss.harm == "zeros" or tear >= span.stop:
         return previous
-    return store.keep(new[:tear] + old[tear:] if loss.harm == "cut" else old[:tear] + new[tear:])
+    start, stop = (span.start, tear) if loss.harm == "cut" else (tear, span.stop)
+    return store.overwritten(old, start, store.load(new, start, stop))
 
 
-def _replayed(store: Store, start: bytes, seen: bytes, versions: list[Version]) -> bytes:
-    """`start` with the writes that led from `seen` through `versions`."""
-    data = bytearray(start)
+def _replayed(store: Store, content: Content, seen: Content, versions: list[Version]) -> Content:
+    """`content` with the writes that led from `seen` through `versions`."""
     for version in versions:
-        size, span = version.content.size, version.span
-        if not span:
-            previous, seen = seen, store.load(version.content)
-            span = _differing(previous, seen)
-        data[size:] = b""
-        data.extend(bytes(size - len(data)))
-        piece = store.load(version.content, span.start, span.stop)
-        data[span.start : span.start + len(piece)] = piece
-        seen = seen[: span.start].ljust(span.start, b"\0") + piece + seen[span.start + len(piece) : size]
-    return bytes(data)
-
-
-def _differing(old: bytes, new: bytes) -> range:
-    start = len(os.path.commonprefix([old, new]))
-    same_end = len(os.path.commonprefix([old[start:][::-1], new[start:][::-1]])) if len(old) == len(new) else 0
-    return range(start, len(new) - same_end)
+        span, seen = version.span or store.differing(seen, version.content), version.content
+        piece = store.load(seen, span.start, span.stop)
+        content = store.overwritten(store.resized(content, seen.size), span.start, piece)
+    return content

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from org_chaos.lab.errors import Cancelled, NoEvidence
+from org_chaos.lab.errors import Cancelled, NoEvidence, Overrun
 from org_chaos.lab.sandbox import worker_command
 from org_chaos.lab.site import Site
 from org_chaos.lab.state import AREAS
@@ -77,6 +77,7 @@ class Worker:
             raise self._loss() from None
         self._unanswered -= 1
         if isinstance(reply, NoEvidence):
+            self.lost |= isinstance(reply, Overrun)
             raise reply
         return reply
 

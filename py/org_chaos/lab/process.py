@@ -5,11 +5,11 @@ import os
 from collections import deque
 from collections.abc import Callable
 
+from org_chaos.lab.bounds import MAX_OUTPUT
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.family import COMMANDS
 from org_chaos.lab.seccomp import Stop
 
-MAX_OUTPUT = 64 * 2**20
 _LOG_KEPT = 2**20  # Of a service, which may well log without end.
 
 

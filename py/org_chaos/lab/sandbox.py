@@ -71,6 +71,7 @@ def worker_command(site: Site, role: Literal["trials", "tests"]) -> list[str]:
     ]
     if site.same_paths:
         binds += [("--ro-bind", site.project, real), ("--bind", f"{site.own_folder}/tree/project", site.project)]
+        binds += [("--ro-bind", f"{site.project}/{name}", f"{site.project}/{name}") for name in site.lent]
     mounts = [word for bind in binds for word in bind]
     return ["bwrap", *walls, *mounts, paths[0], "-I", "-S", "-c", _START, *paths[1:]]
 

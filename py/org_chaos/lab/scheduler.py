@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from org_chaos.lab import tree
+from org_chaos.lab.bounds import MAX_POINTS
 from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.errors import NoEvidence
-from org_chaos.lab.execute import IDLE_GRACE, MAX_POINTS, Rig, outcome_of
+from org_chaos.lab.execute import IDLE_GRACE, Rig, outcome_of
 from org_chaos.lab.process import Process
 from org_chaos.lab.race_calls import RACE_RULES, decode_for_race, would_wait
 from org_chaos.lab.record import Run, Step
@@ -114,6 +115,7 @@ class Scheduler:
         if len(self.steps) >= MAX_POINTS:
             raise NoEvidence(f"the copies passed the limit of {MAX_POINTS:,} file operations; give them less work")
         self.steps.append(Step(call, (0, 0), copy=copy.number))
+        self._rig.loans.check_call(call)
         self._rig.count_step(copy.process, stop)
         if call.operation in ("lock", "share"):
             copy.locked.add(call.path)

@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import stat
+import subprocess
 import tempfile
 from collections.abc import Callable
 
@@ -47,15 +48,12 @@ def _clear_abandoned(parent: str) -> None:
 
 
 def remove_tree(path: str) -> None:
-    """Remove a folder, even where a program has taken away the permission to."""
-    shutil.rmtree(path, ignore_errors=True)
-    if os.path.isdir(path) and not os.path.islink(path):
-        os.chmod(path, 0o700)
-        for folder, below, _ in os.walk(path):
-            for name in below:
-                if not os.path.islink(f"{folder}/{name}"):
-                    os.chmod(f"{folder}/{name}", 0o700)
+    """Remove a folder, even one that a program has locked or nested beyond reason."""
+    with contextlib.suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
+    if os.path.isdir(path) and not os.path.islink(path):
+        for command in (["chmod", "-R", "u+rwx", path], ["rm", "-rf", path]):
+            subprocess.run(command, env={"PATH": os.defpath}, stderr=subprocess.DEVNULL, check=False)
 
 
 def copy_tree(
@@ -63,8 +61,12 @@ def copy_tree(
     target: str,
     exclude: tuple[str, ...] = (),
     relink: Callable[[str, str], str] = lambda name, destination: destination,
+    spares: Callable[[str], bool] = lambda name: False,
 ) -> None:
-    """Copy with modes, times and hard links. Sockets, devices and dangling editor locks stay behind."""
+    """Copy with modes, times and hard links. Sockets, devices and dangling editor locks stay behind.
+
+    A folder that it `spares` is left empty.
+    """
     folders = [""]
     linked: dict[tuple[int, int], str] = {}
     os.makedirs(target, exist_ok=True)
@@ -79,7 +81,7 @@ def copy_tree(
                         os.symlink(relink(name, os.readlink(item.path)), f"{target}/{name}")
                     elif item.is_dir():
                         os.makedirs(f"{target}/{name}", exist_ok=True)
-                        folders.append(f"{name}/")
+                        folders += [] if spares(name) else [f"{name}/"]
                     elif item.is_file():
                         _copy_file(item, f"{target}/{name}", linked)
                     elif stat.S_ISFIFO(item.stat().st_mode):

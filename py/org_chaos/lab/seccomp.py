@@ -21,6 +21,7 @@ _SET_MODE_FILTER, _NEW_LISTENER = 1, 8
 _WAIT_KILLABLE = 32
 _CONTINUE = _SYNCHRONOUS_WAKE_UP = 1
 _PATH_MAX = 4096
+_NOT_ALLOWED = "this system does not allow seccomp user notification, which needs Linux 5.5"
 
 
 class Rule(NamedTuple):
@@ -54,23 +55,30 @@ def number_of(call: str) -> int:
     return newest.get(call) or int(_library().resolve_syscall(_library().Arch.NATIVE, call))
 
 
+def _compiled(rules: tuple[Rule, ...], stops_foreign_programs: bool) -> bytes:
+    seccomp = _library()
+    builder = seccomp.SyscallFilter(seccomp.ALLOW)
+    builder.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.NOTIFY if stops_foreign_programs else seccomp.ALLOW)
+    # Work on an io_uring never passes through here. Told that there is none, libraries use plain calls.
+    builder.add_rule(seccomp.ERRNO(errno.ENOSYS), "io_uring_setup")
+    for call, argument, mask, value in rules:
+        if number_of(call) >= 0:
+            tests = [seccomp.Arg(argument, seccomp.MASKED_EQ, mask, value)] if mask else []
+            builder.add_rule(seccomp.NOTIFY, number_of(call), *tests)
+    with open(os.memfd_create("filter"), "w+b") as file:
+        builder.export_bpf(file)
+        file.seek(0)
+        return file.read()
+
+
 class Filter:
     def __init__(self, rules: tuple[Rule, ...], stops_foreign_programs: bool) -> None:
-        seccomp = _library()
-        self.native_architecture: int = seccomp.system_arch()
+        self.native_architecture: int = _library().system_arch()
         self.names = {number_of(rule.call): rule.call for rule in rules if number_of(rule.call) >= 0}
-        builder = seccomp.SyscallFilter(seccomp.ALLOW)
-        builder.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.NOTIFY if stops_foreign_programs else seccomp.ALLOW)
-        # Work on an io_uring never passes through here. Told that there is none, libraries use plain calls.
-        builder.add_rule(seccomp.ERRNO(errno.ENOSYS), "io_uring_setup")
-        for call, argument, mask, value in rules:
-            if number_of(call) >= 0:
-                tests = [seccomp.Arg(argument, seccomp.MASKED_EQ, mask, value)] if mask else []
-                builder.add_rule(seccomp.NOTIFY, number_of(call), *tests)
-        with open(os.memfd_create("filter"), "w+b") as file:
-            builder.export_bpf(file)
-            file.seek(0)
-            code = file.read()
+        try:
+            code = _compiled(rules, stops_foreign_programs)
+        except OSError:
+            raise Unsupported(_NOT_ALLOWED) from None
         self._code = ctypes.create_string_buffer(code, len(code))
         self._program = struct.pack("HP", len(code) // 8, ctypes.addressof(self._code))
         self._seccomp = number_of("seccomp")
@@ -83,7 +91,7 @@ class Filter:
             except OSError as error:
                 if error.errno == errno.EBUSY:
                     raise Unsupported("org-chaos is itself being tapped, and Linux allows one tap at a time") from None
-        raise Unsupported("this system does not allow seccomp user notification, which needs Linux 5.5")
+        raise Unsupported(_NOT_ALLOWED)
 
 
 class Listener:

@@ -13,6 +13,7 @@ class Site(NamedTuple):
     writable: tuple[str, ...] = ()
     network: bool = False
     number: int = 0
+    lent: tuple[str, ...] = ()  # Folders of the project that trials see read-only, in place of a copy.
 
     @property
     def has_own_network(self) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 from org_chaos.lab import tree
+from org_chaos.lab.bounds import Lookout
 from org_chaos.lab.errors import Cancelled, NoEvidence, Unsupported
 from org_chaos.lab.family import COMMANDS, family_of, marking
 from org_chaos.lab.guard import Guard
@@ -28,10 +29,11 @@ class GuardInTheWay(Exception):
 
 
 class Supervisor(Loop):
-    def __init__(self, folder: str, lifeline: int, guard: Guard | None) -> None:
+    def __init__(self, folder: str, lifeline: int, guard: Guard | None, lookout: Lookout) -> None:
         """Commands start in `folder`. When the other end of the pipe `lifeline` closes, `wait` raises `Cancelled`."""
         super().__init__()
-        self._folder, self._guard = folder, guard
+        self._folder, self._guard, self._lookout = folder, guard, lookout
+        self._is_looking = False
         self.guarded = guard is not None
         self._has_children = False
         self._filters: dict[tuple[Rule, ...], Filter] = {}
@@ -81,7 +83,17 @@ class Supervisor(Loop):
         if family != COMMANDS:
             self._sessions[process.id] = family
         self._has_children = True
+        if not self._is_looking:
+            self._look_later()
         return process
+
+    def _look_later(self) -> None:
+        self._is_looking = True
+        self.later(self._lookout.interval, self._look)
+
+    def _look(self) -> None:
+        self._lookout.look()
+        self._look_later()
 
     def _start_filtered(self, start: Callable[[], None], process: Process, tap: tuple[Rule, ...]) -> None:
         rules = (*tap, *(self._guard.rules if self._guard and (self.guarded or tap) else ()))
@@ -109,6 +121,10 @@ class Supervisor(Loop):
             return everyone if family == COMMANDS else []
         return [process for process in everyone if family_of(process, self._sessions) == family]
 
+    @property
+    def has_services(self) -> bool:
+        return bool(self._sessions)
+
     def has_commands(self) -> bool:
         return self._has_children and (not self._sessions or bool(self.members(COMMANDS)))
 
@@ -124,6 +140,7 @@ class Supervisor(Loop):
         self._sessions.clear()
         self.end()
         self.drop_timers()
+        self._is_looking = False
         while self.at_end:
             self.at_end.pop()()
 

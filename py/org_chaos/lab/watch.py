@@ -20,6 +20,8 @@ _CLOCK_TICK = 20_000_000  # File times can be this many nanoseconds coarse.
 
 
 class Watcher(Protocol):
+    sees_names: bool  # Whether it tells a file that was replaced from one that was written.
+
     def watch(self, folder: str) -> None: ...
 
     def changed(self) -> Changed: ...
@@ -28,6 +30,8 @@ class Watcher(Protocol):
 
 
 class Inotify:
+    sees_names = True
+
     def __init__(self, root: str) -> None:
         if not IS_LINUX:
             raise OSError("inotify is Linux's")
@@ -72,6 +76,8 @@ class Inotify:
 
 class Walker:
     """Compares every file's times and size. For systems that have no inotify, or have run out of it."""
+
+    sees_names = False
 
     def __init__(self, root: str) -> None:
         self._root = root

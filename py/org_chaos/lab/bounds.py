@@ -1,0 +1,57 @@
+"""The stated limits on what a trial may take, and looking now and then whether one has been passed."""
+
+import contextlib
+import os
+import time
+
+from org_chaos.lab import tree
+from org_chaos.lab.errors import Overrun
+
+MAX_POINTS = 100_000
+MAX_OUTPUT = 64 * 2**20
+MAX_FILE_SIZE = 4 * 2**30
+MAX_NEW_BYTES = 2 * 2**30
+MAX_NEW_FILES = 100_000
+MAX_NESTING = 100
+MAX_PROCESSES = 2000
+
+_LEAST_INTERVAL, _IDLE_TO_LOOKING = 0.5, 20
+
+
+class Lookout:
+    """A command that ends within half a second is never looked at, and a longer one for a twentieth of its time."""
+
+    def __init__(self, root: str, pristine: str) -> None:
+        self._root, self._pristine = root, pristine
+        self._usual: tuple[int, int] | None = None
+        self.interval = _LEAST_INTERVAL
+
+    def look(self) -> None:
+        self._usual = self._usual or _extent(self._pristine)
+        began = time.monotonic()
+        files, size = _extent(self._root)
+        self.interval = max(_LEAST_INTERVAL, min((time.monotonic() - began) * _IDLE_TO_LOOKING, 5))
+        if size - self._usual[1] > MAX_NEW_BYTES:
+            raise Overrun(f"a trial passed the limit of {MAX_NEW_BYTES >> 30} GB on the size of what it writes")
+        if files - self._usual[0] > MAX_NEW_FILES:
+            raise Overrun(f"a trial passed the limit of {MAX_NEW_FILES:,} new files")
+        if len(tree.descendants()) > MAX_PROCESSES:
+            raise Overrun(f"a trial passed the limit of {MAX_PROCESSES:,} processes")
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise Overrun(f"a trial passed the limit of {MAX_NESTING} levels on the nesting of folders")
+
+
+def _extent(root: str) -> tuple[int, int]:
+    """The number of files, and the bytes that they take."""
+    files, size, waiting = 0, 0, [(root, 0)]
+    while waiting:
+        folder, depth = waiting.pop()
+        check_nesting(depth)
+        with contextlib.suppress(OSError), os.scandir(folder) as items:
+            for item in items:
+                files, size = files + 1, size + item.stat(follow_symlinks=False).st_blocks * 512
+                waiting += [(item.path, depth + 1)] if item.is_dir(follow_symlinks=False) else []
+    return files, size
