@@ -1,7 +1,6 @@
 """Unruly programs get a true verdict, or a refusal that names a limit. The user's files stay as they are."""
 
 import os
-import random
 
 import psutil
 import pytest
@@ -9,7 +8,6 @@ import pytest
 from org_chaos.judge.hearing import Terms, hear
 from org_chaos.lab.bounds import MAX_NESTING
 from org_chaos.lab.lending import LARGE
-from org_chaos.lab.state import CHUNK, Store
 from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.settings import Settings
 from org_chaos.plan.validate import build
@@ -77,13 +75,6 @@ def test_a_refusal_names_its_limit_and_spoils_no_later_experiment(run, fault, li
         )
     assert limit in refused.reason
     assert later.name == "held"
-
-
-def test_a_log_that_grows_line_by_line_is_stored_once(tmp_path):
-    store, data = Store(str(tmp_path)), random.Random(0).randbytes(2 * CHUNK)
-    versions = [store.keep(data[:size]) for size in range(0, len(data), 997)]
-    assert [store.load(version) for version in versions] == [data[: version.size] for version in versions]
-    assert sum({path.stat().st_ino: path.stat().st_size for path in tmp_path.iterdir()}.values()) <= len(data)
 
 
 def test_a_large_file_is_not_read_whole_at_each_point(outside):

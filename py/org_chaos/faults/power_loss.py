@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.points import FILE_KEYS, FileFault, mapping_gap
+from org_chaos.lab.content import Content
 from org_chaos.lab.durability import Durability, Node
 from org_chaos.lab.losses import Loss, losses, wreck
 from org_chaos.lab.record import Run
-from org_chaos.lab.state import Content, State, shown
+from org_chaos.lab.state import State, shown
 from org_chaos.plan.keys import FLAG, Key
 from org_chaos.words import count
 

@@ -37,7 +37,7 @@ def _digest(stage: Stage, path: str) -> bytes:
     if not os.access(path, os.R_OK):
         return b"unreadable"
     if entry := name and stage.bench.disk.entry(name):
-        return hashlib.sha256(b"".join(entry.content.chunks)).digest()
+        return hashlib.sha256(b"".join(map(b"".join, entry.content.groups))).digest()
     with open(path, "rb", buffering=0) as file:
         return hashlib.file_digest(file, "sha256").digest()
 

@@ -8,7 +8,8 @@ from functools import cache
 from typing import NamedTuple
 
 from org_chaos.faults.stage import Stage
-from org_chaos.lab.state import Entry, Store, shown
+from org_chaos.lab.content import CHUNK, Store
+from org_chaos.lab.state import Entry, shown
 
 _OVERLAP = 512
 _MAX_INFLATED = 64 * 2**20
@@ -69,7 +70,7 @@ def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
     if not entry:
         return
     yield path.encode(errors="replace")
-    chunks = (store.chunk(entry.content, index) for index in range(len(entry.content.chunks)))
+    chunks = (store.load(entry.content, at, at + CHUNK) for at in range(0, entry.content.size, CHUNK))
     if store.load(entry.content, 0, len(_GZIP)) != _GZIP:
         yield from chunks
         return

@@ -5,6 +5,7 @@ import resource
 
 from org_chaos.lab import kernel, landlock
 from org_chaos.lab.bounds import Lookout
+from org_chaos.lab.content import Store
 from org_chaos.lab.decode import Decoder
 from org_chaos.lab.disk import Disk
 from org_chaos.lab.execute import Attack, Execution, Rig
@@ -14,7 +15,7 @@ from org_chaos.lab.ports import Ports
 from org_chaos.lab.record import Run
 from org_chaos.lab.scratch import copy_tree, remove_tree
 from org_chaos.lab.site import Site
-from org_chaos.lab.state import AREAS, State, Store
+from org_chaos.lab.state import AREAS, State
 from org_chaos.lab.supervisor import Supervisor
 
 

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from org_chaos.lab.bounds import check_nesting
+from org_chaos.lab.content import Store
 from org_chaos.lab.entries import names_of, read_entry, write_entry
-from org_chaos.lab.state import Entry, State, Store, is_folder
+from org_chaos.lab.state import Entry, State, is_folder
 from org_chaos.lab.watch import Inotify, Walker, Watcher
 
 T = TypeVar("T")

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from org_chaos.lab.calls import Call
+from org_chaos.lab.content import Content, Store
 from org_chaos.lab.record import Run
-from org_chaos.lab.state import Content, Entry, State, Store, is_noise, is_within
+from org_chaos.lab.state import Entry, State, is_noise, is_within
 
 
 class Version(NamedTuple):

@@ -5,8 +5,9 @@ import stat
 from collections.abc import Sequence
 
 from org_chaos.lab.bounds import MAX_FILE_SIZE
+from org_chaos.lab.content import CHUNK, Content, Store
 from org_chaos.lab.errors import Overrun
-from org_chaos.lab.state import CHUNK, Content, Entry, Store
+from org_chaos.lab.state import Entry
 
 
 def read_entry(
@@ -27,17 +28,15 @@ def read_entry(
 
 def _read_content(store: Store, path: str, size: int, old: Content, spans: Sequence[range]) -> Content:
     whole = min(old.size, size) // CHUNK
-    chunks = list(old.chunks[:whole])
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    written = {index for span in spans for index in range(span.start // CHUNK, min(whole, -(-span.stop // CHUNK)))}
+    descriptor, chunks = os.open(path, os.O_RDONLY | os.O_NONBLOCK), {}
     try:
-        for index in {i for span in spans for i in range(span.start // CHUNK, min(whole, -(-span.stop // CHUNK)))}:
-            chunks[index] = store.keep_chunk(os.pread(descriptor, CHUNK, index * CHUNK).ljust(CHUNK, b"\0"))
-        for at in range(whole * CHUNK, size, CHUNK):
-            length = min(CHUNK, size - at)
-            chunks.append(store.keep_chunk(os.pread(descriptor, length, at).ljust(length, b"\0")))
+        for index in (*written, *range(whole, -(-size // CHUNK))):
+            length = min(CHUNK, size - index * CHUNK)
+            chunks[index] = store.keep_chunk(os.pread(descriptor, length, index * CHUNK).ljust(length, b"\0"))
     finally:
         os.close(descriptor)
-    return Content(size, tuple(chunks))
+    return old.changed(size, chunks)
 
 
 def names_of(root: str, info: os.stat_result, likely: set[str]) -> tuple[str, ...]:
@@ -68,10 +67,9 @@ def write_entry(store: Store, path: str, entry: Entry, present: Content | None =
     else:
         descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW | (0 if present else os.O_CREAT | os.O_EXCL), 0o600)
         try:
-            content, old = entry.content, present.chunks if present else ()
-            for index, chunk in enumerate(content.chunks):
-                if index >= len(old) or chunk != old[index]:
-                    os.pwrite(descriptor, store.chunk(content, index), index * CHUNK)
+            content = entry.content
+            for index in content.unlike(present or Content()):
+                os.pwrite(descriptor, store.chunk(content, index), index * CHUNK)
             if present and present.size != content.size:
                 os.ftruncate(descriptor, content.size)
             os.fchmod(descriptor, stat.S_IMODE(entry.mode))

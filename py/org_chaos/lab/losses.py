@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 from org_chaos.lab.calls import Call
+from org_chaos.lab.content import Content, Store
 from org_chaos.lab.durability import Durability, NameChange, Node, Version
-from org_chaos.lab.state import Content, State, Store
+from org_chaos.lab.state import State
 
 T = TypeVar("T")
 

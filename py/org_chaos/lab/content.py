@@ -1,0 +1,113 @@
+"""What a file holds, as the hashes of its chunks, and the store that has their bytes."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+CHUNK = 64 * 1024
+_INLINE = 1024  # A chunk up to this size stands for itself; a larger one is stored under its digest.
+_GROUP = 128
+_TAILS_KEPT = 64
+
+
+class Content(NamedTuple):
+    """Chunks are in groups, which versions share, so a small change to a large file takes little memory."""
+
+    size: int = 0
+    groups: tuple[tuple[bytes, ...], ...] = ()
+
+    def chunk(self, index: int) -> bytes:
+        return self.groups[index // _GROUP][index % _GROUP]
+
+    def changed(self, size: int, chunks: dict[int, bytes]) -> "Content":
+        """At this size, with these chunks. They must include any that is new or has another length."""
+        count = -(-size // CHUNK)
+        groups = list(self.groups[: -(-count // _GROUP)])
+        for place in sorted({index // _GROUP for index in chunks} | ({len(groups) - 1} if groups else set())):
+            indexes = range(place * _GROUP, min((place + 1) * _GROUP, count))
+            groups[place : place + 1] = [tuple(chunks[i] if i in chunks else self.chunk(i) for i in indexes)]
+        return Content(size, tuple(groups))
+
+    def unlike(self, other: "Content") -> Iterator[int]:
+        """The indexes of the chunks that `other` does not have at the same place."""
+        for place, group in enumerate(self.groups):
+            if group != (others := other.groups[place] if place < len(other.groups) else ()):
+                yield from (place * _GROUP + i for i, chunk in enumerate(group) if others[i : i + 1] != (chunk,))
+
+
+class Store:
+    """Contents by hash, each kept once and shared by all workers."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._known: set[bytes] = set()
+        self._tails: dict[bytes, tuple[str, bytes]] = {}  # By its first bytes: the file and data of a short chunk.
+
+    def keep_chunk(self, data: bytes) -> bytes:
+        if len(data) <= _INLINE:
+            return data
+        digest = hashlib.sha256(data).digest()
+        if digest not in self._known:
+            if not os.path.exists(path := f"{self._folder}/{digest.hex()}"):
+                self._write(path, data)
+            self._known.add(digest)
+        return digest
+
+    def _write(self, path: str, data: bytes) -> None:
+        """A chunk that only adds to a recent one shares its file, so a growing log is stored once, not once a line."""
+        draft, earlier = self._tails.pop(data[:_INLINE], ("", b""))
+        if not draft or not data.startswith(earlier):
+            draft, earlier = f"{path}.{os.urandom(4).hex()}", b""
+        with open(draft, "ab") as file:
+            file.write(data[len(earlier) :])
+        with contextlib.suppress(FileExistsError):
+            os.link(draft, path)
+        if len(data) < CHUNK:
+            self._tails[data[:_INLINE]] = draft, data
+        if len(self._tails) > _TAILS_KEPT:
+            del self._tails[next(iter(self._tails))]
+
+    def chunk(self, content: Content, index: int) -> bytes:
+        if (length := min(content.size - index * CHUNK, CHUNK)) <= _INLINE:
+            return content.chunk(index)
+        with open(f"{self._folder}/{content.chunk(index).hex()}", "rb") as file:
+            return file.read(length)
+
+    def keep(self, data: bytes) -> Content:
+        return Content().changed(len(data), self._chunks(0, data))
+
+    def _chunks(self, first: int, data: bytes) -> dict[int, bytes]:
+        return {first + at // CHUNK: self.keep_chunk(data[at : at + CHUNK]) for at in range(0, len(data), CHUNK)}
+
+    def overwritten(self, content: Content, start: int, data: bytes) -> Content:
+        """`content` with `data` at `start`, as far as that lies within its size."""
+        stop, first = min(start + len(data), content.size), start // CHUNK
+        if start >= stop:
+            return content
+        head, tail = self.load(content, first * CHUNK, start), self.load(content, stop, -(-stop // CHUNK) * CHUNK)
+        return content.changed(content.size, self._chunks(first, head + data[: stop - start] + tail))
+
+    def resized(self, content: Content, size: int) -> Content:
+        """Cut short, or filled up with zeros."""
+        if size == content.size:
+            return content
+        whole = min(size, content.size) // CHUNK
+        rest = self.load(content, whole * CHUNK, size).ljust(size - whole * CHUNK, b"\0")
+        return content.changed(size, self._chunks(whole, rest))
+
+    def differing(self, old: Content, new: Content) -> range:
+        """The bytes of `new` from the first to the last that `old` does not have."""
+        if not (unlike := list(new.unlike(old))):
+            return range(new.size, new.size)
+        first, last = ([self.load(c, i * CHUNK, (i + 1) * CHUNK) for c in (old, new)] for i in (unlike[0], unlike[-1]))
+        start = unlike[0] * CHUNK + len(os.path.commonprefix(first))
+        if old.size != new.size:
+            return range(start, new.size)
+        return range(start, unlike[-1] * CHUNK + len(last[1]) - len(os.path.commonprefix([d[::-1] for d in last])))
+
+    def load(self, content: Content, start: int = 0, stop: int | None = None) -> bytes:
+        stop = content.size if stop is None else min(stop, content.size)
+        data = b"".join(self.chunk(content, index) for index in range(start // CHUNK, -(-stop // CHUNK)))
+        return data[start % CHUNK :][: max(stop - start, 0)]
