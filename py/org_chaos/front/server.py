@@ -8,38 +8,60 @@ import hmac
 import json
 import os
 import secrets
+import signal
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from epc.handler import EPCClosed, ThreadingEPCHandler
 from epc.server import ThreadingEPCServer
 
 from org_chaos.errors import NoteError
+from org_chaos.front.editor import blocks, completion, fractures, projects, reviews
+from org_chaos.front.editor.request import Request
+from org_chaos.front.editor.runs import Runs
 from org_chaos.lab.errors import Cancelled
-from org_chaos.org.parse import parse
-from org_chaos.org.text import Text
-from org_chaos.pipeline.actuate import actuate
-from org_chaos.pipeline.scan import scan
+from org_chaos.pipeline.consent import ConsentNeeded
 from org_chaos.pipeline.settings import Progress, Settings
-from org_chaos.pipeline.single import run_block
-from org_chaos.report.quoting import inert
 from org_chaos.report.results import Json
-from org_chaos.report.text import tally, verdict_lines
 
 _PROGRESS_INTERVAL = 0.2
 _MAX_MESSAGE = 2**23  # EPC hangs on a message over 16 MiB, and quoting can double ours.
+# Messages name the command line's remedies.
+_IN_EMACS = {
+    "pass --force": "use C-u M-x chaos-actuate",
+    "with --force": "with C-u M-x chaos-actuate",
+    "correct --notes": "correct org-chaos-notes",
+}
 
 
 class Backend:
     def __init__(self) -> None:
         self.token = secrets.token_hex(16)
         self.notify: Callable[[Json], None] = lambda progress: None
-        self._runs: set[threading.Event] = set()
+        self._cancels: defaultdict[object, threading.Event] = defaultdict(threading.Event)  # By the request's id.
+        self._busy, self._ending = 0, False
         self._change = threading.Condition()
-        self._notified = 0.0
+        runs = Runs()
+        self._methods: dict[str, Callable[[Request], object]] = {
+            "names": projects.names,
+            "overview": projects.overview,
+            "ready": projects.ready_at,
+            "news": projects.news,
+            "actuate": runs.actuate,
+            "publish": runs.publish,
+            "block": blocks.run,
+            "mistakes": blocks.mistakes,
+            "complete": completion.complete,
+            "replay": fractures.replay,
+            "keep": fractures.keep,
+            "review": reviews.review,
+            "prompt": reviews.prompt,
+            "project-prompt": reviews.project_prompt,
+            "cancel": self._cancel,
+        }
 
     def request(self, text: object = None, *_: object) -> str:
         """Carry out one request."""
@@ -52,51 +74,71 @@ class Backend:
         reply = json.dumps(self._answer(request))
         return reply if len(reply) < _MAX_MESSAGE else json.dumps({"error": "the answer is too large for Emacs"})
 
-    def _answer(self, request: Json) -> Json:
-        methods = {"scan": self._scan, "actuate": self._actuate, "block": self._block, "cancel": self._cancel}
-        cancel = threading.Event()
+    def _answer(self, fields: Json) -> Json:
+        """One of `result`, `error`, `cancelled` and `consent`. After that question, the request may come again."""
+        name = str(fields.get("id"))
         with self._change:
-            self._runs.add(cancel)
+            if self._ending:
+                return {"cancelled": True}
+            cancel = self._cancels[name]
+            self._busy += 1
         try:
-            return {"result": methods[request["method"]](request, Settings(on_progress=self._tell, cancel=cancel))}
-        except NoteError as error:
-            return {"error": str(error)}
+            settings = Settings(fields.get("jobs"), 0, bool(fields.get("unconfined")), self._teller(fields), cancel)
+            request = Request(fields, settings)
+            return {"result": self._methods[fields["method"]](request)}
+        except ConsentNeeded as question:
+            return {"consent": {"text": question.text, "digests": question.digests, "file": str(request.file)}}
         except Cancelled:
-            return {"error": "cancelled"}
+            return {"cancelled": True}
+        except NoteError as error:
+            return {"cancelled": True} if cancel.is_set() else {"error": _for_emacs(str(error))}
         except Exception as error:  # Emacs would otherwise get an error that it cannot read.
             return {"error": f"the backend failed: {error!r}"}
         finally:
             with self._change:
-                self._runs.remove(cancel)
+                self._cancels.pop(name, None)
+                self._busy -= 1
                 self._change.notify_all()
 
-    def _scan(self, request: Json, settings: Settings) -> Json:
-        return scan(*map(Path, request["paths"]), notes=request.get("notes")).to_json()
-
-    def _actuate(self, request: Json, settings: Settings) -> Json:
-        results = actuate(request["name"], notes=request["notes"], on_progress=self._tell, cancel=settings.cancel)
-        return results.to_json() | {"summary": tally(results), "status": results.exit_status}
-
-    def _block(self, request: Json, settings: Settings) -> str:
-        document = parse(Text.of(request["text"]), Path(request["file"]))
-        return inert("\n".join(verdict_lines(run_block(document, request["line"], settings))))
-
-    def _cancel(self, request: Json | None = None, settings: Settings | None = None) -> bool:
+    def _cancel(self, request: Request) -> None:
+        """Each request has a thread, so this one may have overtaken those that it names."""
         with self._change:
-            for cancel in self._runs:
-                cancel.set()
-        return True
+            for name in request.fields["ids"]:
+                self._cancels[str(name)].set()
 
     def shut_down(self) -> None:
         """Return when no trial and no scratch folder is left."""
-        self._cancel()
         with self._change:
-            self._change.wait_for(lambda: not self._runs, timeout=30)
+            self._ending = True
+            for cancel in self._cancels.values():
+                cancel.set()
+            self._change.wait_for(lambda: not self._busy, timeout=30)
 
-    def _tell(self, progress: Progress) -> None:
-        if time.monotonic() - self._notified > _PROGRESS_INTERVAL:
-            self._notified = time.monotonic()
-            self.notify(progress._asdict())
+    def _teller(self, fields: Json) -> Callable[[Progress], None]:
+        told, doing = 0.0, ""
+
+        def tell(progress: Progress) -> None:
+            nonlocal told, doing
+            if progress.doing != doing or time.monotonic() - told > _PROGRESS_INTERVAL:
+                told, doing = time.monotonic(), progress.doing
+                self.notify({"id": fields.get("id"), "text": _brief(progress), "doing": doing})
+
+        return tell
+
+
+def _brief(progress: Progress) -> str:
+    """For the mode line."""
+    (criterion, criteria), (done, trials) = progress.criteria, progress.trials
+    if not criteria:
+        return progress.doing
+    words = (f"{criterion + 1}/{criteria}" * (criteria > 1), progress.doing.partition(": ")[0])
+    return " ".join(filter(None, [*words, f"{done}/{trials}" * bool(trials)]))
+
+
+def _for_emacs(message: str) -> str:
+    for theirs, ours in _IN_EMACS.items():
+        message = message.replace(theirs, ours)
+    return message
 
 
 class _Handler(ThreadingEPCHandler):  # type: ignore[misc]
@@ -130,5 +172,7 @@ def serve() -> None:
     with contextlib.suppress(KeyboardInterrupt):
         while os.read(0, 4096):  # Emacs closes the pipe when it ends, even when it is killed.
             pass
+        for number in (signal.SIGHUP, signal.SIGTERM):  # One may follow, and must not cut the clean-up short.
+            signal.signal(number, signal.SIG_IGN)
     backend.shut_down()
     os._exit(0)

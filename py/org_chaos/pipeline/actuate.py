@@ -1,6 +1,7 @@
 """The whole pipeline."""
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from org_chaos.judge.hearing import Terms, hear
 from org_chaos.judge.verdict import Inconclusive, Untested, Verdict, worst
 from org_chaos.lab.errors import NoEvidence, Unsupported
 from org_chaos.lab.lab import Lab
+from org_chaos.org.document import Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline import publish
@@ -18,7 +20,10 @@ from org_chaos.pipeline.notes import Place
 from org_chaos.pipeline.scan import select, unrun
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
+from org_chaos.report import junit as junit_xml
 from org_chaos.report.results import ProjectResult, Results
+
+IN_TEST = "ORG_CHAOS_IN_TEST"  # Set for a project's TEST, so that a pytest there does not collect the criteria again.
 
 
 def actuate(
@@ -32,6 +37,7 @@ def actuate(
     dry_run: bool = False,
     force: bool = False,
     unconfined: bool = False,
+    junit: Place | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     cancel: threading.Event | None = None,
 ) -> Results:
@@ -42,8 +48,14 @@ def actuate(
     """
     settings = Settings(jobs, seed, unconfined, on_progress, cancel or threading.Event())
     problems: list[Problem] = []
-    results = _narrowed([unrun(project) for project in select(targets, notes, problems)], only)
-    files = [_prepare(result, writes=not no_write, force=force) for result in results]
+    if junit:
+        junit_xml.check_place(Path(junit))
+    try:
+        results = _narrowed([unrun(project) for project in select(targets, notes, problems)], only)
+    except NoteError as error:
+        _recorded(Results([], error.problems), junit)  # Or CI would show the file of an earlier run.
+        raise
+    files = [prepare(result, None, writes=not no_write, force=force) for result in results]
     problems += (problem for result in results for problem in result.project.problems)
     wrong_notes = {result.project.note for result in results if result.project.problems}
     for result, own_files in zip(results, files, strict=True):
@@ -54,7 +66,16 @@ def actuate(
                 _actuate(result, own_files, settings, writes=not no_write)
             except NoteError as error:
                 problems += error.problems
-    return Results(results, in_order(problems), tested=not dry_run, strict=strict)
+    return _recorded(Results(results, in_order(problems), tested=not dry_run, strict=strict), junit)
+
+
+def _recorded(results: Results, junit: Place | None) -> Results:
+    try:
+        if junit:
+            junit_xml.write(results, Path(junit))
+    except NoteError as error:
+        results.problems += error.problems
+    return results
 
 
 def _narrowed(results: list[ProjectResult], only: str | None) -> list[ProjectResult]:
@@ -68,14 +89,14 @@ def _narrowed(results: list[ProjectResult], only: str | None) -> list[ProjectRes
     return left
 
 
-def _prepare(result: ProjectResult, writes: bool, force: bool) -> list[Tangled]:
-    """The project's tangled files. All that would stop it later is added to its problems now."""
+def prepare(result: ProjectResult, note: Document | None, writes: bool, force: bool = False) -> list[Tangled]:
+    """The project's tangled files, from `note` or the saved one. All that would stop it is added to its problems."""
     project, files = result.project, []
     if project.waiting or not project.path:
         return []
     problems = list(project.problems)
     try:
-        files = files_inside(project.path, read(project.note))
+        files = files_inside(project.path, note or read(project.note))
         problems += objections(files, force) if writes else []
     except NoteError as error:
         problems += error.problems
@@ -85,11 +106,19 @@ def _prepare(result: ProjectResult, writes: bool, force: bool) -> list[Tangled]:
 
 
 def _actuate(result: ProjectResult, files: list[Tangled], settings: Settings, writes: bool) -> None:
-    project = result.project
-    assert project.path
-    settings.on_progress(Progress(project.name, "tangling"))
+    settings.on_progress(Progress(result.project.name, "tangling"))
     if writes:
         result.notices += write(files).notices
+    attack(result, files, settings)
+    if writes and not result.failure:
+        settings.on_progress(Progress(result.project.name, "writing the report"))
+        publish.publish(result, files)
+
+
+def attack(result: ProjectResult, files: list[Tangled], settings: Settings) -> None:
+    """Run a ready project's TEST, then give each of the result's criteria its verdict. No real file changes."""
+    project = result.project
+    assert project.path
     try:
         _attack(result, project.path, files, settings)
     except NoEvidence as error:
@@ -97,9 +126,6 @@ def _actuate(result: ProjectResult, files: list[Tangled], settings: Settings, wr
         for chosen in () if project.test else result.criteria:
             no_lab = Inconclusive(str(error), system_only=isinstance(error, Unsupported))
             chosen.verdict = no_lab if chosen.criterion.experiments else Untested()
-    if writes and not result.failure:
-        settings.on_progress(Progress(project.name, "writing the report"))
-        publish.publish(result, files)
 
 
 def _attack(result: ProjectResult, folder: Path, files: list[Tangled], settings: Settings) -> None:
@@ -108,13 +134,14 @@ def _attack(result: ProjectResult, folder: Path, files: list[Tangled], settings:
         result.confinement = lab.site.confinement
         if project.test:
             settings.on_progress(Progress(project.name, "running its tests"))
-            tests = run_tests(lab, project.test)
+            tests = run_tests(lab, f"export {IN_TEST}=1; {project.test}")
             if tests.status:
                 ending = "does not end" if tests.hung else f"exits with {tests.status}"
                 result.failure, result.test_output = f"its TEST ({project.test}) {ending}", tests.output
                 return
         for index, chosen in enumerate(result.criteria):
-            chosen.verdict = _verdict(lab, result, index, settings)
+            start, verdict = time.monotonic(), _verdict(lab, result, index, settings)
+            result.criteria[index] = junit_xml.TimedResult(chosen.criterion, verdict, seconds=time.monotonic() - start)
 
 
 def _verdict(lab: Lab, result: ProjectResult, index: int, settings: Settings) -> Verdict:

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, short_path
@@ -24,6 +26,19 @@ def report_path(folder: Path) -> Path:
     return folder / "docs" / "Chaos_Report.org"
 
 
+def last_results(project: Project) -> list[Json]:
+    """What the report says of the project's criteria, if there is one."""
+    if not project.path:
+        return []
+    report = report_path(project.path)
+    try:
+        parts = [part for part in saved_parts(report) if part["name"] == project.name]
+    except NoteError:
+        return []
+    own = (part for part in parts if os.path.realpath(report.parent / part["note"]) == os.path.realpath(project.note))
+    return [criterion for part in own for criterion in _as_in_note(part, project)["criteria"]]
+
+
 def obstacles(folder: Path) -> tuple[Problem, ...]:
     """Why no report can be written for the project in this folder."""
     report = report_path(folder)
@@ -37,25 +52,45 @@ def obstacles(folder: Path) -> tuple[Problem, ...]:
 
 
 def publish(result: ProjectResult, files: list[Tangled]) -> None:
-    project = result.project
-    assert project.path
-    report = writing = report_path(project.path)
+    note = result.project.note
+    with _turn_to_write(result) as report:
+        # The note is marked in memory first, so that the report's links have the lines as they will be.
+        original, marked = _marked_note(result, report)
+        _write_report(result, files, report, marked)
+        if note.read_bytes() != original or unsaved_in_emacs(note):
+            original, marked = _marked_note(result, report)
+        if marked.text.encode() != original:
+            write_atomically(note, marked.text.encode())
+
+
+def publish_for_editor(result: ProjectResult, files: list[Tangled], note: Document, read_only: bool) -> Document:
+    """Write the report, and give the note as it should be. The editor that holds the note makes the changes."""
+    with _turn_to_write(result) as report:
+        marked = _marked(result, report, note, "is read-only, so it was not marked" if read_only else None)
+        _write_report(result, files, report, marked)
+    return marked
+
+
+@contextmanager
+def _turn_to_write(result: ProjectResult) -> Iterator[Path]:
+    """Gives the place of the report, while no other run may change it or the note."""
+    assert result.project.path
+    report, note = report_path(result.project.path), result.project.note
     try:
         report.parent.mkdir(parents=True, exist_ok=True)
-        with exclusive(report, project.note):
-            # The note is marked in memory first, so that the report's links have the lines as they will be.
-            original, marked = _marked_note(result, report)
-            _link_to_note(result, files, marked)
-            write_atomically(report, render(_parts(result, report, marked)).encode(errors="replace"))
-            result.report, writing = report, project.note
-            if project.note.read_bytes() != original or unsaved_in_emacs(project.note):
-                original, marked = _marked_note(result, report)
-            if marked.text.encode() != original:
-                write_atomically(project.note, marked.text.encode())
+        with exclusive(report, note):
+            yield report
     except (OSError, UnicodeError) as error:
         for chosen in result.criteria:
             chosen.marked = None
-        raise NoteError(Problem(f"cannot write this file: {getattr(error, 'strerror', error)}", writing)) from None
+        message = f"cannot write this file: {getattr(error, 'strerror', error)}"
+        raise NoteError(Problem(message, note if result.report else report)) from None
+
+
+def _write_report(result: ProjectResult, files: list[Tangled], report: Path, marked: Document) -> None:
+    _link_to_note(result, files, marked)
+    write_atomically(report, render(_parts(result, report, marked)).encode(errors="replace"))
+    result.report = report
 
 
 def _marked_note(result: ProjectResult, report: Path) -> tuple[bytes, Document]:
@@ -63,16 +98,19 @@ def _marked_note(result: ProjectResult, report: Path) -> tuple[bytes, Document]:
     note = result.project.note
     document = read(note)
     original = document.text.encode()
+    if unsaved_in_emacs(note):
+        obstacle: str | None = "has unsaved changes in Emacs, so it was not marked; save it and run again"
+    else:
+        obstacle = None if os.access(note, os.W_OK) else "is read-only, so it was not marked"
+    return original, _marked(result, report, document, obstacle)
+
+
+def _marked(result: ProjectResult, report: Path, note: Document, obstacle: str | None) -> Document:
     for chosen in result.criteria:
         chosen.marked = None
-    if unsaved_in_emacs(note):
-        notices = [f"{short_path(note)} has unsaved changes in Emacs, so it was not marked; save it and run again"]
-    elif not os.access(note, os.W_OK):
-        notices = [f"{short_path(note)} is read-only, so it was not marked"]
-    else:
-        notices = mark(document, result, report)
+    notices = [f"{short_path(note.path)} {obstacle}"] if obstacle else mark(note, result, report)
     result.notices += (notice for notice in notices if notice not in result.notices)
-    return original, parse(document.text, note)
+    return parse(note.text, note.path)
 
 
 def _link_to_note(result: ProjectResult, files: list[Tangled], note: Document) -> None:

@@ -5,6 +5,8 @@ None of these changes a real file.
 
 import os
 import shlex
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,12 @@ from org_chaos.lab.errors import NoEvidence, Unsupported
 from org_chaos.org.document import Block, Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
+from org_chaos.pipeline.consent import Deeds, deeds
 from org_chaos.pipeline.notes import Place
+from org_chaos.pipeline.point import project_at
 from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.plan.blocks import BlockReader, is_chaos
-from org_chaos.plan.discover import projects_in
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.folders import folder_problem
 from org_chaos.plan.validate import build, check_keys
@@ -37,8 +40,17 @@ def try_keys(keys: dict[str, Any], folder: Path, settings: Settings) -> Verdict:
     return _hear(experiment, folder, (), [], settings, None)
 
 
-def run_block(document: Document, line: int, settings: Settings, keep: str | None = None) -> Verdict:
-    """Run the `chaos` block at a line, in the folder of the project or report around it, else the note's own."""
+def run_block(
+    document: Document,
+    line: int,
+    settings: Settings,
+    keep: str | None = None,
+    permit: Callable[[Deeds], None] = lambda deeds: None,
+) -> Verdict:
+    """Run the `chaos` block at a line, in the folder of the project or report around it, else the note's own.
+
+    `permit` first sees all that would be run, and may raise.
+    """
     block = next((b for b in document.blocks if is_chaos(b) and b.line <= line <= b.end_line), None)
     if not block:
         raise NoteError(Problem("there is no chaos block here", document.path, line))
@@ -48,17 +60,21 @@ def run_block(document: Document, line: int, settings: Settings, keep: str | Non
     folder, exclude = _surroundings(document, block)
     if problem := folder_problem(document, folder, block.line):
         raise NoteError(problem)
-    return _hear(experiment, folder, exclude, files_inside(folder, document), settings, keep)
+    files = files_inside(folder, document)
+    if experiment.commands:
+        permit(deeds(folder, None, [("this block", experiment)], files))
+    return _hear(experiment, folder, exclude, files, settings, keep)
+
+
+def place_to_keep(fracture_id: str) -> str:
+    """A new name for the folder that gets a fracture's broken state."""
+    return os.path.join(tempfile.gettempdir(), f"chaos-{fracture_id.replace(os.sep, '-')}-{os.urandom(3).hex()}")
 
 
 def replay_blocks(report: Place, fracture_id: str | None) -> tuple[Document, dict[str, Block]]:
     """A report, and the blocks of all its fractures or of those whose id starts with `fracture_id`."""
     document = read(Path(os.path.abspath(report)))
-    blocks = {
-        document.inherited(block.heading, "CUSTOM_ID"): block
-        for block in filter(is_chaos, document.blocks)
-        if document.inherited(block.heading, "CHAOS_FOLDER")
-    }
+    blocks = fractures_in(document)
     chosen = {name: block for name, block in blocks.items() if name.startswith(fracture_id or "")}
     if not chosen:
         message = f'no fracture has the id "{fracture_id}"; {suggest(fracture_id or "", blocks)}'
@@ -66,12 +82,20 @@ def replay_blocks(report: Place, fracture_id: str | None) -> tuple[Document, dic
     return document, chosen
 
 
+def fractures_in(report: Document) -> dict[str, Block]:
+    """The block that replays each fracture, by its id."""
+    return {
+        report.inherited(block.heading, "CUSTOM_ID"): block
+        for block in filter(is_chaos, report.blocks)
+        if report.inherited(block.heading, "CHAOS_FOLDER")
+    }
+
+
 def _surroundings(document: Document, block: Block) -> tuple[Path, tuple[str, ...]]:
     if stated := document.inherited(block.heading, "CHAOS_FOLDER"):
         exclude = shlex.split(document.inherited(block.heading, "CHAOS_EXCLUDE"))
         return Path(os.path.abspath(document.path.parent / stated)), tuple(exclude)
-    projects = {project.line: project for project in projects_in(document, CATALOGUE)}
-    for project in (projects[heading.line] for heading in block.heading.lineage() if heading.line in projects):
+    if project := project_at(document, block.line):
         if not project.path:
             raise NoteError(
                 *project.problems or [Problem("the project has no folder; set PROJECT_PATH", document.path)]

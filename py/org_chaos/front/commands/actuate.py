@@ -13,6 +13,7 @@ from org_chaos.front.commands.options import force_option, json_option, lab_opti
 @click.option("--only", metavar="TEXT", help="Only criteria with TEXT in their title.")
 @lab_options
 @json_option
+@click.option("--junit", metavar="FILE", help="Also write the results as JUnit XML.")
 @click.option("--strict", is_flag=True, help="A criterion with no experiment gives status 3.")
 @click.option("--no-write", is_flag=True, help="Change no real file.")
 @click.option("--dry-run", is_flag=True, help="List the commands and run none.")

@@ -17,17 +17,15 @@ from org_chaos.front.commands.options import json_option, lab_options
 @lab_options
 def replay(report: str, fracture_id: str | None, keep: bool, **options: Any) -> int:
     """Repeat one fracture of a report, or all of them."""
-    import tempfile
-
     from org_chaos.front.terminal import progress_bar, say, show_verdict
     from org_chaos.pipeline.settings import Settings
-    from org_chaos.pipeline.single import replay_blocks, run_block
+    from org_chaos.pipeline.single import place_to_keep, replay_blocks, run_block
     from org_chaos.report.results import exit_status
 
     document, blocks = replay_blocks(report, fracture_id)
     verdicts = []
     for name, block in blocks.items():
-        folder = os.path.join(tempfile.gettempdir(), f"chaos-{name}-{os.urandom(3).hex()}") if keep else None
+        folder = place_to_keep(name) if keep else None
         with progress_bar() as on_progress:
             verdicts.append(run_block(document, block.line, Settings(on_progress=on_progress, **options), folder))
         say(f"{name} {'breaks again' if verdicts[-1].name == 'fractured' else 'did not break'}:")

@@ -1,0 +1,213 @@
+;;; org-chaos-ask.el --- Asking the backend, and asking the user  -*- lexical-binding: t; -*-
+
+;;; Commentary:
+
+;; What all commands share: telling the backend where point is, showing
+;; its errors, and consent.  The backend runs nothing that was not agreed
+;; to.  It answers with a question, and the request is then sent again
+;; with the digests of what the user saw.
+
+;;; Code:
+
+(require 'org)
+(require 'org-chaos-backend)
+
+(defcustom org-chaos-notes nil
+  "The folder in which to look for projects by name.
+If nil, it is $ORG_CHAOS_NOTES, else notes/ in the current folder, else
+the current folder.  The projects of the current note always count."
+  :type '(choice (const :tag "The default" nil) directory)
+  :group 'org-chaos)
+
+(defcustom org-chaos-jobs nil
+  "How many trials run at once.  If nil, as many as there are cores."
+  :type '(choice (const :tag "All cores" nil) natnum)
+  :group 'org-chaos)
+
+(defcustom org-chaos-unconfined nil
+  "Whether to run commands even where the system cannot confine them."
+  :type 'boolean
+  :risky t
+  :group 'org-chaos)
+
+(defvar org-chaos--unbidden nil
+  "Non-nil while a skill acts, which is never consent by itself.")
+
+;;;; Where point is
+
+(defun org-chaos--file ()
+  "Return the file of the current buffer, if it has one on this machine."
+  (let ((file (buffer-file-name (buffer-base-buffer))))
+    (and file (not (file-remote-p file)) file)))
+
+(defun org-chaos--text (file)
+  "Return the current buffer, called FILE, as the backend wants it."
+  (save-restriction
+    (widen)
+    (list :file file :text (buffer-substring-no-properties (point-min) (point-max)))))
+
+(defun org-chaos--matches-p (regexp)
+  "Return non-nil if REGEXP, in any letter case, is anywhere in the buffer."
+  (let ((case-fold-search t))
+    (org-with-point-at 1 (save-match-data (re-search-forward regexp nil t)))))
+
+(defun org-chaos--may-be-note-p ()
+  "Return non-nil if the buffer is worth showing to the backend."
+  (and (derived-mode-p 'org-mode) (org-chaos--file)
+       (org-chaos--matches-p "^\\*+ +BUILD \\|:BUILD:\\|#\\+\\(?:PROPERTY: *\\)?BUILD\\|#\\+SETUPFILE:")))
+
+(defun org-chaos--here (&optional extension)
+  "Return the arguments for point and the buffer's text, saved or not.
+A buffer without a file gets a name that ends in EXTENSION, or .org."
+  (when (file-remote-p default-directory)
+    (user-error "Cannot use org-chaos in the remote folder %s" default-directory))
+  (let ((file (or (org-chaos--file) (expand-file-name (concat "unsaved" (or extension ".org"))))))
+    (list :file file :line (line-number-at-pos nil t) :buffers (vector (org-chaos--text file)))))
+
+(defun org-chaos--around ()
+  "Return the arguments for point, the folder of notes, and the unsaved notes."
+  (let* ((file (and (derived-mode-p 'org-mode) (org-chaos--file)))
+         (here (or (buffer-base-buffer) (current-buffer)))
+         (default-directory (if (file-remote-p default-directory) "~/" default-directory)))
+    (list :file file :line (line-number-at-pos nil t)
+          :notes (expand-file-name (or org-chaos-notes
+                                       (org-string-nw-p (getenv "ORG_CHAOS_NOTES"))
+                                       (if (file-directory-p "notes") "notes" ".")))
+          :buffers (vconcat
+                    (mapcan (lambda (buffer)
+                              (with-current-buffer buffer
+                                (when (if (eq buffer here)
+                                          (and file (or (buffer-modified-p) (not (file-exists-p file))))
+                                        (and buffer-file-name (buffer-modified-p) (org-chaos--may-be-note-p)))
+                                  (list (org-chaos--text buffer-file-name)))))
+                            (buffer-list))))))
+
+;;;; Showing text
+
+(defun org-chaos--display (name text mode &optional folder)
+  "Show TEXT in the buffer NAME, in MODE and FOLDER, and return its window."
+  (with-current-buffer (get-buffer-create name)
+    (let ((inhibit-read-only t))
+      (erase-buffer)
+      (insert text))
+    (goto-char (point-min))
+    (setq default-directory (or folder (expand-file-name "~/")))
+    (funcall mode)
+    (set-buffer-modified-p nil)
+    (display-buffer (current-buffer) '(nil (inhibit-same-window . t)))))
+
+(defun org-chaos--show-prompt (prompt)
+  "Show PROMPT, and put it on the kill ring."
+  (kill-new prompt)
+  (org-chaos--display "*Chaos prompt*" prompt #'special-mode)
+  (message "The prompt is on the kill ring; nothing was sent"))
+
+(defun org-chaos--complain (text)
+  "Show the error TEXT.  Mistakes in files get a buffer, for `next-error'."
+  (when (string-match-p "^[^\n]+:[0-9]+: .*\n" text)
+    (org-chaos--display "*Chaos problems*" (concat text "\n") #'compilation-mode))
+  (message "org-chaos: %s" text))
+
+;;;; Consent
+
+(defun org-chaos--confirm (text)
+  "Show TEXT, and return non-nil if the user agrees to run it."
+  (if noninteractive
+      (ignore-errors (yes-or-no-p (concat text "\nRun this on your system? ")))
+    (save-window-excursion
+      (let* ((window (org-chaos--display "*Chaos consent*" text #'special-mode))
+             (other-window-scroll-buffer (get-buffer "*Chaos consent*")))
+        (with-current-buffer other-window-scroll-buffer
+          (setq-local font-lock-defaults '((("^\\* .*" . 'bold)) t)
+                      truncate-lines nil
+                      truncate-partial-width-windows nil
+                      word-wrap t)
+          (font-lock-mode))
+        (unwind-protect
+            (yes-or-no-p (format "Run this on your system%s? "
+                                 (if (and window (pos-visible-in-window-p
+                                                  (1+ (buffer-size other-window-scroll-buffer)) window))
+                                     ""
+                                   (substitute-command-keys " (\\[scroll-other-window] shows more)"))))
+          (kill-buffer "*Chaos consent*"))))))
+
+(defun org-chaos--policy ()
+  "Return what decides about consent for a request that is made now.
+A script that calls a command in batch mode has given its consent."
+  (if (and noninteractive (not org-chaos--unbidden))
+      'given
+    (default-value 'org-confirm-babel-evaluate)))
+
+(defun org-chaos--grant (question policy arguments)
+  "Return ARGUMENTS with the answer to QUESTION, or signal that it was no.
+POLICY is from `org-chaos--policy'.  Only a spoken yes is remembered."
+  (let* ((text (plist-get question :text))
+         (note (find-buffer-visiting (plist-get question :file)))
+         (ask (cond ((eq policy 'given) nil)
+                    ((and note (local-variable-p 'org-confirm-babel-evaluate note))
+                     (buffer-local-value 'org-confirm-babel-evaluate note))
+                    (t policy))))
+    (when (functionp ask)
+      (setq ask (with-current-buffer (or note (current-buffer))
+                  (funcall ask "chaos" text))))
+    (when (and ask (not (org-chaos--confirm text)))
+      (user-error "Nothing was run"))
+    (thread-first (copy-sequence arguments)
+                  (plist-put :granted (vconcat (plist-get question :digests)))
+                  (plist-put :lasting (and ask t)))))
+
+;;;; Asking the backend
+
+(defun org-chaos--result (answer)
+  "Return the result in ANSWER, or signal its error."
+  (cond ((plist-get answer :cancelled) (user-error "The run was cancelled"))
+        ((plist-get answer :error) (user-error "%s" (plist-get answer :error)))
+        (t (plist-get answer :result))))
+
+(defun org-chaos--with-options (arguments)
+  "Return ARGUMENTS and the user's options for a run."
+  `(:jobs ,org-chaos-jobs :unconfined ,(and org-chaos-unconfined t) ,@arguments))
+
+(defun org-chaos--ask (method arguments &optional progress)
+  "Wait for the result of METHOD with the plist ARGUMENTS.
+PROGRESS is the first text for the mode line, if this is a run."
+  (let (answer)
+    (setq arguments (org-chaos--with-options arguments))
+    (while (plist-get (setq answer (org-chaos--wait method arguments progress)) :consent)
+      (setq arguments (org-chaos--grant (plist-get answer :consent) (org-chaos--policy) arguments)))
+    (org-chaos--result answer)))
+
+(defun org-chaos--soon (function &optional needs-user)
+  "Call FUNCTION outside the current command, and show its errors.
+If it NEEDS-USER, wait until the minibuffer is free."
+  (run-at-time (if (and needs-user (active-minibuffer-window)) 0.5 0) nil
+               (lambda ()
+                 (if (and needs-user (active-minibuffer-window))
+                     (org-chaos--soon function t)
+                   (condition-case failure
+                       (let ((inhibit-quit nil)) (funcall function))
+                     (user-error (org-chaos--complain (error-message-string failure)))
+                     (quit (message "org-chaos: quit")))))))
+
+(defun org-chaos--then (method arguments progress callback)
+  "Send METHOD with the plist ARGUMENTS, and later call CALLBACK with its result.
+In batch mode, wait, and return what CALLBACK returns.  PROGRESS is as
+for `org-chaos--ask'."
+  (if noninteractive
+      (funcall callback (org-chaos--ask method arguments progress))
+    (let ((policy (org-chaos--policy)))
+      (cl-labels ((send (arguments)
+                        (org-chaos--send method arguments (apply-partially #'receive arguments) progress))
+                  (receive (arguments answer)
+                           (let ((question (plist-get answer :consent)))
+                             (org-chaos--soon
+                              (lambda ()
+                                (if question
+                                    (send (org-chaos--grant question policy arguments))
+                                  (funcall callback (org-chaos--result answer))))
+                              question))))
+        (send (org-chaos--with-options arguments))))
+    nil))
+
+(provide 'org-chaos-ask)
+;;; org-chaos-ask.el ends here

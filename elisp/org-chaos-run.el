@@ -1,0 +1,148 @@
+;;; org-chaos-run.el --- Actuating, and working on fractures  -*- lexical-binding: t; -*-
+
+;;; Commentary:
+
+;; The commands that run a project, a criterion or a fracture.
+
+;;; Code:
+
+(require 'org-chaos-ask)
+(require 'org-chaos-buffer)
+
+(defvar org-chaos-after-actuate-functions nil
+  "Functions that get the results of each run, as a plist.
+It has the keys of `org-chaos actuate --json', with :summary and :status.")
+
+;;;; Actuating
+
+(defun org-chaos--project (results key)
+  "Return the value of KEY for the project in RESULTS."
+  (plist-get (car (plist-get results :projects)) key))
+
+(defun org-chaos--actuate (arguments)
+  "Actuate what the plist ARGUMENTS name, then publish and show the results."
+  (org-chaos--then "actuate" arguments "starting"
+                   (lambda (results)
+                     (mapc #'org-chaos--refresh (plist-get results :tangled))
+                     (if (plist-get results :run)
+                         (org-chaos--publish (plist-get results :run) (org-chaos--project results :note))
+                       (org-chaos--show results)))))
+
+(defun org-chaos--version (note)
+  "Return a value that is new after each edit of NOTE in Emacs."
+  (when-let* ((buffer (org-chaos--refresh note)))
+    (list buffer (buffer-chars-modified-tick buffer) (buffer-local-value 'buffer-read-only buffer))))
+
+(defun org-chaos--publish (run note)
+  "Have the report of RUN written, and mark NOTE as it is by now."
+  (pcase-let* ((version (org-chaos--version note))
+               (`(,buffer ,_ ,read-only) version))
+    (org-chaos--then
+     "publish"
+     (list :run run :read_only (and read-only t)
+           :buffers (and buffer (with-current-buffer buffer (vector (org-chaos--text note)))))
+     nil
+     (lambda (results)
+       (if (not (equal version (org-chaos--version note)))
+           (org-chaos--publish run note)
+         (when-let* ((edits (plist-get results :edits)))
+           (with-current-buffer buffer (org-chaos--edit edits)))
+         (org-chaos--show results))))))
+
+(defun org-chaos--show (results)
+  "Show the RESULTS of a run, and return them."
+  (let* ((name (org-chaos--project results :name))
+         (reason (org-chaos--project results :reason))
+         (report (org-chaos--project results :report))
+         (output (org-string-nw-p (plist-get results :output)))
+         (remarks (org-chaos--project results :notices)))
+    (cond ((and noninteractive output) (push output remarks))
+          (output (org-chaos--display "*Chaos tests*" output #'compilation-mode
+                                      (file-name-as-directory (org-chaos--project results :path))))
+          ((and report (or (not noninteractive) (find-buffer-visiting report)))
+           (with-current-buffer (org-chaos--report-buffer report)
+             (unless (verify-visited-file-modtime)
+               (push "The report's buffer has changes of yours; revert it to see the new report" remarks))
+             (display-buffer (current-buffer) '(nil (inhibit-same-window . t))))))
+    (run-hook-with-args 'org-chaos-after-actuate-functions results)
+    (message "%s" (string-join (cons (if reason
+                                         (format "%s is not ready: %s" name reason)
+                                       (format "%s: %s" name (plist-get results :summary)))
+                                     remarks)
+                               "\n")))
+  results)
+
+(defun org-chaos--read-name ()
+  "Ask for the name of a project, and offer the one at point."
+  (let* ((known (org-chaos--ask "names" (org-chaos--around)))
+         (names (plist-get known :names))
+         (default (or (plist-get known :default) (and (null (cdr names)) (car names))))
+         (completion-ignore-case t))
+    (completing-read (format-prompt "Actuate project" default) names nil t nil nil default)))
+
+;;;###autoload
+(defun chaos-actuate (project-name &optional force)
+  "Tangle, test and attack the project PROJECT-NAME, and show its report.
+Each criterion that survives becomes DONE.  The note counts as it is in
+its buffer, saved or not.  With FORCE, the prefix argument, tangled
+files are overwritten even if they were edited.
+
+The run goes on in the background, where `org-chaos-cancel' can end it.
+In batch mode, wait for it, and return its results as a plist."
+  (interactive (list (org-chaos--read-name) current-prefix-arg))
+  (org-chaos--actuate `(:name ,(format "%s" project-name) :force ,(and force t) ,@(org-chaos--around))))
+
+(defun org-chaos--around-point ()
+  "Return the arguments for a command that works on the Org heading at point."
+  (unless (and (derived-mode-p 'org-mode) (org-chaos--file))
+    (user-error "%s is not a saved Org note or report" (buffer-name)))
+  (org-chaos--refresh (org-chaos--file))
+  (org-chaos--around))
+
+;;;###autoload
+(defun org-chaos-actuate-criterion (&optional force)
+  "Actuate only the criterion at point.
+The report keeps the other results.  FORCE is as for `chaos-actuate'."
+  (interactive "P")
+  (org-chaos--actuate `(:force ,(and force t) ,@(org-chaos--around-point))))
+
+;;;; Fractures
+
+;;;###autoload
+(defun org-chaos-replay ()
+  "Repeat the fracture at point, and open the files as it left them in Dired.
+On a criterion in a note, that is its worst fracture.  The folder is
+yours to remove."
+  (interactive)
+  (org-chaos--then "replay" (org-chaos--around-point) "replaying"
+                   (lambda (replay)
+                     (let ((folder (plist-get replay :folder)))
+                       (when folder
+                         (display-buffer (dired-noselect folder) '(nil (inhibit-same-window . t))))
+                       (if folder
+                           (message "%s breaks again; this is what it leaves" (plist-get replay :id))
+                         (message "%s did not break: %s" (plist-get replay :id) (plist-get replay :text)))
+                       folder))))
+
+;;;###autoload
+(defun org-chaos-keep-fracture ()
+  "Add the fracture at point to its criterion as a regression block, and go there.
+The block tries every point of the fault, so that it can hold after a fix."
+  (interactive)
+  (let* ((block (org-chaos--ask "keep" (org-chaos--around-point)))
+         (file (plist-get block :file))
+         (text (plist-get block :text)))
+    (pop-to-buffer (or (org-chaos--refresh file) (find-file-noselect file)))
+    (widen)
+    (push-mark nil t)
+    (goto-char (point-min))
+    (forward-line (1- (plist-get block :line)))
+    (if (string-empty-p text)
+        (message "This fracture is kept already")
+      (org-chaos--as-one-step (insert (if (bolp) "" "\n") text))
+      (search-forward "#+NAME:")
+      (beginning-of-line))
+    (org-reveal '(4))))
+
+(provide 'org-chaos-run)
+;;; org-chaos-run.el ends here

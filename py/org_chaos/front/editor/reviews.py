@@ -1,0 +1,69 @@
+"""Design reviews. The reviewer is imported late, since most editing never needs it."""
+
+import re
+
+from org_chaos.front.editor.request import Request
+from org_chaos.pipeline.point import project_at
+from org_chaos.report.results import Json
+
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
+_HEADING = re.compile(r" {0,3}(#{1,6})(?:\s|$)")
+
+
+def review(request: Request) -> Json:
+    from org_chaos.review.api import review_text
+
+    fields = request.fields
+    found = review_text(
+        _proposal(request),
+        request.file,
+        lens=fields["lens"],
+        llm=fields.get("llm"),
+        answer=fields.get("answer"),
+        form="org",
+        cancel=request.settings.cancel,
+    )
+    return {"text": found.text, "status": found.exit_status}
+
+
+def prompt(request: Request) -> str:
+    from org_chaos.review.api import prompt_for_text
+
+    return str(prompt_for_text(_proposal(request), request.file, lens=request.fields["lens"]))
+
+
+def project_prompt(request: Request) -> str | None:
+    from org_chaos.review.api import prompt_for_project
+
+    project = project_at(request.document(), request.line)
+    return str(prompt_for_project(project)) if project else None
+
+
+def _proposal(request: Request) -> str:
+    """The `whole` text, the lines of a `region`, or the part at point. Empty lines keep it at its own line numbers."""
+    lines = (request.text(request.file) or "").split("\n")
+    first, last = request.fields.get("region") or (1, len(lines))
+    if not request.fields.get("whole") and not request.fields.get("region"):
+        headings = _headings(request, lines)
+        if above := [(line, level) for line, level in headings if line <= request.line]:
+            first, depth = above[-1]
+            last = next((line - 1 for line, level in headings if line > first and level <= depth), last)
+    return "\n" * (first - 1) + "\n".join(lines[first - 1 : last]).removesuffix("\n") + "\n"
+
+
+def _headings(request: Request, lines: list[str]) -> list[tuple[int, int]]:
+    """The line and level of each."""
+    suffix = request.file.suffix.lower()
+    if suffix == ".org":
+        return [(heading.line, heading.level) for heading in request.document().root.subtree() if heading.level]
+    return _markdown_headings(lines) if suffix in (".md", ".markdown") else []
+
+
+def _markdown_headings(lines: list[str]) -> list[tuple[int, int]]:
+    found, fence = [], None
+    for number, line in enumerate(lines, 1):
+        if mark := _FENCE.match(line):
+            fence = mark[1] if not fence else None if mark[1].startswith(fence) else fence
+        elif not fence and (heading := _HEADING.match(line)):
+            found.append((number, len(heading[1])))
+    return found

@@ -1,0 +1,31 @@
+"""What is remembered between runs of an editor: consents, and what the skill has seen. Its loss costs a question."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from org_chaos.files import write_atomically
+from org_chaos.pipeline import ownership
+
+
+def digest(*values: object) -> str:
+    return ownership.digest(json.dumps(values, sort_keys=True, default=str).encode())[:32]
+
+
+def recall(*subject: object) -> list[str]:
+    try:
+        return _record(subject).read_text(errors="replace").split()
+    except OSError:
+        return []
+
+
+def store(words: list[str], *subject: object) -> None:
+    record = _record(subject)
+    with contextlib.suppress(OSError):
+        if words != recall(*subject):
+            record.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(record, "\n".join(words).encode(), 0o600)
+
+
+def _record(subject: tuple[object, ...]) -> Path:
+    return ownership._state_folder() / "editor" / digest(*subject)

@@ -1,0 +1,16 @@
+"""What a line of a note belongs to."""
+
+from org_chaos.org.document import Document
+from org_chaos.pipeline.scan import CATALOGUE
+from org_chaos.plan.discover import projects_in
+from org_chaos.plan.project import Criterion, Project
+
+
+def project_at(note: Document, line: int) -> Project | None:
+    projects = {project.line: project for project in projects_in(note, CATALOGUE)}
+    return next((projects[above.line] for above in note.heading_at(line).lineage() if above.line in projects), None)
+
+
+def criterion_at(note: Document, project: Project, line: int) -> Criterion | None:
+    criteria = {criterion.line: criterion for criterion in project.criteria}
+    return next((criteria[above.line] for above in note.heading_at(line).lineage() if above.line in criteria), None)
