@@ -115,21 +115,21 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
   (if noninteractive
       (ignore-errors (yes-or-no-p (concat text "\nRun this on your system? ")))
     (save-window-excursion
-      (let* ((window (org-chaos--display "*Chaos consent*" text #'special-mode))
-             (other-window-scroll-buffer (get-buffer "*Chaos consent*")))
-        (with-current-buffer other-window-scroll-buffer
-          (setq-local font-lock-defaults '((("^\\* .*" . 'bold)) t)
-                      truncate-lines nil
-                      truncate-partial-width-windows nil
-                      word-wrap t)
-          (font-lock-mode))
-        (unwind-protect
+      (org-chaos--display "*Chaos consent*" text #'special-mode)
+      (pop-to-buffer "*Chaos consent*") ; The minibuffer scrolls the window that was selected.
+      (setq-local font-lock-defaults '((("^\\* .*" . 'bold)) t)
+                  truncate-lines nil
+                  truncate-partial-width-windows nil
+                  word-wrap t)
+      (font-lock-mode)
+      (unwind-protect
+          (let ((use-dialog-box nil)     ; It would cover the text, and keep it from scrolling.
+                (use-short-answers nil)) ; The question may come while the user is typing.
             (yes-or-no-p (format "Run this on your system%s? "
-                                 (if (and window (pos-visible-in-window-p
-                                                  (1+ (buffer-size other-window-scroll-buffer)) window))
+                                 (if (pos-visible-in-window-p (point-max))
                                      ""
-                                   (substitute-command-keys " (\\[scroll-other-window] shows more)"))))
-          (kill-buffer "*Chaos consent*"))))))
+                                   (substitute-command-keys " (\\[scroll-other-window] shows more)")))))
+        (kill-buffer "*Chaos consent*")))))
 
 (defun org-chaos--policy ()
   "Return what decides about consent for a request that is made now.
@@ -138,23 +138,29 @@ A script that calls a command in batch mode has given its consent."
       'given
     (default-value 'org-confirm-babel-evaluate)))
 
-(defun org-chaos--grant (question policy arguments)
-  "Return ARGUMENTS with the answer to QUESTION, or signal that it was no.
-POLICY is from `org-chaos--policy'.  Only a spoken yes is remembered."
-  (let* ((text (plist-get question :text))
-         (note (find-buffer-visiting (plist-get question :file)))
+(defun org-chaos--must-ask-p (question policy)
+  "Return non-nil if QUESTION is for the user, under POLICY.
+That is from `org-chaos--policy'; a local value in the note beats it."
+  (let* ((note (find-buffer-visiting (plist-get question :file)))
          (ask (cond ((eq policy 'given) nil)
                     ((and note (local-variable-p 'org-confirm-babel-evaluate note))
                      (buffer-local-value 'org-confirm-babel-evaluate note))
                     (t policy))))
-    (when (functionp ask)
-      (setq ask (with-current-buffer (or note (current-buffer))
-                  (funcall ask "chaos" text))))
-    (when (and ask (not (org-chaos--confirm text)))
-      (user-error "Nothing was run"))
-    (thread-first (copy-sequence arguments)
-                  (plist-put :granted (vconcat (plist-get question :digests)))
-                  (plist-put :lasting (and ask t)))))
+    (if (functionp ask)
+        (with-current-buffer (or note (current-buffer))
+          (with-demoted-errors "org-confirm-babel-evaluate: %S"
+            (setq ask (funcall ask "chaos" (plist-get question :text))))
+          ask)
+      ask)))
+
+(defun org-chaos--grant (question ask arguments)
+  "Return ARGUMENTS with a yes to QUESTION.
+If ASK, get it from the user or signal; only such a yes is remembered."
+  (when (and ask (not (org-chaos--confirm (plist-get question :text))))
+    (user-error "Nothing was run"))
+  (thread-first (copy-sequence arguments)
+                (plist-put :granted (vconcat (plist-get question :digests)))
+                (plist-put :lasting (and ask t))))
 
 ;;;; Asking the backend
 
@@ -171,10 +177,12 @@ POLICY is from `org-chaos--policy'.  Only a spoken yes is remembered."
 (defun org-chaos--ask (method arguments &optional progress)
   "Wait for the result of METHOD with the plist ARGUMENTS.
 PROGRESS is the first text for the mode line, if this is a run."
-  (let (answer)
+  (let (answer question)
     (setq arguments (org-chaos--with-options arguments))
-    (while (plist-get (setq answer (org-chaos--wait method arguments progress)) :consent)
-      (setq arguments (org-chaos--grant (plist-get answer :consent) (org-chaos--policy) arguments)))
+    (while (setq answer (org-chaos--wait method arguments progress)
+                 question (plist-get answer :consent))
+      (setq arguments (org-chaos--grant question (org-chaos--must-ask-p question (org-chaos--policy))
+                                        arguments)))
     (org-chaos--result answer)))
 
 (defun org-chaos--soon (function &optional needs-user)
@@ -195,19 +203,24 @@ In batch mode, wait, and return what CALLBACK returns.  PROGRESS is as
 for `org-chaos--ask'."
   (if noninteractive
       (funcall callback (org-chaos--ask method arguments progress))
-    (let ((policy (org-chaos--policy)))
-      (cl-labels ((send (arguments)
-                        (org-chaos--send method arguments (apply-partially #'receive arguments) progress))
-                  (receive (arguments answer)
-                           (let ((question (plist-get answer :consent)))
-                             (org-chaos--soon
-                              (lambda ()
-                                (if question
-                                    (send (org-chaos--grant question policy arguments))
-                                  (funcall callback (org-chaos--result answer))))
-                              question))))
-        (send (org-chaos--with-options arguments))))
+    (org-chaos--pursue method (org-chaos--with-options arguments) progress callback (org-chaos--policy))
     nil))
+
+(defun org-chaos--pursue (method arguments progress callback policy)
+  "Send METHOD, and send it again if it gets the consent that POLICY wants.
+ARGUMENTS, PROGRESS and CALLBACK are as for `org-chaos--then'."
+  (org-chaos--send
+   method arguments
+   (lambda (answer)
+     (let* ((question (plist-get answer :consent))
+            (ask (and question (org-chaos--must-ask-p question policy)))
+            (again (lambda ()
+                     (org-chaos--pursue method (org-chaos--grant question ask arguments)
+                                        progress callback policy))))
+       (cond ((not question) (org-chaos--soon (lambda () (funcall callback (org-chaos--result answer)))))
+             (ask (org-chaos--soon again 'needs-user))
+             (t (funcall again)))))
+   progress))
 
 (provide 'org-chaos-ask)
 ;;; org-chaos-ask.el ends here

@@ -44,7 +44,7 @@
 
 (cl-defstruct (org-chaos--request (:constructor org-chaos--make-request) (:copier nil))
   "An unanswered request.  One with a PROGRESS is a run, and shows in the mode line."
-  id json callback progress)
+  id json callback progress cancelled)
 
 (defvar org-chaos--process nil "The backend's process.")
 (defvar org-chaos--manager nil "The EPC connection, once the backend listens.")
@@ -170,12 +170,24 @@ The next command starts another, with the environment as it is then."
         (json-false nil) (json-null nil))
     (json-read-from-string text)))
 
+(defun org-chaos--as-unicode (value)
+  "Return VALUE with one code point for each character of its strings.
+Positions must mean the same to the backend.  A byte that is no
+character becomes a surrogate, as in Python."
+  (cond ((stringp value)
+         (replace-regexp-in-string
+          "[^\0-\ud7ff\ue000-\U0010ffff]"
+          (lambda (odd) (string (if (>= (aref odd 0) #x3fff80) (+ #xdc00 (logand (aref odd 0) 255)) #xfffd)))
+          (string-to-multibyte (substring-no-properties value)) t t))
+        ((vectorp value) (vconcat (mapcar #'org-chaos--as-unicode value)))
+        ((consp value) (mapcar #'org-chaos--as-unicode value))
+        (t value)))
+
 (defun org-chaos--encode (plist)
-  "Return PLIST as JSON.  A byte that is no character is spelled as Python does."
+  "Return PLIST as JSON."
   (let ((json-encoding-pretty-print nil) (json-null nil))
-    (replace-regexp-in-string
-     "[\x3fff80-\x3fffff]" (lambda (byte) (format "\\udc%x" (logand (aref byte 0) 255)))
-     (string-to-multibyte (substring-no-properties (json-encode plist))) t t)))
+    (replace-regexp-in-string "[\udc80-\udcff]" (lambda (surrogate) (format "\\u%x" (aref surrogate 0)))
+                              (json-encode (org-chaos--as-unicode plist)) t t)))
 
 (defun org-chaos--settle (request answer)
   "Hand ANSWER to the callback of REQUEST, once."
@@ -183,7 +195,9 @@ The next command starts another, with the environment as it is then."
     (setq org-chaos--pending (remq request org-chaos--pending))
     (when (org-chaos--request-progress request)
       (org-chaos--update-mode-line))
-    (funcall (org-chaos--request-callback request) answer)))
+    ;; The answer may have crossed the wish to cancel.
+    (funcall (org-chaos--request-callback request)
+             (if (org-chaos--request-cancelled request) '(:cancelled t) answer))))
 
 (defun org-chaos--transmit (request)
   "Put REQUEST on the wire."
@@ -226,6 +240,8 @@ Quitting cancels the work.  PROGRESS is as for `org-chaos--send'."
 
 (defun org-chaos--cancel (requests)
   "Tell the backend to give up REQUESTS."
+  (dolist (request requests)
+    (setf (org-chaos--request-cancelled request) t))
   (when (process-live-p org-chaos--process)
     (org-chaos--send "cancel" (list :ids (vconcat (mapcar #'org-chaos--request-id requests)))
                      #'ignore)))

@@ -10,6 +10,7 @@
 (require 'org-element)
 (require 'org-src)
 (require 'org-chaos-ask)
+(require 'org-chaos-buffer)
 
 (declare-function flymake-diag-region "flymake")
 (declare-function flymake-make-diagnostic "flymake")
@@ -92,7 +93,8 @@
   "Turn on Flymake, if the user wants that and the buffer has a use for it."
   (when (and org-chaos-flymake (not noninteractive) (not (bound-and-true-p flymake-mode))
              (or (org-src-edit-buffer-p)
-                 (and (org-chaos--file) (org-chaos--matches-p org-chaos--block-regexp))))
+                 (and (org-chaos--file) (not (org-chaos--report-p))
+                      (org-chaos--matches-p org-chaos--block-regexp))))
     (remove-hook 'after-save-hook #'org-chaos--start-flymake t) ; Once, so that it can be turned off.
     (flymake-mode)))
 

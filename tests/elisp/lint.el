@@ -9,7 +9,9 @@
 (require 'epc)
 
 (defconst lint-waived
-  '("\"chaos-actuate\" doesn't start with"  ; The command's published name.
+  '("\"chaos-actuate\" doesn't start with"  ; Published names.
+    "\"trigger-skill-chaos\" doesn't start with"
+    "\"neuro-skill-chaos\" doesn't start with"
     "This makes the package uninstallable"  ; Old versions of package-lint have not heard of Emacs 28.
     "Package should have a Homepage or URL header"
     "Package epc is not installable")       ; Asked of an archive, which needs the network.

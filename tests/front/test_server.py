@@ -28,10 +28,19 @@ def test_the_backend_listens_on_loopback_only_and_ends_with_its_input(backend):
     assert server.wait(60) == 0
 
 
-def test_nothing_runs_without_the_token(backend):
+def test_nothing_runs_without_the_token_or_without_consent(backend):
     _, token, ask = backend
     path = note({"TODO A": BY_RENAME})
     request = {"method": "actuate", "name": "demo", "notes": str(path)}
     assert ask(**request) == ask(**request, token="é") == {"error": "the request has no valid token"}
-    assert "TODO A" in path.read_text()
-    assert ask(**request, token=token)["result"]["summary"] == "1 held"
+    granted = ask(**request, token=token)["consent"]["digests"]
+    assert ask(**request, token=token, granted=granted)["result"]["summary"] == "1 held"
+
+
+def test_a_cancellation_that_overtakes_its_request_still_counts(backend):
+    _, token, ask = backend
+    request = {"token": token, "method": "block", "file": str(note({"TODO A": BY_RENAME})), "line": 8}
+    granted = ask(**request)["consent"]["digests"]
+    ask(token=token, method="cancel", ids=[7])
+    assert ask(**request, id=7, granted=granted) == {"cancelled": True}
+    assert ask(**request, id=8, granted=granted)["result"].startswith("held")
