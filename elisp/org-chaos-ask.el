@@ -84,8 +84,13 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
 
 ;;;; Showing text
 
+(defun org-chaos--expose (buffer)
+  "Have BUFFER in a window, and leave the user where they are."
+  (unless (get-buffer-window buffer)
+    (display-buffer buffer '(nil (inhibit-same-window . t)))))
+
 (defun org-chaos--display (name text mode &optional folder)
-  "Show TEXT in the buffer NAME, in MODE and FOLDER, and return its window."
+  "Show TEXT in the buffer NAME, in MODE and FOLDER."
   (with-current-buffer (get-buffer-create name)
     (let ((inhibit-read-only t))
       (erase-buffer)
@@ -94,7 +99,7 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
     (setq default-directory (or folder (expand-file-name "~/")))
     (funcall mode)
     (set-buffer-modified-p nil)
-    (display-buffer (current-buffer) '(nil (inhibit-same-window . t)))))
+    (org-chaos--expose (current-buffer))))
 
 (defun org-chaos--show-prompt (prompt)
   "Show PROMPT, and put it on the kill ring."

@@ -63,7 +63,7 @@ It has the keys of `org-chaos actuate --json', with :summary and :status.")
            (with-current-buffer (org-chaos--report-buffer report)
              (unless (verify-visited-file-modtime)
                (push "The report's buffer has changes of yours; revert it to see the new report" remarks))
-             (display-buffer (current-buffer) '(nil (inhibit-same-window . t))))))
+             (org-chaos--expose (current-buffer)))))
     (run-hook-with-args 'org-chaos-after-actuate-functions results)
     (message "%s" (string-join (cons (if reason
                                          (format "%s is not ready: %s" name reason)
@@ -117,11 +117,10 @@ yours to remove."
   (org-chaos--then "replay" (org-chaos--around-point) "replaying"
                    (lambda (replay)
                      (let ((folder (plist-get replay :folder)))
-                       (when folder
-                         (display-buffer (dired-noselect folder) '(nil (inhibit-same-window . t))))
-                       (if folder
-                           (message "%s breaks again; this is what it leaves" (plist-get replay :id))
-                         (message "%s did not break: %s" (plist-get replay :id) (plist-get replay :text)))
+                       (if (not folder)
+                           (message "%s did not break: %s" (plist-get replay :id) (plist-get replay :text))
+                         (org-chaos--expose (dired-noselect folder))
+                         (message "%s breaks again; this is what it leaves" (plist-get replay :id)))
                        folder))))
 
 ;;;###autoload

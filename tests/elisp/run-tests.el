@@ -121,7 +121,8 @@
       (should (= (how-many "^#\\+NAME: regression-" (point-min) (point-max)) 1))
       (test-replace "open('grüße', 'w')" "open('draft', 'w')")
       (test-replace "f.close()" "f.close()\nimport os; os.rename('draft', 'grüße')")
-      (should (length= (plist-get (car (org-chaos--project (chaos-actuate "Café ☕") :criteria)) :experiments) 2))
+      (with-current-buffer "Chaos_Report.org"
+        (should (length= (plist-get (car (org-chaos--project (chaos-actuate "Café ☕") :criteria)) :experiments) 2)))
       (should (test-has "** DONE Grüße"))
       (should (test-has "Proceed" (test-text "Chaos_Report.org")))
       (should-not test-questions))))

@@ -26,6 +26,10 @@ def report_path(folder: Path) -> Path:
     return folder / "docs" / "Chaos_Report.org"
 
 
+def note_of(report: Path, part: Json) -> Path:
+    return Path(os.path.abspath(report.parent / part["note"]))
+
+
 def last_results(project: Project) -> list[Json]:
     """What the report says of the project's criteria, if there is one."""
     if not project.path:
@@ -35,7 +39,7 @@ def last_results(project: Project) -> list[Json]:
         parts = [part for part in saved_parts(report) if part["name"] == project.name]
     except NoteError:
         return []
-    own = (part for part in parts if os.path.realpath(report.parent / part["note"]) == os.path.realpath(project.note))
+    own = (part for part in parts if os.path.realpath(note_of(report, part)) == os.path.realpath(project.note))
     return [criterion for part in own for criterion in _as_in_note(part, project)["criteria"]]
 
 

@@ -1,13 +1,12 @@
 """The fracture at point: the one around it in a report, or the worst of the criterion around it in a note."""
 
 import os
-from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.front.editor.blocks import verdict_text
 from org_chaos.front.editor.request import Request
 from org_chaos.org.document import Document
-from org_chaos.pipeline.publish import last_results, report_path
+from org_chaos.pipeline.publish import last_results, note_of, report_path
 from org_chaos.pipeline.regression import regression
 from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.single import fractures_in, place_to_keep, run_block
@@ -28,7 +27,7 @@ def keep(request: Request) -> Json:
     report, name = _at_point(request)
     for part in saved_parts(report.path):
         for saved, fracture in ((c, f) for c in part["criteria"] for f in c["fractures"] if f["id"] == name):
-            note = request.document(Path(os.path.abspath(report.path.parent / part["note"])))
+            note = request.document(note_of(report.path, part))
             criteria = (c for p in projects_in(note, CATALOGUE) if p.name == part["name"] for c in p.criteria)
             if criterion := next((c for c in criteria if c.identity == (saved["title"], saved["occurrence"])), None):
                 block = regression(note, criterion, fracture, fractures_in(report)[name])

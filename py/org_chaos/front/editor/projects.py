@@ -10,18 +10,19 @@ from org_chaos.org.document import Document
 from org_chaos.pipeline import memory
 from org_chaos.pipeline.notes import default_folder
 from org_chaos.pipeline.point import project_at
-from org_chaos.pipeline.publish import last_results, report_path
+from org_chaos.pipeline.publish import last_results, note_of, report_path
 from org_chaos.pipeline.scan import CATALOGUE, select
 from org_chaos.pipeline.settings import files_inside
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.project import Project
 from org_chaos.report.results import Json
+from org_chaos.report.saved import saved_parts
 
 
 def names(request: Request) -> Json:
     """Every project's name, and the one to offer."""
     own = _own(request)
-    here = (project_at(request.document(), request.line) or own[0]) if own else _reported(request)
+    here = (project_at(request.document(), request.line) or own[0]) if own else None
     try:
         found = own + _in_folder(request, [])
     except NoteError:
@@ -54,7 +55,8 @@ def named(request: Request) -> Project:
 def overview(request: Request) -> Json:
     problems: list[Problem] = []
     own = _own(request)
-    others = [project for project in _in_folder(request, problems) if not own or not _same(project.note, request.file)]
+    listed = {(os.path.realpath(project.note), project.line) for project in own}
+    others = [p for p in _in_folder(request, problems) if (os.path.realpath(p.note), p.line) not in listed]
     notes = {note: request.document(note) for note in {project.note for project in own + others}}
     rows = [_row(project, notes[project.note]) for project in own + others]
     return {"projects": rows, "problems": list(map(str, in_order(problems)))}
@@ -99,14 +101,14 @@ def _mark(note: Document, project: Project) -> str:
 
 
 def _own(request: Request) -> list[Project]:
-    return projects_in(request.document(), CATALOGUE) if request.fields.get("file") else []
-
-
-def _reported(request: Request) -> Project | None:
-    """The project whose report is the current file."""
+    """The projects of the current note, or those that the current report is about."""
     if not request.fields.get("file"):
-        return None
-    return next((p for p in _in_folder(request, []) if p.path and _same(report_path(p.path), request.file)), None)
+        return []
+    if request.file != report_path(request.file.parent.parent):
+        return projects_in(request.document(), CATALOGUE)
+    parts = [(note_of(request.file, part), part["name"]) for part in saved_parts(request.file)]
+    notes = [(request.document(note), name) for note, name in parts if note.exists()]
+    return [project for note, name in notes for project in projects_in(note, CATALOGUE) if project.name == name]
 
 
 def _in_folder(request: Request, problems: list[Problem]) -> list[Project]:
@@ -116,10 +118,6 @@ def _in_folder(request: Request, problems: list[Problem]) -> list[Project]:
         if file.is_relative_to(folder) or Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder)):
             found += projects_in(request.document(file), CATALOGUE)
     return found
-
-
-def _same(one: Path, other: Path) -> bool:
-    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def _row(project: Project, note: Document) -> Json:
