@@ -118,9 +118,9 @@ yours to remove."
                    (lambda (replay)
                      (let ((folder (plist-get replay :folder)))
                        (if (not folder)
-                           (message "%s did not break: %s" (plist-get replay :id) (plist-get replay :text))
+                           (org-chaos--display "*Chaos replay*" (plist-get replay :text) #'special-mode)
                          (org-chaos--expose (dired-noselect folder))
-                         (message "%s breaks again; this is what it leaves" (plist-get replay :id)))
+                         (message "It breaks again, and leaves these files"))
                        folder))))
 
 ;;;###autoload

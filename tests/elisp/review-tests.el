@@ -69,4 +69,17 @@ The shop is called Grüße.
     (should (test-has "No order is lost" (test-text "*Chaos prompt*")))
     (should (equal (test-files) '("note.org")))))
 
+(ert-deftest a-model-needs-no-consent-and-its-regression-block-holds-after-the-fix ()
+  (test-in-note (string-replace "* Checkout\n" "* Shop :BUILD:\n:PROPERTIES:\n:PROJECT_PATH: .\n:END:\n** TODO Once\n"
+                                test-proposal)
+    (setq org-confirm-babel-evaluate t)
+    (test-interactively (chaos-actuate "Shop"))
+    (test-go "Once")
+    (org-chaos-replay)
+    (should (test-has "breaks again" (test-text "*Chaos replay*")))
+    (org-chaos-keep-fracture)
+    (test-replace "charged += 1" "charged = 1")
+    (test-interactively (chaos-actuate "Shop"))
+    (should (and (test-has "#+NAME: regression-") (test-has "** DONE Once") (not test-questions)))))
+
 ;;; review-tests.el ends here

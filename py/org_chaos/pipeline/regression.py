@@ -31,6 +31,9 @@ def regression(note: Document, criterion: Criterion, fracture: Json, replay: Blo
     if isinstance(fault := keys.get("fault"), dict):
         settings = {setting: value for setting, value in fault.items() if setting not in _PINS}
         keys["fault"] = settings if len(settings) > 1 else fracture["fault"]
+    models = [experiment.written for experiment in criterion.experiments if "model" in experiment.written]
+    if "model" in keys and models:  # A replay has a copy of the rows, which no fix to the note's table would reach.
+        keys["model"] = next((own for own in models if own.get("state") == keys.get("state")), models[0])["model"]
     heading = note.heading_at(criterion.line)
     last = max(line for line in range(heading.line, heading.last_line + 1) if note.text.lines[line - 1].strip())
     lines = ["", f"Once broken: {inline(fracture['title'])}", f"#+NAME: {name}", "#+begin_src chaos", toml.dumps(keys)]

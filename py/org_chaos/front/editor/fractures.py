@@ -19,7 +19,8 @@ def replay(request: Request) -> Json:
     report, name = _at_point(request)
     kept = place_to_keep(name)
     verdict = run_block(report, fractures_in(report)[name].line, request.settings, kept, request.permit)
-    return {"id": name, "text": verdict_text(verdict), "folder": f"{kept}/project" if os.path.isdir(kept) else None}
+    text = f"{name} {'breaks again' if verdict.name == 'fractured' else 'did not break'}: {verdict_text(verdict)}"
+    return {"text": text, "folder": f"{kept}/project" if os.path.isdir(kept) else None}  # A model leaves no files.
 
 
 def keep(request: Request) -> Json:

@@ -2,8 +2,13 @@
 
 import re
 
+from org_chaos.errors import NoteError, Problem
 from org_chaos.front.editor.request import Request
+from org_chaos.org.parse import read
+from org_chaos.pipeline.marks import counterpart
 from org_chaos.pipeline.point import project_at
+from org_chaos.pipeline.scan import CATALOGUE
+from org_chaos.plan.discover import projects_in
 from org_chaos.report.results import Json
 
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
@@ -29,14 +34,18 @@ def review(request: Request) -> Json:
 def prompt(request: Request) -> str:
     from org_chaos.review.api import prompt_for_text
 
-    return str(prompt_for_text(_proposal(request), request.file, lens=request.fields["lens"]))
+    return prompt_for_text(_proposal(request), request.file, lens=request.fields["lens"])
 
 
 def project_prompt(request: Request) -> str | None:
     from org_chaos.review.api import prompt_for_project
 
-    project = project_at(request.document(), request.line)
-    return str(prompt_for_project(project)) if project else None
+    if not (project := project_at(request.document(), request.line)):
+        return None
+    # The prompt quotes the saved note, in which the project may have other lines.
+    if not (saved := counterpart(project, projects_in(read(project.note), CATALOGUE))):
+        raise NoteError(Problem("this project is not in the saved note yet; save it first", project.note, request.line))
+    return prompt_for_project(saved)
 
 
 def _proposal(request: Request) -> str:
