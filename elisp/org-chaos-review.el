@@ -24,6 +24,9 @@ nothing is sent anywhere."
   :safe (lambda (lens) (member lens '("pressure" "stress")))
   :group 'org-chaos)
 
+(defvar-local org-chaos--first-answer nil
+  "The first reply that was accepted since the latest prompt.")
+
 (defun org-chaos--proposal (whole)
   "Return the arguments for the region, the subtree at point, or the WHOLE buffer."
   `(:whole ,(and whole t)
@@ -44,9 +47,14 @@ nothing is sent anywhere."
 
 (defun org-chaos--review (arguments)
   "Review what the plist ARGUMENTS name, and show the result."
-  (let ((folder default-directory))
+  (let ((folder default-directory)
+        (buffer (current-buffer)))
     (org-chaos--then "review" arguments "reviewing"
                      (lambda (review)
+                       (when (buffer-live-p buffer)
+                         (with-current-buffer buffer
+                           (setq org-chaos--first-answer
+                                 (or org-chaos--first-answer (plist-get arguments :answer)))))
                        (org-chaos--display "*Chaos review*" (plist-get review :text)
                                            #'org-chaos--review-mode folder)
                        review))))
@@ -68,15 +76,18 @@ return a plist with its :text and its :status."
   "Show and copy what `org-chaos-review' would ask a language model.
 Give the reply to `org-chaos-review-answer'.  WHOLE is as for those."
   (interactive "P")
+  (setq org-chaos--first-answer nil)
   (org-chaos--then "prompt" (org-chaos--proposal whole) nil #'org-chaos--show-prompt))
 
 ;;;###autoload
 (defun org-chaos-review-answer (answer &optional whole)
   "Review the design at point with ANSWER, a language model's reply to its prompt.
-Interactively, that is the latest kill or the clipboard.  WHOLE is as
-for `org-chaos-review'."
+Interactively, that is the latest kill or the clipboard.  If the review
+asks for a second pass, give that reply to this command too.  WHOLE is
+as for `org-chaos-review'."
   (interactive (list (current-kill 0) current-prefix-arg))
-  (org-chaos--review `(:answer ,answer ,@(org-chaos--proposal whole))))
+  (org-chaos--review `(:answer ,(string-join (delete-dups (delq nil (list org-chaos--first-answer answer))) "\n")
+                       ,@(org-chaos--proposal whole))))
 
 (provide 'org-chaos-review)
 ;;; org-chaos-review.el ends here
