@@ -25,7 +25,7 @@ nothing is sent anywhere."
   :group 'org-chaos)
 
 (defvar-local org-chaos--first-answer nil
-  "The first reply that was accepted since the latest prompt.")
+  "A reply that may need a second pass.  It is never an approval.")
 
 (defun org-chaos--proposal (whole)
   "Return the arguments for the region, the subtree at point, or the WHOLE buffer."
@@ -54,7 +54,8 @@ nothing is sent anywhere."
                        (when (buffer-live-p buffer)
                          (with-current-buffer buffer
                            (setq org-chaos--first-answer
-                                 (or org-chaos--first-answer (plist-get arguments :answer)))))
+                                 (and (not org-chaos--first-answer) (/= (plist-get review :status) 0)
+                                      (plist-get arguments :answer)))))
                        (org-chaos--display "*Chaos review*" (plist-get review :text)
                                            #'org-chaos--review-mode folder)
                        review))))

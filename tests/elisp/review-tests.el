@@ -61,6 +61,24 @@ The shop is called Grüße.
       (should-not (test-has "backend failed" (test-complaint (org-chaos-review-answer "Looks fine to me."))))
       (should-not (get-buffer "*Chaos review*")))))
 
+(ert-deftest both-replies-of-a-chat-go-through-the-gate ()
+  (test-in-file "plan.txt" "Every request stores a full copy of the basket, which is kept for ever.\n"
+    (let* ((finding '(:quote "Every request stores a full copy of the basket, which is kept for ever."
+                      :action "a script posts baskets" :result "the disk fills" :why "Storage has no bound."
+                      :how_it_breaks "Storage is never freed." :current_plan "One copy for each request."
+                      :steps ["A script posts a basket." "It does so all night." "The disk is full."]
+                      :required_shape "Keep one basket for each order." :fix_kind "structural"
+                      :severity "major" :lasting :json-false))
+           (first (plist-get (org-chaos-review-answer
+                              (json-encode `(:language "English" :invariants ["Storage is bounded."]
+                                             :soundness "None." :findings [,finding])))
+                             :text)))
+      (should (string-match "claim with the id \\(\\w+\\)" first))
+      (let ((ruling `(:id ,(match-string 1 first) :attempt "I looked for a limit." :stands t :fix_is_structural t)))
+        (should (= (plist-get (org-chaos-review-answer (json-encode `(:rulings [,ruling]))) :status) 1)))
+      (should (test-has "the disk fills" (test-text "*Chaos review*")))
+      (should (test-complaint (org-chaos-review-answer "Fine."))))))
+
 (ert-deftest the-neuro-half-of-the-skill-gives-a-projects-prompt ()
   (test-in-note (concat test-note "** Success Criteria\n*** TODO No order is lost\n* Plain\n")
     (should (test-has "No order is lost" (neuro-skill-chaos (list :file buffer-file-name :line 1))))
