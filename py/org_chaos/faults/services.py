@@ -1,28 +1,35 @@
 """The services of an experiment, together."""
 
+from __future__ import annotations
+
 import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.execute import Execution
 from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.proxy.link import Meddler
-from org_chaos.lab.service import Service, Trouble
 from org_chaos.plan.experiment import ServiceSpec
+
+if TYPE_CHECKING:
+    from org_chaos.lab.proxy.link import Meddler
+    from org_chaos.lab.service import Service, Trouble
 
 MAX_EXCHANGES = 10_000  # Later ones pass through, but are not recorded.
 _ORDERED = 200  # So many exchanges are placed exactly among what `run` prints.
 _SETTLE_PATIENCE, _SETTLE_QUIET = 1.0, 0.002
 
 
-class Services(dict[str, Service]):
+class Services(dict[str, "Service"]):
     """By name, in the order in which they start."""
 
     def __init__(self, bench: Bench, specs: tuple[ServiceSpec, ...]) -> None:
         self._supervisor = bench.supervisor
         for index, spec in enumerate(specs):
+            from org_chaos.lab.service import Service
+
             self[spec.name] = Service(bench.rig, spec.name, spec.start, spec.ready, bench.ports, index)
 
     @property
@@ -49,7 +56,7 @@ class Services(dict[str, Service]):
                 exchanges.append(exchange)
 
         for name, service in self.items():
-            service.proxy.arm(meddlers.get(name) or Meddler(), record)
+            service.proxy.arm(meddlers.get(name), record)
         try:
             yield
         finally:

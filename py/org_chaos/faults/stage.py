@@ -1,17 +1,19 @@
 """An experiment on a worker's bench: its environment, its time limits, its services and what `setup` left."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.faults.services import Services
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.execute import Attack, Execution, file_rules
-from org_chaos.lab.proxy.link import Meddler
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import Entry, State
 from org_chaos.plan.experiment import Experiment, ServiceSpec
 from org_chaos.words import clip, duration
+
+if TYPE_CHECKING:
+    from org_chaos.lab.proxy.link import Meddler
 
 # Without a `timeout`: the limit for a command that has no control to compare with, and those derived from a control.
 CONTROL_LIMIT = 600.0
@@ -160,7 +162,7 @@ class Stage:
         env: dict[str, str] | None = None,
         command: str = "",
         slowdown: float = 1,
-        meddlers: Mapping[str, Meddler] | None = None,
+        meddlers: Mapping[str, "Meddler"] | None = None,
     ) -> Run:
         """Run `run`, or a command in its place, on the files as they are."""
         limit = self.limit("run") * (1 if self.experiment.timeout else slowdown)

@@ -1,7 +1,9 @@
 """The judge's half that lives in a worker: it holds one experiment, and carries out trials of it."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.faults.curve import Curve
 from org_chaos.faults.fault import Case, Fault, Leads, Sweep, Trial
@@ -10,14 +12,15 @@ from org_chaos.faults.registry import FAULTS
 from org_chaos.faults.stage import Groundwork, Stage, Unprepared
 from org_chaos.judge.blind_spots import blind_spots
 from org_chaos.judge.control import Control, take_control, unsteadiness
-from org_chaos.judge.diagnose import suspicions
-from org_chaos.judge.finding import Finding, investigate
 from org_chaos.judge.invariants import Breach, judge_trial, recovery_time
-from org_chaos.judge.scene import Scene
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.errors import NeedsCopy, NoEvidence, Overrun
 from org_chaos.lab.state import State
 from org_chaos.plan.experiment import Experiment, FaultSpec
+
+if TYPE_CHECKING:  # Diagnosis is imported when something has broken.
+    from org_chaos.judge.finding import Finding
+    from org_chaos.judge.scene import Scene
 
 REPLAYS = 3
 _SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a case simpler.
@@ -107,6 +110,8 @@ class Examiner:
 
     def replay(self, case: Case) -> Finding | None:
         """Provoke a case for real, up to `REPLAYS` times, and investigate the first breach."""
+        from org_chaos.judge.finding import investigate
+
         for _ in range(REPLAYS):
             if scene := self._provoke(case):
                 scene, case = self._shrunk(scene, case)
@@ -148,9 +153,13 @@ class Examiner:
         return breach and self._scene(trial, case, breach, left), seconds
 
     def _scene(self, trial: Trial, case: Case, breach: Breach, left: State) -> Scene:
+        from org_chaos.judge.scene import Scene
+
         again = partial(self._fault.provoke, self._control.run, case)
         return Scene(self._stage, self._fault.kind, self._control, trial, breach, left, self._stage.floor, again)
 
 
 def _symptoms(scene: Scene) -> tuple[str, ...]:
+    from org_chaos.judge.diagnose import suspicions
+
     return scene.breach.kind, *dict.fromkeys(suspicion.cause for suspicion in suspicions(scene))

@@ -4,14 +4,13 @@ import hashlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from org_chaos.faults.fault import Case
 from org_chaos.faults.registry import FAULTS
 from org_chaos.judge import environment
 from org_chaos.judge.blind_spots import WRONG_STATES
-from org_chaos.judge.causes.failing import ONE_MESSAGE
 from org_chaos.judge.examiner import REPLAYS, Examiner, Outcome
-from org_chaos.judge.finding import Finding
 from org_chaos.judge.search import Search
 from org_chaos.judge.verdict import Coverage, Evidence, Fracture, Fractured, Held, Inconclusive, Verdict, worst_first
 from org_chaos.lab.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
@@ -22,6 +21,10 @@ from org_chaos.plan import toml
 from org_chaos.plan.experiment import Experiment, FaultSpec
 from org_chaos.words import count, listing
 
+if TYPE_CHECKING:
+    from org_chaos.judge.finding import Finding
+
+_ONE_MESSAGE = "The program gives one and the same message under {faults}. Whoever reads it cannot tell them apart."
 MAX_HANGS = 3  # Each one costs a whole time limit.
 _CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of them breaks again.
 _CASES_PER_WORKER = 2
@@ -177,7 +180,7 @@ class _Hearing:
             self._lead.call(Examiner.leave_broken, case)
             copy_tree(f"{self._lead.site.own_folder}/tree", self._terms.keep)
 
-    def _add(self, spec: FaultSpec, finding: Finding, failed: int) -> None:
+    def _add(self, spec: FaultSpec, finding: "Finding", failed: int) -> None:
         if finding.curves:  # The report must not show two measurements of one thing.
             self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
         key = finding.cause if finding.fix else f"{spec.kind} {finding.observed.split()[0]}"
@@ -214,6 +217,6 @@ def _merged(known: Fracture, new: Fracture) -> Fracture:
     kept = worst_first([known, new])[0]
     faults = dict.fromkeys((known.fault, *known.also_under, new.fault))
     if len(faults) > 1 and kept.cause == "hidden-cause" and known.printed == new.printed:
-        kept = replace(kept, explanation=ONE_MESSAGE.format(faults=listing(faults)))
+        kept = replace(kept, explanation=_ONE_MESSAGE.format(faults=listing(faults)))
     others = tuple(fault for fault in faults if fault != kept.fault)
     return replace(kept, failed_trials=known.failed_trials + new.failed_trials, also_under=others)

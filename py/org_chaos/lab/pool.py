@@ -90,11 +90,10 @@ class Worker:
         self._replies.close()
 
     def join(self) -> None:
-        try:
-            self._process.wait(_EXIT_PATIENCE)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        # `wait` with a timeout polls, and oversleeps.
+        (alarm := threading.Timer(_EXIT_PATIENCE, self._process.kill)).start()
+        self._process.wait()
+        alarm.cancel()
 
     def _send(self, message: object) -> None:
         with contextlib.suppress(BrokenPipeError):  # The next `result` says why it died.

@@ -13,6 +13,7 @@ from org_chaos.org.lock import unsaved_in_emacs
 from org_chaos.org.parse import parse, read
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.marks import counterpart, mark
+from org_chaos.pipeline.pictures import write_pictures
 from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.settings import files_inside, name_in
 from org_chaos.plan.discover import projects_in
@@ -93,7 +94,9 @@ def _turn_to_write(result: ProjectResult) -> Iterator[Path]:
 
 def _write_report(result: ProjectResult, files: list[Tangled], report: Path, marked: Document) -> None:
     _link_to_note(result, files, marked)
-    write_atomically(report, render(_parts(result, report, marked)).encode(errors="replace"))
+    parts = _parts(result, report, marked)
+    write_pictures(report.parent, parts)
+    write_atomically(report, render(parts).encode(errors="replace"))
     result.report = report
 
 

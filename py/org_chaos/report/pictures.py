@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from html import escape
+import re
 
 from org_chaos.report.quoting import printable
 from org_chaos.report.results import Json
@@ -78,7 +78,7 @@ def _growth(curves: list[Json]) -> str:
 
 
 def _text(x: float, y: float, words: str, anchor: str = "start") -> str:
-    words = escape(printable(words)).replace("-*-", "-&#42;-").replace(":", "&#58;")  # No file variables for Emacs.
+    words = re.sub(r"[<>&*:]", lambda found: f"&#{ord(found[0])};", printable(words))  # Nor file variables for Emacs.
     return f'<text x="{math.floor(x)}" y="{y}" text-anchor="{anchor}" fill="{_INK}">{words}</text>'
 
 

@@ -8,8 +8,6 @@ from org_chaos.lab.calls import CHANGES
 from org_chaos.lab.state import shown
 from org_chaos.words import listing
 
-ONE_MESSAGE = "The program gives one and the same message under {faults}. Whoever reads it cannot tell them apart."
-
 
 def hidden_cause(scene: Scene) -> Suspicion | None:
     if scene.breach.kind != "blame":

@@ -43,9 +43,9 @@ class Proxy:
             end.close(reset=True)
         self._links.clear()
 
-    def arm(self, meddler: Meddler, record: Callable[[Exchange], None]) -> None:
+    def arm(self, meddler: Meddler | None, record: Callable[[Exchange], None]) -> None:
         """From now on number the exchanges, show each to `record` as it begins, and let `meddler` at them."""
-        self._hand_to(meddler)
+        self._hand_to(meddler or Meddler())
         self._record, self._exchanges, self.was_contacted = record, 0, False
 
     def disarm(self) -> None:
