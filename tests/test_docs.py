@@ -53,3 +53,25 @@ def test_the_note_in_the_readme_gives_the_answer_that_it_shows():
     write("ledger.org", fenced("org", readme)[0])
     answer = re.sub(r"^  ", "", org_chaos("actuate", "ledger").stdout, flags=re.MULTILINE)
     assert fenced("text", readme)[0] in answer
+
+
+def test_the_tutorial_goes_as_it_says():
+    steps = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.MULTILINE | re.DOTALL)
+    assert [language for language, _ in steps].count("console") == 4
+    for language, text in steps:
+        if language == "console":
+            command, *excerpt = text.splitlines()
+            answer = iter(org_chaos(*command.split()[2:]).stdout.splitlines())
+            assert [line for line in excerpt if line not in answer] == []
+        else:
+            with open(*{"python": ("tally.py", "w"), "org": ("tally.org", "a")}[language]) as file:
+                file.write(text)
+
+
+def test_every_link_leads_somewhere():
+    for page in (ROOT / "README.md", *PAGES):
+        for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
