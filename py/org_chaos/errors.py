@@ -32,7 +32,7 @@ def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
 def short_path(path: str | os.PathLike[str]) -> str:
     """`path` from the current folder if it lies below it, else in full."""
     relative = os.path.relpath(path)
-    return os.fspath(path) if relative.startswith("..") else relative
+    return os.fspath(path) if relative.partition(os.sep)[0] == ".." else relative
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:

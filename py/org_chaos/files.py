@@ -11,7 +11,7 @@ from pathlib import Path
 def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
     """Replace `path` in one step that survives a crash or a power cut.
 
-    A symbolic link is followed. Owner and permissions are kept, unless `mode` gives others.
+    A symbolic link is followed. Owner, access lists and permissions are kept, unless `mode` gives others.
     """
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.org-chaos")
@@ -21,6 +21,7 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
                 old = target.stat()
                 with contextlib.suppress(PermissionError):
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                _copy_attributes(target, file.fileno())
                 mode = stat.S_IMODE(old.st_mode) if mode is None else mode
             if mode is not None:
                 os.fchmod(file.fileno(), mode)
@@ -44,6 +45,13 @@ def exclusive(*paths: Path) -> Iterator[None]:
             with contextlib.suppress(OSError):  # Some network file systems cannot lock a folder.
                 fcntl.flock(stack.enter_context(_opened(folder)), fcntl.LOCK_EX)
         yield
+
+
+def _copy_attributes(source: Path, descriptor: int) -> None:
+    with contextlib.suppress(OSError):  # Not every file system has them.
+        for name in os.listxattr(source) if hasattr(os, "listxattr") else ():
+            with contextlib.suppress(OSError):
+                os.setxattr(descriptor, name, os.getxattr(source, name))
 
 
 @contextlib.contextmanager

@@ -1,8 +1,10 @@
 """The parts of a note that matter here. Every `line` counts from 1."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,11 +48,17 @@ class Heading:
     children: "list[Heading]" = field(default_factory=list)
     blocks: "list[Block]" = field(default_factory=list)
     unclosed_lines: tuple[int, ...] = ()  # Where a block begins that never ends.
+    other_drawers: tuple[tuple[int, int], ...] = ()  # The first and last line of each.
 
     @property
     def plain_title(self) -> str:
         """The title without statistics cookies, which change as work gets done."""
         return re.sub(r"[ \t]*" + COOKIE.pattern, "", self.title).strip()
+
+    @property
+    def subtree_end(self) -> int:
+        """The last line of the heading and all below it."""
+        return self.children[-1].subtree_end if self.children else self.last_line
 
     @property
     def body_line(self) -> int:
@@ -59,9 +67,8 @@ class Heading:
 
     def get(self, name: str) -> Property | None:
         """The heading's own property, with every `NAME+` line joined to it."""
-        parts = [p for p in self.properties if p.name == name][:1] + [
-            p for p in self.properties if p.name == name + "+"
-        ]
+        parts = [p for p in self.properties if p.name == name][-1:]
+        parts += [p for p in self.properties if p.name == name + "+"]
         return Property(name, " ".join(p.value for p in parts), parts[0].line) if parts else None
 
     def lineage(self) -> "Iterator[Heading]":
@@ -94,6 +101,14 @@ class Block:
     code: str  # Without Org's escaping commas and the last line end.
 
 
+class Named(NamedTuple):
+    """An element below a `#+NAME:` line."""
+
+    name: str
+    heading: Heading
+    line: int
+
+
 @dataclass(eq=False)
 class Document:
     path: Path
@@ -104,10 +119,15 @@ class Document:
     sequences: list[Sequence]
     logging: dict[str, str]  # What follows the fast key in `DONE(d!)`, by keyword.
     properties: dict[str, Property]  # From `#+PROPERTY:` lines.
+    named: list[Named]
 
     def own(self, heading: Heading, name: str) -> Property | None:
         """A property that is not inherited. The file's own are its top drawer and its `#+PROPERTY:` lines."""
         return heading.get(name) or (self.properties.get(name) if heading is self.root else None)
+
+    def startup(self) -> list[str]:
+        """The words of the `#+STARTUP:` lines, of which a later one beats an earlier one."""
+        return [word for k in self.keywords if k.name == "STARTUP" for word in k.value.lower().split()]
 
     def inherited(self, heading: Heading, name: str) -> str:
         """The nearest value of a property, and what `NAME+` adds to it on the way down."""
@@ -118,7 +138,7 @@ class Document:
                 if any(p.name == name for p in ancestor.properties):
                     break
         else:
-            if name in self.properties:
+            if name in self.properties and self.properties[name].value:
                 parts.append(self.properties[name].value)
         return " ".join(reversed(parts))
 
@@ -134,4 +154,22 @@ class Document:
         return any(_REPEATER.search(self.text.lines[line - 1]) for line in lines)
 
     def heading_at(self, line: int) -> Heading:
-        return max((heading for heading in self.root.subtree() if heading.line <= line), key=lambda h: h.line)
+        heading = self.root
+        while before := bisect_right(heading.children, line, key=lambda child: child.line):
+            heading = heading.children[before - 1]
+        return heading
+
+    def body_of(self, heading: Heading) -> str:
+        """All that is under a heading, after its drawer. As in Org, only the end of the file keeps its line end."""
+        lines, last = self.text.lines, heading.subtree_end
+        closing = [""] if last == len(lines) and self.text.ends[-1] else []
+        return "\n".join(lines[heading.body_line - 1 : last] + closing)
+
+    def identified(self, identifier: str) -> Heading | None:
+        """The first heading with this `CUSTOM_ID`, or else with this `ID`."""
+        return self._identifiers.get(identifier.lower())
+
+    @cached_property
+    def _identifiers(self) -> dict[str, Heading]:
+        properties = [(found, heading) for heading in self.root.subtree() for found in heading.properties][::-1]
+        return {p.value.lower(): heading for name in ("ID", "CUSTOM_ID") for p, heading in properties if p.name == name}

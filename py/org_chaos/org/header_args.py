@@ -1,63 +1,104 @@
 """The header arguments that are in force for a source block. Lisp in them is recognised, never run."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem
+from org_chaos.org import lisp
 from org_chaos.org.document import Block, Document
 
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|[(\[]|[)\]]|[ \t]+(?=:)')
-_STRING = re.compile(r'"((?:\\.|[^"\\])*)"')
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "e": "\x1b", "f": "\f", "s": " ", " ": ""}
+_ARGUMENT_START = re.compile(r'[ \t](?=:)|[(\[]|(?<!\\)"')
+_WORD_START = re.compile(r' |[(\[]|(?<!\\)"')
+_STRING_END = re.compile(r'[^\\]"')
+_BRACKET = re.compile(r"[()\]]")
+
+
+class NeedsEmacsError(NoteError):
+    """The note may be right, but only Emacs can tell what it tangles to."""
 
 
 class HeaderArgs(NamedTuple):
     document: Document
     block: Block
-    written: dict[str, str]  # As typed, by name without the colon.
-    variables: tuple[str, ...]  # Every `:var`, weakest first.
+    written: dict[str, str]  # As typed, by name with its colon.
+    variables: list[str]  # Every `:var`, weakest first.
+    evaluated: bool  # Org evaluates the arguments of a block that it tangles, and not of one that is referred to.
 
-    def get(self, name: str, default: str = "") -> str:
-        value = self.written.get(name)
-        if not value:
-            return default
-        if value[0] in "('`[":
-            raise self.refusal(f":{name} {value} is Lisp, which org-chaos does not run; write its value instead")
-        return unquote(value)
+    def get(self, name: str) -> str | None:
+        """None for an argument that is absent or has no value."""
+        return self.read(name, value) if (value := self.written.get(name)) else None
+
+    def read(self, name: str, value: str) -> str:
+        try:
+            if not (self.evaluated and lisp.is_code(value)):
+                return lisp.unquoted(value)
+            result = lisp.constant(value)
+        except lisp.NotConstantError:
+            result = []
+        if not isinstance(result, str | int):
+            raise self.needs_emacs(f"{name} {value} is Lisp", "write its value instead")
+        return str(result)
 
     def refusal(self, message: str) -> NoteError:
         return NoteError(Problem(message, self.document.path, self.block.line))
 
+    def needs_emacs(self, cause: str, remedy: str) -> NeedsEmacsError:
+        return needs_emacs(cause, remedy, self.document, self.block.line)
 
-def header_args(document: Document, block: Block) -> HeaderArgs:
+
+def needs_emacs(cause: str, remedy: str, document: Document, line: int) -> NeedsEmacsError:
+    return NeedsEmacsError(Problem(f"{cause}; {remedy}, or pass --eval to let Emacs tangle it", document.path, line))
+
+
+def header_args(document: Document, block: Block, evaluated: bool) -> HeaderArgs:
     weakest_first = (
         document.inherited(block.heading, "HEADER-ARGS"),
         document.inherited(block.heading, f"HEADER-ARGS:{block.language.upper()}"),
         block.arguments,
         *block.header_lines,
     )
-    pairs = [pair for source in weakest_first if source for pair in _split(source)]
-    return HeaderArgs(document, block, dict(pairs), tuple(value for name, value in pairs if name == "var"))
+    pairs = [pair for source in weakest_first if source for pair in _pairs(source)]
+    return HeaderArgs(document, block, dict(pairs), [value for name, value in pairs if name == ":var"], evaluated)
 
 
-def unquote(value: str) -> str:
-    if string := _STRING.fullmatch(value):
-        return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), string[1])
-    return value
+def words(text: str) -> list[str]:
+    """Cut at each space that no quote or bracket encloses."""
+    return list(filter(None, _cut(text, _WORD_START)))
 
 
 @lru_cache(maxsize=256)
-def _split(source: str) -> tuple[tuple[str, str], ...]:
-    """Cut `:a 1 :b "x :y"` before each colon that no quote or bracket encloses."""
-    pieces, start, depth = [], 0, 0
-    for token in _TOKEN.finditer(source):
-        if token[0] in "([":
-            depth += 1
-        elif token[0] in ")]":
-            depth = max(depth - 1, 0)
-        elif token[0][0] != '"' and not depth:
-            pieces.append(source[start : token.start()])
-            start = token.end()
-    words = (piece.strip().split(None, 1) for piece in [*pieces, source[start:]] if piece.startswith(":"))
-    return tuple((name[1:], "".join(value)) for name, *value in words)
+def _pairs(source: str) -> tuple[tuple[str, str], ...]:
+    """Cut `:a 1 :b "x :y"` before each colon that follows a space, and that no quote or bracket encloses."""
+    pieces = list(_cut(source, _ARGUMENT_START))
+    if not pieces[0]:  # Org loses the argument that comes first after an empty property.
+        del pieces[:2]
+    return tuple((name, "".join(value)) for name, *value in filter(None, (p.strip().split(None, 1) for p in pieces)))
+
+
+def _cut(text: str, notable: re.Pattern[str]) -> Iterator[str]:
+    start = position = 0
+    while found := notable.search(text, position):
+        position = found.end()
+        if found[0] == '"':
+            position = end.end() if (end := _STRING_END.search(text, found.start())) else position
+        elif found[0] in "([":
+            position = _after_brackets(text, position) or position
+        else:
+            yield text[start : found.start()]
+            start = position
+    yield text[start:]
+
+
+def _after_brackets(text: str, inside: int) -> int | None:
+    """Org sees no square bracket open inside another bracket."""
+    awaited = [")" if text[inside - 1] == "(" else "]"]
+    for bracket in _BRACKET.finditer(text, inside):
+        if bracket[0] == "(":
+            awaited.append(")")
+        elif bracket[0] == awaited[-1]:
+            awaited.pop()
+        if not awaited:
+            return bracket.end()
+    return None

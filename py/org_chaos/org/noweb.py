@@ -2,43 +2,51 @@
 
 import re
 
+from org_chaos.org import lisp
+from org_chaos.org.comments import link_comments
 from org_chaos.org.document import Block, Document
 from org_chaos.org.header_args import HeaderArgs, header_args
 from org_chaos.org.indentation import code_of
+from org_chaos.org.search import BlockSearch, Spot
 
 MAX_EXPANSION = 64 * 2**20
 MAX_NESTING = 100
 
-_REFERENCE = re.compile(r"<<([^ \t\n](?:.*?[^ \t\n])??)>>")
-_WHEN_TANGLED = {"yes", "tangle", "no-export", "strip-export"}
+_REFERENCE = re.compile(r"<<([^ \t\n](?:.*?[^ \t\n])?)>>")
+_WHEN_TANGLED = {"yes", "tangle", "no-export", "strip-export", "strip-tangle"}
 _WHEN_REFERRED_TO = {"yes", "eval", "no-export", "strip-export", "strip-tangle"}
 
 
 class Weaver:
-    """Expands the blocks of one document, each of them once."""
+    """Expands the blocks of one document, in the order in which they are tangled.
 
-    def __init__(self, document: Document) -> None:
-        self._document = document
-        self._named = {block.name.lower(): block for block in reversed(document.blocks) if block.name}
-        self._sections = {
-            found.value.lower(): heading
-            for heading in reversed(list(document.root.subtree()))
-            if heading.properties and (found := heading.get("CUSTOM_ID") or heading.get("ID"))
-        }
-        self._gathered: dict[str, list[HeaderArgs]] | None = None
-        self._expanded: dict[Block, str] = {}
+    The order matters, as it does to Org. A name means what it was first found to mean, until the first name that
+    no block has makes Org gather all `:noweb-ref` blocks; from then on those come first. And a link in a comment leads
+    to wherever the search for a name has left the cursor.
+    """
+
+    def __init__(self, document: Document, search: BlockSearch) -> None:
+        self.parts: dict[Block, dict[Block, None]] = {}  # The blocks that each expanded block refers to.
+        self._document, self._search = document, search
+        self._known: dict[str, list[HeaderArgs]] = {}
+        self._has_gathered = False
+        self._lookups = 0
+        self._expanded: dict[tuple[Block, Spot], tuple[str, Spot]] = {}
         self._open: list[Block] = []
-        self.parts: dict[Block, list[Block]] = {}  # The blocks that each expanded block refers to.
+        self._cursor = Spot(document.root, None, 1)
+        self._budget = MAX_EXPANSION
 
-    def tangled_code(self, args: HeaderArgs) -> str:
-        wishes = args.get("noweb").split()
-        if "strip-tangle" in wishes:
-            return _REFERENCE.sub("", code_of(args.block))
-        return self._expand(args) if _WHEN_TANGLED.intersection(wishes) else code_of(args.block)
-
-    def _referred_code(self, args: HeaderArgs) -> str:
-        self.parts[self._open[-1]].append(args.block)
-        return self._expand(args) if _WHEN_REFERRED_TO.intersection(args.get("noweb").split()) else code_of(args.block)
+    def tangled_code(self, args: HeaderArgs, spot: Spot) -> tuple[str, Spot]:
+        """The code of the block at `spot`, and where the cursor is afterwards."""
+        wish = args.get(":noweb") or ""
+        if wish == "strip-tangle":
+            return _REFERENCE.sub("", code_of(args.block)), spot
+        if _WHEN_TANGLED.isdisjoint(wish.split()):
+            return code_of(args.block), spot
+        self._cursor = spot
+        code = self._expand(args)
+        self._budget -= len(code)
+        return code, self._cursor
 
     def _expand(self, args: HeaderArgs) -> str:
         block = args.block
@@ -48,47 +56,86 @@ class Weaver:
             raise args.refusal(f"these noweb references form a cycle: {names}; remove one of them")
         if len(self._open) > MAX_NESTING:
             raise args.refusal(f"noweb references are nested more than {MAX_NESTING} deep; flatten them")
-        if block not in self._expanded:
-            self._open.append(block)
-            self.parts[block] = []
-            try:
-                self._expanded[block] = self._substitute(args)
-            finally:
-                self._open.pop()
-        return self._expanded[block]
+        key, lookups = (block, self._cursor), self._lookups
+        if key in self._expanded:
+            code, self._cursor = self._expanded[key]
+            return code
+        self._open.append(block)
+        try:
+            code = self._substitute(args)
+        finally:
+            self._open.pop()
+        if lookups == self._lookups and self._open:  # Then it learned nothing, and will come out the same again.
+            self._expanded[key] = code, self._cursor
+        return code
 
     def _substitute(self, args: HeaderArgs) -> str:
         code, pieces, position, size = code_of(args.block), [], 0, 0
+        repeats_prefix = ":noweb-prefix" not in args.written or args.get(":noweb-prefix") not in (None, "no", "nil")
         for reference in _REFERENCE.finditer(code):
             before, position = code[position : reference.start()], reference.end()
             text = self._resolve(reference[1], args)
-            prefix = "" if args.get("noweb-prefix") in ("no", "nil") else before.rpartition("\n")[2]
+            prefix = before.rpartition("\n")[2] if repeats_prefix else ""
             size += len(text) + len(prefix) * text.count("\n")
-            if size > MAX_EXPANSION:
-                raise args.refusal(f"this block expands to more than {MAX_EXPANSION >> 20} MB; check its references")
-            pieces += [before, text.replace("\n", "\n" + prefix)]
+            self._check_size(size, args)
+            pieces += [before, text.replace("\r", "\n").replace("\n", "\n" + prefix) if repeats_prefix else text]
         return "".join(pieces) + code[position:]
 
-    def _resolve(self, name: str, args: HeaderArgs) -> str:
-        if re.search(r"\(.*\)", name):
-            raise args.refusal(f"<<{name}>> needs a block's result, and org-chaos runs no block to tangle; inline it")
-        if section := self._sections.get(name.lower()):
-            last = max(heading.last_line for heading in section.subtree())
-            return "\n".join(self._document.text.lines[section.body_line - 1 : last])
-        # Org prefers a #+NAME only until some reference has made it gather the :noweb-ref blocks.
-        named = self._named.get(name.lower())
-        if named and not named.heading.commented and name not in (self._gathered or ()):
-            return self._referred_code(header_args(self._document, named))
-        pieces = []
-        for part in self._gather().get(name, ()):
-            pieces += [self._referred_code(part), part.get("noweb-sep", "\n")]
-        return "".join(pieces[:-1])
+    def _check_size(self, size: int, args: HeaderArgs) -> None:
+        if size > self._budget:
+            raise args.refusal(f"the note expands to more than {MAX_EXPANSION >> 20} MB here; check these references")
 
-    def _gather(self) -> dict[str, list[HeaderArgs]]:
-        if self._gathered is None:
-            self._gathered = {}
-            for block in self._document.blocks:
-                if block.language and not block.heading.commented:
-                    args = header_args(self._document, block)
-                    self._gathered.setdefault(args.get("noweb-ref"), []).append(args)
-        return self._gathered
+    def _resolve(self, name: str, owner: HeaderArgs) -> str:
+        if "(" in name and ")" in name.partition("(")[2]:
+            raise owner.needs_emacs(f"<<{name}>> needs a block's result", "write the result in its place")
+        if name not in self._known:
+            if heading := self._document.identified(name):
+                if not heading.level:
+                    raise owner.refusal(f"<<{name}>> is the ID of the whole note; refer to a block or a heading")
+                self._cursor = Spot(heading, None, heading.line)
+                return self._document.body_of(heading)
+            if (spot := self._search.named(name)) and not spot.heading.commented:
+                return self._first_use(name, spot, owner)
+            self._gather()
+        pieces, size = list[str](), 0
+        for part in reversed(self._known.get(name, ())):
+            separator = part.get(":noweb-sep")
+            pieces += ["\n" if separator is None else separator, self._referred_code(part, owner)]
+            size += len(pieces[-1])
+            self._check_size(size, owner)
+        return "".join(pieces[:0:-1])
+
+    def _first_use(self, name: str, spot: Spot, owner: HeaderArgs) -> str:
+        if not spot.block:
+            cause = f"<<{name}>> first meets the text at line {spot.line}, which only looks like a block"
+            raise owner.needs_emacs(cause, "put a comma before its #+name")
+        part = header_args(self._document, spot.block, evaluated=False)
+        self._known[name] = [part]
+        self._lookups += 1
+        before, self._cursor = self._cursor, spot
+        code = self._referred_code(part, owner)
+        self._cursor = before
+        return code
+
+    def _referred_code(self, part: HeaderArgs, owner: HeaderArgs) -> str:
+        self.parts.setdefault(owner.block, {})[part.block] = None
+        code = self._expand(part) if _expands_when_referred_to(part) else code_of(part.block)
+        if owner.get(":comments") != "noweb":
+            return code
+        before, after = link_comments(owner, part, self._cursor, part.block.name or "")
+        return f"{before}\n{code}\n{after.lstrip(' ')}\n"
+
+    def _gather(self) -> None:
+        if self._has_gathered:
+            return
+        self._has_gathered, self._known, self._expanded = True, {}, {}
+        self._lookups += 1
+        for spot in self._search.visits:
+            if spot.block and not spot.heading.commented:
+                part = header_args(self._document, spot.block, evaluated=False)
+                if (name := part.get(":noweb-ref")) and lisp.number(part.written[":noweb-ref"]) is None:
+                    self._known.setdefault(name, []).append(part)
+
+
+def _expands_when_referred_to(args: HeaderArgs) -> bool:
+    return not _WHEN_REFERRED_TO.isdisjoint((args.get(":noweb") or "").split())

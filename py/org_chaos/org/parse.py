@@ -4,20 +4,17 @@ import os
 import re
 from pathlib import Path
 
-from org_chaos.org.document import Block, Document, Heading, Property, Sequence
+from org_chaos.org.document import Document, Heading, Property, Sequence
+from org_chaos.org.sections import SectionReader
 from org_chaos.org.text import Text
 
 _STARS = re.compile(r"\*+ ")
 _TAGS = re.compile(r"(?:^|[ \t])(:[\w@#%:]+:)$")
+_GLUED_ARCHIVE = re.compile(r":ARCHIVE:(?:[\w@#%:]*:)?$")  # Org needs no space before the tags for this one.
 _PRIORITY = re.compile(r"\[#(?:.|\d+)\][ \t]*")
-_PLANNING = re.compile(r"[ \t]*(?:CLOSED|DEADLINE|SCHEDULED):")
+_PLANNING = re.compile(r"[ \t]*(?:CLOSED|DEADLINE|SCHEDULED):", re.IGNORECASE)
 _PROPERTY = re.compile(r"[ \t]*:(\S+):(?:[ \t]+(.*?))?[ \t]*$")
 _COMMENT = re.compile(r"[ \t]*#(?: |$)")
-_KEYWORD = re.compile(r"#\+(\S+?):[ \t]*(.*?)[ \t]*$")
-_BEGIN = re.compile(r"#\+begin_(src|example|export|comment|verse)(?=\s|$)", re.IGNORECASE)
-_SOURCE = re.compile(r'(?:[ \t]+(\S+))?((?: +(?:-l ".+"|-[ikr]|[-+]n(?: *\d+)?)(?=\s|$))*)(.*)')
-_ESCAPE = re.compile(r"^([ \t]*,*),(\*|#\+)", re.MULTILINE)
-_AFFILIATED = re.compile(r"CAPTION|DATA|HEADERS?|LABEL|NAME|PLOT|RESNAME|RESULTS?|SOURCE|SRCNAME|TBLNAME|ATTR_.+")
 _TODO_WORD = re.compile(r"(.*?)(?:\([^!@/]?(.*)\))?")
 
 
@@ -29,24 +26,24 @@ def parse(text: Text, path: Path, _reading: frozenset[str] = frozenset()) -> Doc
     lines = text.lines
     starts = [number for number, line in enumerate(lines, 1) if line[:1] == "*" and _STARS.match(line)]
     headings = [Heading(0, 0), *(Heading(lines[start - 1].index(" "), start) for start in starts)]
-    keywords: list[Property] = []
+    sections = SectionReader(text)
     for heading, following in zip(headings, [*starts, len(lines) + 1], strict=True):
         heading.last_line = following - 1
         _read_drawer(heading, lines)
-        _read_section(heading, lines, keywords)
-    keywords = _with_setup_files(keywords, path, _reading)
+        sections.read(heading)
+    keywords = _with_setup_files(sections.keywords, path, _reading)
     sequences, logging = _sequences(keywords)
     _build_outline(headings, lines, {word for sequence in sequences for word in sequence.open + sequence.done})
     root = headings[0]
     root.tags = tuple(tag for k in keywords if k.name == "FILETAGS" for tag in k.value.replace(":", " ").split())
     blocks = [block for heading in headings for block in heading.blocks]
-    return Document(path, text, root, blocks, keywords, sequences, logging, _file_properties(keywords))
+    return Document(path, text, root, blocks, keywords, sequences, logging, _file_properties(keywords), sections.named)
 
 
 def _read_drawer(heading: Heading, lines: list[str]) -> None:
     index, stop = heading.line, heading.last_line
     if heading.level == 0:
-        index = after_leading_comments(lines)
+        index = after_leading_comments(lines, next((n for n, line in enumerate(lines) if line.strip(" \t")), 0))
     elif index < stop and _PLANNING.match(lines[index]):
         index = heading.planning_line = index + 1
     if index >= stop or lines[index].strip().upper() != ":PROPERTIES:":
@@ -61,50 +58,14 @@ def _read_drawer(heading: Heading, lines: list[str]) -> None:
         properties.append(Property(found[1].upper(), found[2] or "", number))
 
 
-def after_leading_comments(lines: list[str]) -> int:
-    """The index of the one place where a file's own property drawer may stand."""
-    return next((index for index, line in enumerate(lines) if not _COMMENT.match(line)), len(lines))
+def after_leading_comments(lines: list[str], start: int = 0) -> int:
+    """The index of the place where a file's own property drawer may stand."""
+    return next((index for index in range(start, len(lines)) if not _COMMENT.match(lines[index])), len(lines))
 
 
-def _read_section(heading: Heading, lines: list[str], keywords: list[Property]) -> None:
-    affiliated: list[Property] = []
-    unclosed: set[str] = set()
-    number = heading.body_line - 1
-    while (number := number + 1) <= heading.last_line:
-        line = lines[number - 1].lstrip(" \t")
-        if line[:2] != "#+":
-            affiliated = []
-        elif (begin := _BEGIN.match(line)) and (kind := begin[1].lower()) not in unclosed:
-            closer = f"#+end_{kind}"
-            end = next((i + 1 for i in range(number, heading.last_line) if lines[i].strip().lower() == closer), None)
-            if end is None:
-                unclosed.add(kind)
-                heading.unclosed_lines += (number,)
-            elif kind == "src":
-                heading.blocks.append(_block(heading, lines, number, end, line[begin.end() :], affiliated))
-            number, affiliated = end or number, []
-        elif found := _KEYWORD.match(line):
-            keywords.append(Property(found[1].upper(), found[2], number))
-            affiliated = [*affiliated, keywords[-1]] if _AFFILIATED.fullmatch(keywords[-1].name) else []
-        else:
-            affiliated = []
-
-
-def _block(heading: Heading, lines: list[str], begin: int, end: int, rest: str, affiliated: list[Property]) -> Block:
-    parts = _SOURCE.match(rest)
-    assert parts
-    code = "\n".join(lines[begin : end - 1])
-    return Block(
-        heading=heading,
-        line=begin,
-        end_line=end,
-        language=parts[1] or "",
-        switches=parts[2].strip(),
-        arguments=parts[3].strip(),
-        header_lines=tuple(k.value for k in affiliated if k.name in ("HEADER", "HEADERS")),
-        name=next((k.value for k in reversed(affiliated) if k.name == "NAME"), None),
-        code=_ESCAPE.sub(r"\1\2", code) if ",*" in code or ",#+" in code else code,
-    )
+def setup_file(note: str | Path, value: str) -> str:
+    """The path that the value of a `#+SETUPFILE:` line means."""
+    return os.path.abspath(os.path.join(os.path.dirname(note), os.path.expanduser(value.strip('"'))))
 
 
 def _with_setup_files(keywords: list[Property], path: Path, reading: frozenset[str]) -> list[Property]:
@@ -113,7 +74,7 @@ def _with_setup_files(keywords: list[Property], path: Path, reading: frozenset[s
     for keyword in keywords:
         merged.append(keyword)
         if keyword.name == "SETUPFILE":
-            setup = os.path.abspath(path.parent / os.path.expanduser(keyword.value.strip('"')))
+            setup = setup_file(path, keyword.value)
             if setup not in reading and os.path.isfile(setup):  # Org passes over one that it cannot read.
                 found = parse(Text.read(Path(setup)), Path(setup), reading).keywords
                 merged += [inner._replace(line=keyword.line) for inner in found]
@@ -122,16 +83,17 @@ def _with_setup_files(keywords: list[Property], path: Path, reading: frozenset[s
 
 def _sequences(keywords: list[Property]) -> tuple[list[Sequence], dict[str, str]]:
     sequences, logging = [], {}
-    for keyword in keywords:
-        if keyword.name not in ("TODO", "SEQ_TODO", "TYP_TODO"):
-            continue
+    for keyword in (k for name in ("TYP_TODO", "TODO", "SEQ_TODO") for k in keywords if k.name == name):
         words = []
         for found in filter(None, map(_TODO_WORD.fullmatch, keyword.value.split())):
             words.append(found[1])
-            logging[found[1]] = found[2] or ""
+            if found[2]:
+                logging[found[1]] = found[2]
         bar = words.index("|") if "|" in words else len(words) - 1
         if words := [word for word in words if word != "|"]:
             sequences.append(Sequence(tuple(words[:bar]), tuple(words[bar:])))
+    if sequences and not any(sequence.done for sequence in sequences):  # Org takes the very last word then.
+        sequences[-1] = Sequence(sequences[-1].open[:-1], sequences[-1].open[-1:])
     return sequences or [Sequence(("TODO",), ("DONE",))], logging
 
 
@@ -153,7 +115,7 @@ def _build_outline(headings: list[Heading], lines: list[str], todo_words: set[st
             title = title[priority.end() :]
         heading.title = title
         heading.commented = parent.commented or title.partition(" ")[0] == "COMMENT"
-        heading.archived = parent.archived or "ARCHIVE" in heading.tags
+        heading.archived = parent.archived or "ARCHIVE" in heading.tags or bool(_GLUED_ARCHIVE.search(title))
 
 
 def _file_properties(keywords: list[Property]) -> dict[str, Property]:
@@ -162,7 +124,7 @@ def _file_properties(keywords: list[Property]) -> dict[str, Property]:
         if keyword.name == "PROPERTY" and keyword.value:
             word, *value = keyword.value.split(None, 1)
             name = word.upper().removesuffix("+")
-            if word.endswith("+") and name in properties:
+            if name in properties and properties[name].value and (word.endswith("+") or not value):
                 value.insert(0, properties[name].value)
             properties[name] = Property(name, " ".join(value), keyword.line)
     return properties

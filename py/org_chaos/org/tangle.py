@@ -1,132 +1,129 @@
 """What a note tangles to. Nothing is written here."""
 
+import contextlib
 import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, short_path
-from org_chaos.org.document import Block, Document
-from org_chaos.org.file_mode import file_mode
-from org_chaos.org.header_args import HeaderArgs, header_args
-from org_chaos.org.indentation import dedent, keeps_indentation
+from org_chaos.org.coding import local_variables
+from org_chaos.org.document import Document
+from org_chaos.org.draft import Draft
+from org_chaos.org.header_args import HeaderArgs, NeedsEmacsError, header_args, needs_emacs
+from org_chaos.org.languages import EXTENSIONS
 from org_chaos.org.noweb import Weaver
+from org_chaos.org.search import BlockSearch, Spot
+from org_chaos.org.tangled import Tangled
 
-_LISP = ("emacs-lisp", "elisp")
-_EXTENSIONS = {"python": "py", "emacs-lisp": "el", "elisp": "el"}
-_TAKES_VARIABLES = {*_LISP, "python", "sh", "bash", "shell", "zsh", "fish", "csh", "ash", "dash", "ksh", "mksh", "posh"}
+__all__ = ["Tangled", "tangle"]
 
-
-@dataclass(eq=False)
-class Tangled:
-    """One file that a note tangles to."""
-
-    path: Path
-    note: Path
-    pieces: list[str] = field(default_factory=list)
-    mode: int | None = None
-    makes_folder: bool = False
-    has_shebang: bool = False
-    blocks: list[Block] = field(default_factory=list)
-    references: dict[Block, list[Block]] = field(default_factory=dict)
-
-    @property
-    def content(self) -> bytes:
-        return "".join(self.pieces).encode("utf-8", "surrogateescape")
-
-    def note_line(self, line: int) -> int | None:
-        """The line of the note that line `line` of this file came from."""
-        lines = [text.strip() for text in "".join(self.pieces).split("\n")]
-        if not 0 < line <= len(lines):
-            return None
-        sources = list(self.blocks)
-        for block in sources:
-            sources += [part for part in self.references.get(block, ()) if part not in sources]
-        same = [
-            block.line + number
-            for block in sources
-            for number, text in enumerate(block.code.split("\n"), 1)
-            if text.strip() == lines[line - 1]
-        ]
-        return same[min(lines[:line].count(lines[line - 1]), len(same)) - 1] if same else None
+_REMOTE = re.compile(r"/[-\w]*:[^/]*:|/:")
+_TANGLING_OPTION = (
+    r"org-babel-(?:tangle-|noweb-|default-header-args|process-comment)|org-src-(?:preserve-indentation|lang-modes)"
+    r"|org-coderef-label-format|org-link-context-for-files"
+)
 
 
-def tangle(document: Document, wanted: Callable[[Path], bool] = lambda path: True) -> list[Tangled]:
-    """The `wanted` files of a note, or a `NoteError` with all that keeps any of them from being right."""
-    weaver = Weaver(document)
-    files: dict[str, Tangled | None] = {}
-    problems: list[Problem] = []
-    for block in document.blocks:
-        if not block.language or block.heading.commented or block.heading.archived:
-            continue
-        try:
-            args = header_args(document, block)
-            if target := _target(args):
-                if target not in files:
-                    path = Path(target)
-                    files[target] = Tangled(path, document.path, references=weaver.parts) if wanted(path) else None
-                if file := files[target]:
-                    _add(file, args, weaver)
-        except NoteError as error:
-            problems += error.problems
-    found = [file for file in files.values() if file]
-    problems += filter(None, (_obstacle(file, found) for file in found))
+def tangle(
+    document: Document, wanted: Callable[[Path], bool] = lambda path: True, evaluate: bool = False
+) -> list[Tangled]:
+    """The `wanted` files of a note, or a `NoteError` with all that keeps any of them from being right.
+
+    With `evaluate`, a note whose only fault is that it needs Emacs is handed to Emacs, which runs its code.
+    """
+    errors: list[NoteError] = []
+    files = _drafted(document, wanted, errors)
+    if files or errors:
+        errors += _local_options(document)
+    if evaluate and errors and all(isinstance(error, NeedsEmacsError) for error in errors):
+        from org_chaos.org.emacs import tangled_by_emacs
+
+        files, errors = (
+            [file for file in tangled_by_emacs(document, errors[0].problems[0].line) if wanted(file.path)],
+            [],
+        )
+    problems = [*(problem for error in errors for problem in error.problems), *_obstacles(files)]
     if problems:
         raise NoteError(*problems)
-    return found
+    return files
 
 
-def _target(args: HeaderArgs) -> str | None:
-    name, note = args.get("tangle", "no"), args.document.path
-    if name in ("no", ""):
-        return None
+def _drafted(document: Document, wanted: Callable[[Path], bool], errors: list[NoteError]) -> list[Tangled]:
+    search = BlockSearch(document)
+    weaver = Weaver(document, search)
+    targets: dict[str, str] = {}
+    drafts: dict[str, Draft | None] = {}
+    for spot, number in _numbered(search.visits):
+        if not spot.block or not spot.block.language or spot.heading.commented or spot.heading.archived:
+            continue
+        try:
+            args = header_args(document, spot.block, evaluated=True)
+            if not (name := _file_name(args)):
+                continue
+            if not (target := targets.get(name)):
+                target = targets[name] = _target(name, document.path)
+            if target not in drafts:
+                file = Tangled(Path(target), document.path, spot.block.line, references=weaver.parts)
+                drafts[target] = Draft(file, args, weaver, search) if wanted(file.path) else None
+            if draft := drafts[target]:
+                draft.add(args, spot, number)
+            else:
+                with contextlib.suppress(NoteError):  # Its references bear on what later ones mean.
+                    weaver.tangled_code(args, spot)
+        except NoteError as error:
+            errors.append(error)
+    files = []
+    for draft in filter(None, drafts.values()):
+        try:
+            files.append(draft.finish())
+        except NoteError as error:
+            errors.append(error)
+    return files
+
+
+def _numbered(spots: list[Spot]) -> Iterator[tuple[Spot, int]]:
+    """Each with its number under its heading."""
+    heading, number = None, 0
+    for spot in spots:
+        heading, number = spot.heading, number + 1 if spot.heading is heading else 1
+        yield spot, number
+
+
+def _file_name(args: HeaderArgs) -> str | None:
+    name, language = args.get(":tangle"), args.block.language
     if name == "yes":
-        name = f"{note.stem}.{_EXTENSIONS.get(args.block.language, args.block.language)}"
+        return f"./{args.document.path.stem}.{EXTENSIONS.get(language, language)}"
+    if name and ("\0" in name or name.endswith("/")):
+        raise args.refusal(f":tangle {args.written[':tangle']} is not the name of a file; correct it")
+    return None if name == "no" else name
+
+
+def _target(name: str, note: Path) -> str:
     return os.path.abspath(os.path.join(os.path.dirname(note), os.path.expanduser(name)))
 
 
-def _add(file: Tangled, args: HeaderArgs, weaver: Weaver) -> None:
-    file.blocks.append(args.block)
-    file.makes_folder |= args.get("mkdirp", "no") != "no"
-    if args.get("comments") in ("yes", "link", "org", "both", "noweb"):
-        raise args.refusal("org-chaos cannot tangle :comments as Org does; use :comments no for this block")
-    if file.mode is None:
-        file.mode = file_mode(args)
-    if file.pieces and args.get("padline") != "no":
-        file.pieces.append("\n")
-    if not file.has_shebang and (shebang := args.get("shebang")):
-        file.pieces.append(shebang + "\n")
-        file.has_shebang = True
-    file.pieces.append(_body(args, weaver) + "\n")
+def _local_options(document: Document) -> Iterator[NoteError]:
+    """Emacs asks before it obeys these, so the note alone does not say whether they are in force."""
+    text = "\n".join(document.text.lines)
+    for name, (_, offset) in local_variables(text).items():
+        if re.match(_TANGLING_OPTION, name):
+            line = text.count("\n", 0, offset) + 1
+            yield needs_emacs(f"the local variable {name} changes how Org tangles", "remove it", document, line)
 
 
-def _body(args: HeaderArgs, weaver: Weaver) -> str:
-    block, code = args.block, weaver.tangled_code(args)
-    if "no-expand" not in args.written:
-        if args.variables and block.language in _TAKES_VARIABLES:
-            raise args.refusal(
-                "org-chaos cannot tangle :var as Org does; assign the value in the code, or add :no-expand"
-            )
-        if block.language not in _LISP:
-            code = "\n".join([*filter(None, [args.get("prologue")]), code, *filter(None, [args.get("epilogue")])])
-    if "-r" in block.switches.split():
-        custom = re.search(r'-l "(.+)"', block.switches)
-        label = re.escape(custom[1] if custom else "(ref:%s)").replace("%s", r"[-\w][-\w ]*")
-        code = re.sub(rf"[ \t]*{label}[ \t]*$", "", code, flags=re.MULTILINE)
-    if keeps_indentation(block):
-        return re.sub(r"\A(?:[ \t]*\n)+", "", code).rstrip(" \t\r\n")
-    return dedent(code).strip(" \t\r\n")
-
-
-def _obstacle(file: Tangled, files: list[Tangled]) -> Problem | None:
-    folder, name = file.path.parent, short_path(file.path)
-    if os.path.realpath(file.path) == os.path.realpath(file.note):
-        message = "this block would be tangled over the note itself; name another file"
-    elif file.path.is_dir():
-        message = f"{name} is a folder; give :tangle the name of a file"
-    elif folder.is_dir() or any(other.makes_folder and other.path.is_relative_to(folder) for other in files):
-        return None
-    else:
-        message = f"the folder for {name} does not exist; create it, or add :mkdirp yes"
-    return Problem(message, file.note, file.blocks[0].line)
+def _obstacles(files: list[Tangled]) -> Iterator[Problem]:
+    made = {folder for file in files if file.makes_folder for folder in file.path.parents}
+    for file in files:
+        path, name = file.path, short_path(file.path)
+        if _REMOTE.match(str(path)):
+            message = f"{path} is a name for TRAMP, and org-chaos writes only local files; tangle it in Emacs"
+        elif os.path.realpath(path) == os.path.realpath(file.note):
+            message = "this block would be tangled over the note itself; name another file"
+        elif path in made or (os.path.exists(path) and not os.path.isfile(path)):
+            message = f"{name} is a folder or a device; give :tangle the name of a file"
+        elif path.parent not in made and not os.path.isdir(path.parent):
+            message = f"the folder for {name} does not exist; create it, or add :mkdirp yes"
+        else:
+            continue
+        yield Problem(message, file.note, file.line)

@@ -1,14 +1,15 @@
 """A note's bytes as lines, and back again without a change."""
 
 import codecs
+import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem
+from org_chaos.org.coding import codec_for, declared_coding
 
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
-_CODING = re.compile(rb"-\*-.*?\bcoding: *([\w.-]+?)(?:-with-signature)?(?:-unix|-dos|-mac)?(?:[ ;].*)?-\*-")
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Text:
     ends: list[str]
     encoding: str = "utf-8"
     mark: bytes = b""
+    guessed: bool = False  # Whether Emacs may well take the bytes beyond ASCII for other letters.
 
     @classmethod
     def of(cls, string: str, encoding: str = "utf-8", mark: bytes = b"") -> "Text":
@@ -37,13 +39,17 @@ class Text:
         for mark, encoding in _MARKS:
             if data.startswith(mark):
                 return cls.of(data[len(mark) :].decode(encoding, _errors(encoding)), encoding, mark)
-        encoding = _declared_encoding(data)
-        try:
-            return cls.of(data.decode(encoding), encoding)
-        except UnicodeDecodeError:
-            if re.search(r"[^\x00-\x7f]", data.decode("utf-8", "ignore")):
-                return cls.of(data.decode("utf-8", "surrogateescape"))  # UTF-8 with a few stray bytes.
-            return cls.of(data.decode("latin-1"), "latin-1")
+        coding = declared_coding(data.decode("latin-1").replace("\r\n", "\n"))
+        for encoding in filter(None, (coding and codec_for(coding), "utf-8")):
+            with contextlib.suppress(UnicodeError):
+                string = data.decode(encoding)
+                if encoding == "utf-8" or string.encode(encoding) == data:  # Some have two ways to write a letter.
+                    return cls.of(string, encoding)
+        has_utf8 = not data.decode("utf-8", "ignore").isascii()  # Then the others are a few stray bytes.
+        encoding = "utf-8" if has_utf8 else "latin-1"
+        text = cls.of(data.decode(encoding, "surrogateescape"), encoding)
+        text.guessed = bool(has_utf8 or coding or re.search(rb"[\x80-\x9f]", data))
+        return text
 
     @classmethod
     def read(cls, path: Path) -> "Text":
@@ -74,13 +80,3 @@ class Text:
 
 def _errors(encoding: str) -> str:
     return "surrogatepass" if encoding.startswith("utf-16") else "surrogateescape"
-
-
-def _declared_encoding(data: bytes) -> str:
-    if cookie := _CODING.search(data[:1000].partition(b"\n")[0]):
-        name = cookie[1].decode().removeprefix("iso-latin-").removeprefix("latin-")
-        try:
-            return codecs.lookup(f"latin{name}" if name.isdigit() else name).name
-        except LookupError:
-            pass
-    return "utf-8"

@@ -18,12 +18,21 @@ def default_folder(stated: Place | None) -> Path:
     return folder
 
 
-def notes_in(place: Place) -> Iterator[Path]:
-    """A file itself, or the notes below a folder, without hidden ones and Emacs's lock files."""
-    if not os.path.isdir(place):
-        yield Path(os.path.abspath(place))
-    for folder, below, names in os.walk(os.path.abspath(place)):
-        below[:] = sorted(name for name in below if not name.startswith(".") and name != "node_modules")
-        for name in sorted(names):
-            if name.lower().endswith(".org") and not name.startswith(".") and os.path.isfile(f"{folder}/{name}"):
-                yield Path(folder, name)
+def notes_in(place: Place) -> Iterator[str]:
+    """A file itself, or the notes below a folder, without hidden ones and Emacs's lock, backup and auto-save files."""
+    folder = os.path.abspath(place)
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted((entry.name, entry) for entry in listing if entry.name[0] != ".")
+    except OSError:
+        yield folder  # If it is no file, reading it will say what is wrong.
+        return
+    below = []
+    for name, entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            below += [entry.path] if name != "node_modules" else []
+        elif name[-4:].lower() == ".org" and (os.path.isfile(entry) if entry.is_symlink() else entry.is_file()):
+            yield entry.path
+    for subfolder in below:
+        if os.access(subfolder, os.R_OK):
+            yield from notes_in(subfolder)

@@ -1,12 +1,13 @@
 """Finding notes and their projects. Nothing is run or written here."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, in_order, short_path, suggest
 from org_chaos.faults.registry import FAULTS, GAUNTLET
-from org_chaos.org.parse import read
+from org_chaos.org.parse import read, setup_file
 from org_chaos.pipeline.notes import Place, default_folder, notes_in
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.project import Project
@@ -14,6 +15,9 @@ from org_chaos.plan.validate import Catalogue
 from org_chaos.report.results import CriterionResult, ProjectResult, Results
 
 CATALOGUE = Catalogue(FAULTS, GAUNTLET)
+
+_MARK_IN_ANY_CASE = re.compile(rb":(?:build\+?:|(?<=#\+build:)|(?<=#\+property:)[ \t]*build)")
+_SETUP_FILE = re.compile(rb"#\+setupfile:([^\r\n]*)")
 
 
 def scan(*paths: Place, notes: Place | None = None) -> Results:
@@ -66,19 +70,32 @@ def _meant_by(target: Place, notes: Place | None, problems: list[Problem]) -> li
     raise NoteError(Problem(f'no project is named "{name}" in {short_path(folder)}; {near}'))
 
 
-def _projects(notes: Iterable[Path], problems: list[Problem]) -> Iterator[Project]:
+def _projects(notes: Iterable[str], problems: list[Problem]) -> Iterator[Project]:
+    setup_files: dict[str, bool] = {}
     for note in notes:
         try:
-            if _may_hold_a_project(note):
-                yield from projects_in(read(note), CATALOGUE)
+            if _may_hold_a_mark(note, setup_files):
+                yield from projects_in(read(Path(note)), CATALOGUE)
         except NoteError as error:
             problems += error.problems
 
 
-def _may_hold_a_project(note: Path) -> bool:
+def _may_hold_a_mark(path: str, setup_files: dict[str, bool]) -> bool:
     """Most notes are about other things, and a search is far cheaper than a parse."""
     try:
-        data = note.read_bytes().lower()
+        with open(path, "rb", buffering=0) as file:
+            data = file.readall()
     except OSError:
         return True  # The parse will say why.
-    return b"build" in data or b"#+setupfile" in data or b"\0" in data[:4]
+    lowered = data.lower()
+    if b"\0" in data[:4] or (b"build" in lowered and (b"BUILD" in data or _MARK_IN_ANY_CASE.search(lowered))):
+        return True
+    for keyword in _SETUP_FILE.finditer(lowered) if b"#+setupfile:" in lowered else ():
+        if not (name := data[keyword.start(1) : keyword.end(1)].strip()).isascii():
+            return True
+        if (setup := setup_file(path, name.decode())) not in setup_files:
+            setup_files[setup] = True  # What a cycle gets.
+            setup_files[setup] = os.path.isfile(setup) and _may_hold_a_mark(setup, setup_files)
+        if setup_files[setup]:
+            return True
+    return False

@@ -29,6 +29,7 @@ class Settings:
     unconfined: bool = False
     on_progress: Callable[[Progress], None] = lambda progress: None
     cancel: threading.Event = field(default_factory=threading.Event)
+    evaluate: bool = False  # Whether Emacs may run a note's Lisp and blocks to tangle it.
 
     def lab(self, folder: Path, exclude: tuple[str, ...], files: list[Tangled]) -> AbstractContextManager[Lab]:
         """A lab on a copy of `folder` that has these tangled files, whether or not the real one has."""
@@ -43,6 +44,6 @@ def name_in(folder: Path, path: Path) -> str:
     return os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
 
 
-def files_inside(folder: Path, document: Document) -> list[Tangled]:
+def files_inside(folder: Path, document: Document, evaluate: bool = False) -> list[Tangled]:
     """What a note tangles into a folder, and not through a link that leads out of it."""
-    return tangle(document, lambda path: is_within(os.path.realpath(path), os.path.realpath(folder)))
+    return tangle(document, lambda path: is_within(os.path.realpath(path), os.path.realpath(folder)), evaluate)
