@@ -1,18 +1,19 @@
+import codecs
 import os
 import re
 import subprocess
 from datetime import datetime
 from pathlib import Path
 
-import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from org.notes_to_edit import note_to_edit
+from org.oracle import compare_editing
 from org_chaos.org.edit import Editor
 from org_chaos.org.lock import unsaved_in_emacs
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
-from support import needs
-
-STAMP = re.compile(r"\[\d{4}-\d\d-\d\d \w+ \d\d:\d\d\]")
 
 
 def edited(data, keyword, properties=None):
@@ -25,32 +26,55 @@ def edited(data, keyword, properties=None):
     return document.text.encode()
 
 
-@pytest.mark.parametrize(
-    ("text", "keyword"),
-    [
-        ("* Top [0/3] [0%]\n** TODO [#A] target\n** TODO b\n** DONE c\n** plain\n", "DONE"),
-        ("* Top [0/0]\n** Middle [/]\n*** TODO target\n", "DONE"),
-        ("* Top [%]\n:PROPERTIES:\n:COOKIE_DATA: todo recursive\n:END:\n** TODO m\n*** TODO target\n", "DONE"),
-        ("#+STARTUP: logdone\n* TODO target\nprose\n", "DONE"),
-        ("#+STARTUP: logdone\n* TODO target\nSCHEDULED: <2030-01-01 Tue>\n:PROPERTIES:\n:A: b\n:END:\n", "DONE"),
-        ("#+STARTUP: logdone\n* DONE target\nCLOSED: [2020-01-01 Wed 10:00]\nprose\n", "TODO"),
-        ("#+STARTUP: logdone\n* DONE target\nCLOSED: [2020-01-01 Wed 10:00] DEADLINE: <2030-01-01 Tue>\n", "TODO"),
-        ("#+TODO: OPEN | PROVEN(p!)\n* OPEN target\n:PROPERTIES:\n:A: b\n:END:\nprose\n", "PROVEN"),
-        ("#+TODO: TODO | DONE(d!)\n#+STARTUP: logdrawer\n* TODO target\nprose\n", "DONE"),
-        ("#+TODO: TODO | DONE(d!)\n#+STARTUP: logdrawer\n* TODO target\n:LOGBOOK:\n- old\n:END:\n", "DONE"),
-    ],
-)
-def test_a_keyword_changes_as_it_does_in_emacs(text, keyword):
-    needs("emacs")
-    Path("note.org").write_text(text)
-    change = f'(progn (search-forward "target") (org-todo "{keyword}") (run-hooks \'post-command-hook))'
-    save = '(progn (set-buffer "note.org") (save-buffer))'
-    subprocess.run(
-        ["emacs", "-Q", "--batch", "note.org", "--eval", change, "--eval", save], check=True, capture_output=True
+def test_generated_notes_change_as_in_a_real_emacs_30(tmp_path):
+    assert [result for result in compare_editing(range(200), tmp_path) if result[1] != "same"] == []
+
+
+def without_what_may_change(data):
+    """Each remaining line keeps its end. What is ours to add has this test's time or a CHAOS_ name."""
+    text = data.decode("utf-8-sig")
+    text = re.sub(
+        r"(?m)^(\*+) (?:TODO|DONE|OPEN|WAIT|NEXT|PROVEN|DROPPED|ÜBEN|A-VERY-LONG-WORD) ", r"\1 KEYWORD ", text
     )
-    assert STAMP.sub("[now]", edited(text.encode(), keyword).decode()) == STAMP.sub(
-        "[now]", Path("note.org").read_text()
-    )
+    text = re.sub(r"(?m)^\*.*", lambda title: re.sub(r"(?<= )\[(?:\d*%|\d*/\d*)\](?! b~)", "[]", title[0]), text)
+    text = re.sub(r"(?m)^ *(?:CLOSED: \[.{20}\]|- (?:State|CLOSING) .*\[2031-.*|:CHAOS_\w+: .*)\r?\n", "", text)
+    text = re.sub(r"CLOSED: \[.{20}\] | CLOSED: \[.{20}\]", "", text)
+    return re.sub(r"(?m)^ *:(?:PROPERTIES|LOGBOOK|NOTES):\r?\n *:END:\r?\n", "", text), data[:3] == codecs.BOM_UTF8
+
+
+def marked(data, wishes):
+    document = parse(Text.decode(data), Path("note.org"))
+    editor = Editor(document, datetime(2031, 1, 2))
+    for heading, (done, value) in zip(document.root.subtree(), wishes, strict=False):
+        if heading.keyword:
+            editor.set_keyword(heading, document.sequence_of(heading.keyword)[done][0])
+        editor.set_properties(heading, {"CHAOS_VERDICT": value})
+    editor.finish()
+    return document.text.encode()
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 10**6), st.lists(st.tuples(st.booleans(), st.sampled_from([None, "held", "é"])), min_size=7))
+def test_an_edit_touches_only_keywords_cookies_log_lines_and_our_properties_and_only_once(seed, wishes):
+    before = note_to_edit(seed)["note.org"]
+    after = marked(before, wishes)
+    assert without_what_may_change(after) == without_what_may_change(before)
+    assert marked(after, wishes) == after
+    headings = parse(Text.decode(after), Path("note.org")).root.subtree()
+    for heading, (_, value) in zip(headings, wishes, strict=False):
+        assert ((found := heading.get("CHAOS_VERDICT")) and found.value) == value
+
+
+def test_a_log_entry_never_goes_into_a_block_that_shows_a_logbook():
+    example = b"#+begin_example\n:LOGBOOK:\n:END:\n#+end_example\n"
+    result = edited(b"#+TODO: TODO | DONE(!)\n#+STARTUP: logdrawer\n* TODO target\n" + example, "DONE")
+    assert result.endswith(b"]\n:END:\n" + example)
+
+
+def test_a_line_that_names_the_encoding_stays_the_first():
+    data = "-*- coding: koi8-r -*-\n* Привет\n".encode("koi8-r")
+    once = marked(data, [(False, "old")])
+    assert marked(once, [(False, "new")]) == data.replace(b"\n", b"\n#+PROPERTY: CHAOS_VERDICT new\n", 1)
 
 
 def test_line_ends_a_mark_and_an_unfinished_last_line_stay():

@@ -1,9 +1,12 @@
+import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import org_chaos
+from org.oracle import compare_tangling
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import tangle
 from support import snapshot, write
@@ -25,6 +28,16 @@ def test_a_note_tangles_as_in_emacs_30(case, tmp_path):
         assert mode == "644" or Path(name).stat().st_mode & 0o777 == int(mode, 8)
 
 
+@pytest.mark.parametrize(("shell", "seeds"), [("/bin/bash", range(250)), ("/bin/sh", range(250, 350))])
+def test_generated_notes_tangle_as_in_a_real_emacs_30(shell, seeds, tmp_path, monkeypatch, request):
+    monkeypatch.setenv("SHELL", shell)
+    mask = os.umask(0o022)
+    request.addfinalizer(lambda: os.umask(mask))
+    results = list(compare_tangling(seeds, tmp_path))
+    assert [result for result in results if result[1] == "different"] == []
+    assert Counter(outcome for _, outcome, _ in results)["same"] > 0.95 * len(seeds)
+
+
 @pytest.mark.parametrize(
     ("header", "code", "complaint"),
     [
@@ -34,8 +47,12 @@ def test_a_note_tangles_as_in_emacs_30(case, tmp_path):
         (":tangle a :noweb yes", "<<self>>", "cycle: self → self"),
         (":tangle a :noweb yes", "<<self(n=1)>>", "needs a block's result"),
         (":tangle a :tangle-mode 9999", "x", "no file mode"),
-        (":tangle a :comments link", "x", ":comments"),
-        (":tangle a :var n=1", "x", ":var"),
+        (":tangle a :var n=self()", "x", "a block's result.* --eval"),
+        (":tangle a :var n=(+ 1 2)", "x", "needs Lisp.* --eval"),
+        (":tangle /dev/null", "x", "a device"),
+        (":tangle /sudo::/etc/motd :mkdirp yes", "x", "TRAMP"),
+        (":tangle a.gz", "x", "compress"),
+        (":tangle a", "# -*- coding: latin-1 -*-\n☃", 'has no "☃"'),
     ],
 )
 def test_what_cannot_be_tangled_right_is_refused_and_nothing_is_written(header, code, complaint, tmp_path):
@@ -46,6 +63,38 @@ def test_what_cannot_be_tangled_right_is_refused_and_nothing_is_written(header, 
     with pytest.raises(org_chaos.NoteError, match=rf"^note.org:5: .*{complaint}"):
         org_chaos.tangle("note.org")
     assert list(contents(tmp_path)) == ["note.org"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (b"#+begin_src yaml :tangle a :comments link\nx\n#+end_src\n", '1: how to write this comment in "yaml"'),
+        (b"# -*- org-src-preserve-indentation: t -*-\n#+begin_src sh :tangle a\n x\n#+end_src\n", "1: the local"),
+        (b"#+begin_src sh :tangle a\n\x93quoted\x94\n#+end_src\n", "1: the note's encoding is not known"),
+    ],
+)
+def test_what_depends_on_the_users_emacs_is_not_guessed(text, complaint):
+    Path("note.org").write_bytes(text)
+    with pytest.raises(org_chaos.NoteError, match=f"^note.org:{complaint}"):
+        org_chaos.tangle("note.org")
+
+
+def test_lisp_that_has_no_bearing_on_the_file_needs_no_emacs():
+    write("note.org", "#+begin_src conf :tangle a :dir (f) :var x=(g)\nx\n#+end_src\n")
+    org_chaos.tangle("note.org")
+    assert Path("a").read_text() == "x\n"
+
+
+def test_a_file_is_saved_in_the_encoding_that_it_names():
+    write("note.org", "#+begin_src python :tangle a.py\n# -*- coding: latin-1 -*-\né\n#+end_src\n")
+    org_chaos.tangle("note.org")
+    assert Path("a.py").read_bytes().endswith(b"\n\xe9\n")
+
+
+def test_references_that_double_sixty_times_to_nothing_are_expanded_once_each():
+    blocks = (f"#+name: b{n}\n#+begin_src sh :noweb yes\n<<b{n + 1}>><<b{n + 1}>>\n#+end_src\n" for n in range(60))
+    note = write("note.org", "#+begin_src sh :tangle a :noweb yes\nx<<b0>>\n#+end_src\n" + "".join(blocks))
+    assert [file.content for file in tangle(read(note))] == [b"x\n"]
 
 
 def test_a_runaway_expansion_is_refused():

@@ -81,3 +81,19 @@ def test_a_name_is_found_in_any_letter_case_and_a_wrong_one_gets_the_nearest():
     assert org_chaos.scan("SHOP").projects[0].project.name == "Shop"
     with pytest.raises(org_chaos.NoteError, match='did you mean "Shop"'):
         org_chaos.scan("shoop")
+
+
+def test_a_mark_may_come_from_a_setup_file_that_names_itself():
+    write("notes/shared/base.setup", "#+setupfile: base.setup\n#+setupfile: mark.setup\n")
+    write("notes/shared/mark.setup", "#+property: build t\n")
+    assert [project.name for project in projects('#+SETUPFILE: "shared/base.setup"\n')] == ["note"]
+
+
+def test_a_broken_note_and_what_emacs_leaves_about_hide_no_project(tmp_path):
+    for name in ("my nötes/Shop note.ORG", "my nötes/Shop note.ORG~", "my nötes/#Shop note.org#"):
+        write(name, "* Shop :BUILD:\n")
+    (tmp_path / "my nötes/.#Shop note.org").symlink_to("user@host.1")
+    (tmp_path / "my nötes/broken.org").write_bytes("* BUILD".encode("utf-16")[:-1])
+    results = org_chaos.scan("my nötes")
+    assert [result.project.name for result in results.projects] == ["Shop"]
+    assert [str(problem)[:42] for problem in results.problems] == ["my nötes/broken.org:1: cannot read this fi"]

@@ -1,9 +1,12 @@
+import random
 import re
 import subprocess
 from pathlib import Path
 
 import org_chaos
+from org.oracle import emacs30
 from org_chaos.org.parse import read
+from org_chaos.report.quoting import example, file_link, inline, line_start
 from support import BY_RENAME, IN_PLACE, needs, note, write
 
 REPORT = Path("docs/Chaos_Report.org")
@@ -103,3 +106,60 @@ def test_text_from_a_program_stays_text_for_emacs():
     )
     assert set(done.stdout.split()) == {"file", "chaos"}
     assert len(titles()) == 10 and not re.search("local variables:|\x1b|\x00", REPORT.read_text(), re.IGNORECASE)
+
+
+SYNTAX = [
+    *("* ", "** TODO ", "#+begin_src sh", "#+end_src", "#+call: f()", "#+setupfile: x", ":END:", ":D:", ":tag:", "# "),
+    *(
+        "[[",
+        "]]",
+        "][",
+        "[",
+        "]",
+        "<",
+        ">",
+        "<<",
+        ">>",
+        "\\",
+        "(",
+        ")",
+        "{",
+        "}",
+        "{{{m}}}",
+        "@@a:b@@",
+        "| ",
+        "- ",
+        "1.",
+    ),
+    *("shell", "elisp", "file+sys", "https", "w3m", ":", "::", "12", "ls", "src_sh", "call_f", "_", "fn:1", "cite:@k"),
+    *("%%(x)", "&", "2030-01-01", "[1/2]", "[#A]", "[X]", "-----", "\\begin{a}", "\\end{a}", "clock: ", "DEADLINE: "),
+    *("Local Variables:", "local", " variables:", "eval: (x)", "End:", "-*-", "coding: x", "COMMENT ", "`", "é"),
+    *(" ", " ", "\n", "\n", "\r", "\t", "\f", "\x1b[1m", "\0", "\u2028", "\x85"),
+]
+STRUCTURE = """
+(dolist (file (directory-files "." nil "org$"))
+  (with-temp-buffer
+    (insert-file-contents file)
+    (org-mode)
+    (org-element-map (org-element-parse-buffer)
+        (seq-difference (append org-element-all-elements org-element-all-objects)
+                        '(bold italic underline strike-through code verbatim entity latex-fragment line-break
+                          subscript superscript section paragraph))
+      (lambda (element)
+        (princ (format "%s " (car element)))
+        (dolist (part '(:todo-keyword :priority :tags :commentedp :checkbox :counter :tag))
+          (when (org-element-property part element) (princ part)))))
+    (when (or (hack-local-variables--find-variables) (search-forward "local variables:" nil t)) (princ "variables"))
+    (terpri)))
+"""
+
+
+def test_no_mixture_of_syntax_adds_to_the_structure_that_emacs_sees():
+    dice, pages = random.Random(0), []
+    for number in range(300):
+        a, b, c, d, e, f, g = ("".join(dice.choices(SYNTAX, k=dice.randint(1, 7))) for _ in range(7))
+        page = f"* {line_start(a)}\n{line_start(b)}\n\nSee {inline(c)}.\n{example(d)}\n- {line_start(e)}\n"
+        pages.append(write(f"{number:04}.org", f"{page}\nAt {file_link(f, g)}.\n").read_text())
+    done = subprocess.run([emacs30(), "-Q", "--batch", "--eval", STRUCTURE], capture_output=True, text=True, check=True)
+    for page, structure in zip(pages, done.stdout.splitlines(), strict=True):
+        assert structure.split() == ["headline", "fixed-width", "plain-list", "item", "link"], page

@@ -4,8 +4,8 @@ import codecs
 import re
 
 _TAIL = 3000  # Emacs looks for a list of local variables this far from the end.
-_VARIANT = re.compile(r"(?:-with-signature|-auto|-emacs)?(?:-unix|-dos|-mac)?!?$")
-_FAMILY = re.compile(r"^(?:iso-(?=latin)|prefer-|mule-|cyrillic-|chinese-|japanese-|korean-)")
+_VARIANT = r"(?:-with-signature|-auto|-emacs)?(?:-unix|-dos|-mac)?!?$"
+_FAMILY = r"^(?:iso-(?=latin)|prefer-|mule-|cyrillic-|chinese-|japanese-|korean-)"
 
 
 def local_variables(text: str) -> dict[str, tuple[str, int]]:
@@ -29,7 +29,8 @@ def declared_coding(text: str) -> str | None:
 
 def codec_for(coding: str) -> str | None:
     """Python's name for a coding system, if it has one that leaves ASCII as it is."""
-    name = _FAMILY.sub("", _VARIANT.sub("", coding, 1)).replace("latin-", "latin")
+    name = re.sub(_FAMILY, "", re.sub(_VARIANT, "", coding)).replace("latin-", "latin")
+    name = "koi8-r" if name == "koi8" else name
     try:
         return codecs.lookup(name).name if "#+\\u~\n".encode(name) == b"#+\\u~\n" else None
     except (LookupError, ValueError):

@@ -7,10 +7,11 @@ from org_chaos.org.comment_syntax import commented
 from org_chaos.org.document import COOKIE, Document, Heading
 from org_chaos.org.header_args import HeaderArgs
 from org_chaos.org.indentation import dedent
+from org_chaos.org.links import escaped_link
 from org_chaos.org.search import BlockSearch, Spot
 
-_TITLE = re.compile(r"(?: +\[#.\])?(?: +(.*?))??(?:[ \t]+:[\w@#%:]+:)?[ \t]*")
-_TARGET = re.compile(r"[^<]<<([^<>]+)>>[^>]")
+_TITLE = r"(?: +\[#.\])?(?: +(.*?))??(?:[ \t]+:[\w@#%:]+:)?[ \t]*"
+_TARGET = r"[^<]<<([^<>]+)>>[^>]"
 
 
 def link_comments(owner: HeaderArgs, args: HeaderArgs, spot: Spot, name: str) -> tuple[str, str]:
@@ -26,7 +27,7 @@ def title(document: Document, heading: Heading) -> str | None:
     if not heading.level:
         return None
     rest = document.text.lines[heading.line - 1][heading.level :]
-    found = _TITLE.fullmatch(rest.lstrip(" ").removeprefix(heading.keyword) if heading.keyword else rest)
+    found = re.fullmatch(_TITLE, rest.lstrip(" ").removeprefix(heading.keyword) if heading.keyword else rest)
     return found[1] if found else None
 
 
@@ -46,7 +47,7 @@ def prose_comment(args: HeaderArgs, spot: Spot, search: BlockSearch) -> str:
 def _link(args: HeaderArgs, spot: Spot) -> str:
     note, context = os.fspath(args.document.path), _context(args.document, spot)
     target = f"{os.path.abspath(note)}::{context}" if context.strip() else os.path.abspath(note)
-    escaped = re.sub(r"(\\*)([\[\]]|\Z)", lambda found: found[1] * 2 + (found[2] and "\\" + found[2]), target)
+    escaped = escaped_link(target)
     # Org takes all of it for a file's name, so a slash in a heading is a step of the path.
     return "file:" + os.path.relpath(escaped, _folder(note, args.get(":tangle") or "")) + "/" * escaped.endswith("/")
 
@@ -59,7 +60,7 @@ def _context(document: Document, spot: Spot) -> str:
     """What follows `::` in a link to a spot."""
     lines = document.text.lines
     above = "".join(line + "\n" for line in lines[max(spot.line - 2, 0) : spot.line - 1])
-    for target in _TARGET.finditer(above + "\n".join(lines[spot.line - 1 : spot.line + 1])):
+    for target in re.finditer(_TARGET, above + "\n".join(lines[spot.line - 1 : spot.line + 1])):
         if target.start() <= len(above) + spot.column <= target.end():
             return target[1]
     if spot.block and spot.block.name is not None:

@@ -1,9 +1,11 @@
-"""The parts of a note that matter here. Every `line` counts from 1."""
+"""The parts of a note that matter here. Every `line` counts from 1.
+
+These are plain classes, because importing `dataclasses` takes as long as tangling hundreds of blocks.
+"""
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +13,7 @@ from typing import NamedTuple
 from org_chaos.org.text import Text
 
 COOKIE = re.compile(r"\[(?:\d*%|\d*/\d*)\]")
-_REPEATER = re.compile(r"<\d{4}-\d\d-\d\d[^>\n]*?[.+]?\+0*[1-9]\d*[hdwmy]")
+_REPEATER = r"<\d{4}-\d\d-\d\d[^>\n]*?[.+]?\+0*[1-9]\d*[hdwmy]"
 
 
 class Property(NamedTuple):
@@ -29,26 +31,25 @@ class Sequence(NamedTuple):
     done: tuple[str, ...]
 
 
-@dataclass(eq=False, slots=True)
 class Heading:
     """A heading with its own section. The file itself is the heading of level 0."""
 
-    level: int
-    line: int
     parent: "Heading | None" = None
-    title: str = ""
+    title = ""
     keyword: str | None = None
     tags: tuple[str, ...] = ()
-    commented: bool = False  # By itself or by an ancestor, like `archived`.
-    archived: bool = False
-    last_line: int = 0
+    commented = False  # By itself or by an ancestor, like `archived`.
+    archived = False
     planning_line: int | None = None
     drawer: tuple[int, int] | None = None  # The lines of :PROPERTIES: and :END:.
-    properties: list[Property] = field(default_factory=list)
-    children: "list[Heading]" = field(default_factory=list)
-    blocks: "list[Block]" = field(default_factory=list)
+    properties: tuple[Property, ...] = ()
     unclosed_lines: tuple[int, ...] = ()  # Where a block begins that never ends.
     other_drawers: tuple[tuple[int, int], ...] = ()  # The first and last line of each.
+
+    def __init__(self, level: int, line: int, last_line: int) -> None:
+        self.level, self.line, self.last_line = level, line, last_line
+        self.children: list[Heading] = []
+        self.blocks: list[Block] = []
 
     @property
     def plain_title(self) -> str:
@@ -86,19 +87,18 @@ class Heading:
             waiting += reversed(heading.children)
 
 
-@dataclass(eq=False, slots=True)
 class Block:
     """A source block. Line `n` of `code`, from 1, is line `line + n` of the note."""
 
-    heading: Heading
-    line: int
-    end_line: int
-    language: str
-    switches: str
-    arguments: str
-    header_lines: tuple[str, ...]
-    name: str | None
-    code: str  # Without Org's escaping commas and the last line end.
+    header_lines: tuple[str, ...] = ()
+    name: str | None = None
+
+    def __init__(
+        self, heading: Heading, line: int, end_line: int, language: str, switches: str, arguments: str, code: str
+    ) -> None:
+        self.heading, self.line, self.end_line = heading, line, end_line
+        self.language, self.switches, self.arguments = language, switches, arguments
+        self.code = code  # Without Org's escaping commas and the last line end.
 
 
 class Named(NamedTuple):
@@ -109,17 +109,15 @@ class Named(NamedTuple):
     line: int
 
 
-@dataclass(eq=False)
 class Document:
-    path: Path
-    text: Text
-    root: Heading
-    blocks: list[Block]
-    keywords: list[Property]
-    sequences: list[Sequence]
-    logging: dict[str, str]  # What follows the fast key in `DONE(d!)`, by keyword.
-    properties: dict[str, Property]  # From `#+PROPERTY:` lines.
-    named: list[Named]
+    def __init__(self, path: Path, text: Text, root: Heading) -> None:
+        self.path, self.text, self.root = path, text, root
+        self.blocks: list[Block] = []
+        self.keywords: list[Property] = []
+        self.sequences: list[Sequence] = []
+        self.logging: dict[str, str] = {}  # What follows the fast key in `DONE(d!)`, by keyword.
+        self.properties: dict[str, Property] = {}  # From `#+PROPERTY:` lines.
+        self.named: list[Named] = []
 
     def own(self, heading: Heading, name: str) -> Property | None:
         """A property that is not inherited. The file's own are its top drawer and its `#+PROPERTY:` lines."""
@@ -132,15 +130,17 @@ class Document:
     def inherited(self, heading: Heading, name: str) -> str:
         """The nearest value of a property, and what `NAME+` adds to it on the way down."""
         parts = []
-        for ancestor in heading.lineage():
+        ancestor: Heading | None = heading
+        while ancestor:
             if ancestor.properties and (found := ancestor.get(name)):
                 parts.append(found.value)
                 if any(p.name == name for p in ancestor.properties):
                     break
+            ancestor = ancestor.parent
         else:
             if name in self.properties and self.properties[name].value:
                 parts.append(self.properties[name].value)
-        return " ".join(reversed(parts))
+        return " ".join(reversed(parts)) if parts else ""
 
     def sequence_of(self, keyword: str) -> Sequence:
         return next(sequence for sequence in self.sequences if keyword in sequence.open + sequence.done)
@@ -151,7 +151,7 @@ class Document:
     def repeats(self, heading: Heading) -> bool:
         code = {line for block in heading.blocks for line in range(block.line, block.end_line)}
         lines = (line for line in range(heading.line, heading.last_line + 1) if line not in code)
-        return any(_REPEATER.search(self.text.lines[line - 1]) for line in lines)
+        return any(re.search(_REPEATER, self.text.lines[line - 1]) for line in lines)
 
     def heading_at(self, line: int) -> Heading:
         heading = self.root

@@ -12,6 +12,23 @@ from org_chaos.org.noweb import Weaver
 from org_chaos.org.search import BlockSearch, Spot
 from org_chaos.org.tangled import Tangled
 
+_PACKED = (
+    ".gz",
+    ".tgz",
+    ".svgz",
+    ".bz2",
+    ".tbz",
+    ".tbz2",
+    ".xz",
+    ".txz",
+    ".lz",
+    ".lzma",
+    ".zst",
+    ".tzst",
+    ".Z",
+    ".gpg",
+)
+_TEX = (".tex", ".ltx", ".dtx", ".drv")
 # Emacs saves a file in the encoding that its markup names.
 _MARKUP_CODING = (
     r"""\A\s*<\?xml[^>]*?encoding=["']([-\w]+)|<meta\s[^>]*?charset=["']?([-\w]+)|\\usepackage\[(\w+)\]\{inputenc"""
@@ -23,6 +40,7 @@ class Draft:
         self._file, self._first, self._weaver, self._search = file, first, weaver, search
         self._pieces: list[str] = []
         self._has_shebang = False
+        file.references = weaver.parts
 
     def add(self, args: HeaderArgs, spot: Spot, number: int) -> None:
         """Add the block at `spot`, which has this number under its heading."""
@@ -56,8 +74,11 @@ class Draft:
         if args.document.text.guessed and not text.isascii():
             raise args.refusal(f"the note's encoding is not known, and {name} needs it; save the note as UTF-8")
         coding = declared_coding(text)
-        markup = None if coding or text.isascii() else re.search(_MARKUP_CODING, text, re.IGNORECASE)
-        if markup and codec_for(markup[markup.lastindex or 0]) != "utf-8":
+        if name.endswith(_PACKED):
+            raise args.needs_emacs(f"Emacs would compress or encrypt {name}", "give it another name")
+        markup = re.search(_MARKUP_CODING, text, re.IGNORECASE) if text[:1] == "<" or name.endswith(_TEX) else None
+        named = codec_for(markup[markup.lastindex or 0].removesuffix("x")) if markup and not coding else "utf-8"
+        if named != "utf-8" and not (named and text.isascii()):
             raise args.needs_emacs(f"the markup of {name} names an encoding", "name UTF-8 there")
         codec = codec_for(coding) if coding else "utf-8"
         if not codec or re.search("-(?:with-signature|auto|dos|mac)", coding or ""):

@@ -40,7 +40,8 @@ def tangled_by_emacs(document: Document, line: int) -> list[Tangled]:
 
 def _file(entry: dict[str, Any], document: Document) -> Tangled:
     draft = Path(entry["draft"])
-    mode = stat.S_IMODE(draft.stat().st_mode) if entry["mode"] else None
+    file = Tangled(Path(entry["path"]), document.path, entry["line"])
+    file.mode = stat.S_IMODE(draft.stat().st_mode) if entry["mode"] else None
     draft.chmod(0o600)
-    path, content = Path(entry["path"]), draft.read_bytes()
-    return Tangled(path, document.path, entry["line"], content, mode, bool(entry["mkdirp"]), document.blocks)
+    file.content, file.makes_folder, file.blocks = draft.read_bytes(), bool(entry["mkdirp"]), document.blocks
+    return file

@@ -1,7 +1,7 @@
 """The header arguments that are in force for a source block. Lisp in them is recognised, never run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from org_chaos.errors import NoteError, Problem
 from org_chaos.org import lisp
 from org_chaos.org.document import Block, Document
 
+_ARGUMENT = re.compile(r"\s*(\S+)\s*(.*)", re.ASCII)
 _ARGUMENT_START = re.compile(r'[ \t](?=:)|[(\[]|(?<!\\)"')
 _WORD_START = re.compile(r' |[(\[]|(?<!\\)"')
 _STRING_END = re.compile(r'[^\\]"')
@@ -22,8 +23,8 @@ class NeedsEmacsError(NoteError):
 class HeaderArgs(NamedTuple):
     document: Document
     block: Block
-    written: dict[str, str]  # As typed, by name with its colon.
-    variables: list[str]  # Every `:var`, weakest first.
+    written: Mapping[str, str]  # As typed, by name with its colon.
+    variables: tuple[str, ...]  # Every `:var`, weakest first.
     evaluated: bool  # Org evaluates the arguments of a block that it tangles, and not of one that is referred to.
 
     def get(self, name: str) -> str | None:
@@ -59,8 +60,7 @@ def header_args(document: Document, block: Block, evaluated: bool) -> HeaderArgs
         block.arguments,
         *block.header_lines,
     )
-    pairs = [pair for source in weakest_first if source for pair in _pairs(source)]
-    return HeaderArgs(document, block, dict(pairs), [value for name, value in pairs if name == ":var"], evaluated)
+    return HeaderArgs(document, block, *_merged(weakest_first), evaluated)
 
 
 def words(text: str) -> list[str]:
@@ -69,12 +69,17 @@ def words(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=256)
+def _merged(sources: tuple[str, ...]) -> tuple[Mapping[str, str], tuple[str, ...]]:
+    pairs = [pair for source in sources if source for pair in _pairs(source)]
+    return dict(pairs), tuple(value for name, value in pairs if name == ":var")
+
+
 def _pairs(source: str) -> tuple[tuple[str, str], ...]:
     """Cut `:a 1 :b "x :y"` before each colon that follows a space, and that no quote or bracket encloses."""
     pieces = list(_cut(source, _ARGUMENT_START))
     if not pieces[0]:  # Org loses the argument that comes first after an empty property.
         del pieces[:2]
-    return tuple((name, "".join(value)) for name, *value in filter(None, (p.strip().split(None, 1) for p in pieces)))
+    return tuple((found[1], found[2].rstrip(" \t")) for found in filter(None, map(_ARGUMENT.match, pieces)))
 
 
 def _cut(text: str, notable: re.Pattern[str]) -> Iterator[str]:

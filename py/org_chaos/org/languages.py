@@ -10,7 +10,9 @@ from org_chaos.org.lisp import HLINE, NotConstantError, Value, printed
 EXTENSIONS = {"python": "py", "emacs-lisp": "el", "elisp": "el"}
 _LISP = ("emacs-lisp", "elisp")
 _SHELLS = ("sh", "bash", "shell", "zsh", "fish", "csh", "ash", "dash", "ksh", "mksh", "posh")
-_PLAIN_CELL = r"(?:[^\W_]|[-+.,;:'!?&%()@ ]|(?<=\w)[/_=](?=\w))*"  # The shells get a table through Org's exporter.
+# The shells get a table through Org's exporter, which rewrites or drops such cells, and rows that start with a mark.
+_EXPORTED_CELL = r"[\n\r|]|^\s|\s$|@@|[<\[]\d{4}-|<%%|^<[lrc]?\d*>$"
+_ROW_MARKS = ("#", "*", "/", "!", "^", "_", "$")
 
 
 def expanded(code: str, args: HeaderArgs) -> str:
@@ -76,8 +78,8 @@ def _word(value: Value, args: HeaderArgs) -> str:
 def _table(rows: list[Value], args: HeaderArgs) -> str:
     separator, rule = args.get(":separator"), args.get(":hline-string")
     table = [[_plain(cell) for cell in _cells(row)] for row in rows if row != HLINE]
-    plain = all(re.fullmatch(_PLAIN_CELL, cell) and cell == cell.strip() for row in table for cell in row)
-    if not plain or len(set(map(len, table))) != 1 or any(not row[0][:1].isalnum() for row in table):
+    rewritten = any(re.search(_EXPORTED_CELL, cell) for row in table for cell in row)
+    if rewritten or len(set(map(len, table))) != 1 or any(row[0] in _ROW_MARKS or not any(row) for row in table):
         raise NotConstantError
     lines = iter(("\t" if separator is None else separator).join(row) for row in table)
     rules = ["hline" if rule is None else rule] if args.get(":hlines") == "yes" else []

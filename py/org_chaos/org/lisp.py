@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
-_INTEGER = re.compile(r"[-+]?[0-9]+\.?")
-_FLOAT = re.compile(r"[-+]?(?:[0-9]*\.[0-9]+(?:e[-+]?[0-9]+)?|[0-9]+\.?e[-+]?[0-9]+)")
+_INTEGER = r"[-+]?[0-9]+\.?"
+_FLOAT = r"[-+]?(?:[0-9]*\.[0-9]+(?:e[-+]?[0-9]+)?|[0-9]+\.?e[-+]?[0-9]+)"
 _STRING = r'"(?:\\.|[^"\\])*"'
 _SYMBOL = r"[^\W\d][-\w]*"
 _ESCAPE = r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]+|[0-7]{1,3}|.)"
@@ -33,9 +33,9 @@ def is_code(text: str) -> bool:
 
 
 def number(text: str) -> int | float | None:
-    if _INTEGER.fullmatch(text) and len(text) < _MAX_DIGITS:
+    if re.fullmatch(_INTEGER, text) and len(text) < _MAX_DIGITS:
         return int(text.rstrip("."))
-    return float(text) if _FLOAT.fullmatch(text) else None
+    return float(text) if re.fullmatch(_FLOAT, text) else None
 
 
 def unquoted(text: str) -> str:

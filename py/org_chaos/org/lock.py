@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-_OWNER = re.compile(r".*@(.*)\.(\d+)(?::-?\d+)?")
+_OWNER = r".*@(.*)\.(\d+)(?::-?\d+)?"
 
 
 def unsaved_in_emacs(path: Path) -> bool:
@@ -14,7 +14,7 @@ def unsaved_in_emacs(path: Path) -> bool:
 
 def _held(lock: Path) -> bool:
     try:
-        owner = _OWNER.fullmatch(os.readlink(lock) if lock.is_symlink() else lock.read_text(errors="replace"))
+        owner = re.fullmatch(_OWNER, os.readlink(lock) if lock.is_symlink() else lock.read_text(errors="replace"))
     except OSError:
         return False
     if not owner:

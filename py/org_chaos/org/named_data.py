@@ -44,6 +44,11 @@ def _element(named: Named, document: Document, wants_code: bool) -> Value:
         return _items(lines)
     if block := re.match(rf"#\+begin_(example|quote|verse|center{'|src' * wants_code})(?: |$)", first, re.I):
         return _block_text(block[1].lower(), lines)
+    paragraph = list(
+        takewhile(lambda line: line.strip() and not re.match(r"\s*#\+(?:begin_src|name:)", line, re.I), lines)
+    )
+    if all(line.lstrip()[0].isalpha() and "CLOCK:" not in line for line in paragraph) and paragraph:
+        return "\n".join(paragraph) + "\n"
     raise NotConstantError
 
 
@@ -67,7 +72,7 @@ def _items(lines: list[str]) -> Value:
             break
         elif not gap:
             raise NotConstantError
-    if any(not line.strip() for line in lines[: len(values)]):
+    if not all(line.strip() for line in lines[: len(values)]):  # Org would count the gap to the item above.
         raise NotConstantError
     return values
 

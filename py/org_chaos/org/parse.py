@@ -8,9 +8,8 @@ from org_chaos.org.document import Document, Heading, Property, Sequence
 from org_chaos.org.sections import SectionReader
 from org_chaos.org.text import Text
 
-_STARS = re.compile(r"\*+ ")
 _TAGS = re.compile(r"(?:^|[ \t])(:[\w@#%:]+:)$")
-_GLUED_ARCHIVE = re.compile(r":ARCHIVE:(?:[\w@#%:]*:)?$")  # Org needs no space before the tags for this one.
+_GLUED_ARCHIVE = r":ARCHIVE:(?:[\w@#%:]*:)?$"  # Org needs no space before the tags for this one.
 _PRIORITY = re.compile(r"\[#(?:.|\d+)\][ \t]*")
 _PLANNING = re.compile(r"[ \t]*(?:CLOSED|DEADLINE|SCHEDULED):", re.IGNORECASE)
 _PROPERTY = re.compile(r"[ \t]*:(\S+):(?:[ \t]+(.*?))?[ \t]*$")
@@ -24,20 +23,22 @@ def read(path: Path) -> Document:
 
 def parse(text: Text, path: Path, _reading: frozenset[str] = frozenset()) -> Document:
     lines = text.lines
-    starts = [number for number, line in enumerate(lines, 1) if line[:1] == "*" and _STARS.match(line)]
-    headings = [Heading(0, 0), *(Heading(lines[start - 1].index(" "), start) for start in starts)]
-    sections = SectionReader(text)
-    for heading, following in zip(headings, [*starts, len(lines) + 1], strict=True):
-        heading.last_line = following - 1
+    starts = [number for number, line in enumerate(lines, 1) if line[:1] == "*" and line.lstrip("*")[:1] == " "]
+    root, *below = headings = [
+        Heading(start and lines[start - 1].index(" "), start, following - 1)
+        for start, following in zip([0, *starts], [*starts, len(lines) + 1], strict=True)
+    ]
+    document = Document(path, text, root)
+    sections = SectionReader(document)
+    for heading in headings:
         _read_drawer(heading, lines)
         sections.read(heading)
-    keywords = _with_setup_files(sections.keywords, path, _reading)
-    sequences, logging = _sequences(keywords)
-    _build_outline(headings, lines, {word for sequence in sequences for word in sequence.open + sequence.done})
-    root = headings[0]
+    keywords = document.keywords = _with_setup_files(document.keywords, path, _reading)
+    document.sequences, document.logging = _sequences(keywords)
+    document.properties = _file_properties(keywords)
     root.tags = tuple(tag for k in keywords if k.name == "FILETAGS" for tag in k.value.replace(":", " ").split())
-    blocks = [block for heading in headings for block in heading.blocks]
-    return Document(path, text, root, blocks, keywords, sequences, logging, _file_properties(keywords), sections.named)
+    _build_outline(root, below, lines, {word for words in document.sequences for word in words.open + words.done})
+    return document
 
 
 def _read_drawer(heading: Heading, lines: list[str]) -> None:
@@ -51,7 +52,7 @@ def _read_drawer(heading: Heading, lines: list[str]) -> None:
     properties: list[Property] = []
     for number in range(index + 2, stop + 1):
         if lines[number - 1].strip().upper() == ":END:":
-            heading.drawer, heading.properties = (index + 1, number), properties
+            heading.drawer, heading.properties = (index + 1, number), tuple(properties)
             return
         if not (found := _PROPERTY.match(lines[number - 1])):
             return
@@ -97,9 +98,9 @@ def _sequences(keywords: list[Property]) -> tuple[list[Sequence], dict[str, str]
     return sequences or [Sequence(("TODO",), ("DONE",))], logging
 
 
-def _build_outline(headings: list[Heading], lines: list[str], todo_words: set[str]) -> None:
-    ancestors = headings[:1]
-    for heading in headings[1:]:
+def _build_outline(root: Heading, headings: list[Heading], lines: list[str], todo_words: set[str]) -> None:
+    ancestors = [root]
+    for heading in headings:
         while ancestors[-1].level >= heading.level:
             ancestors.pop()
         parent = heading.parent = ancestors[-1]
@@ -111,11 +112,16 @@ def _build_outline(headings: list[Heading], lines: list[str], todo_words: set[st
         first, _, rest = title.partition(" ")
         if first in todo_words:
             heading.keyword, title = first, rest.lstrip()
-        if priority := _PRIORITY.match(title):
+        if priority := _PRIORITY.match(title) if title[:1] == "[" else None:
             title = title[priority.end() :]
         heading.title = title
-        heading.commented = parent.commented or title.partition(" ")[0] == "COMMENT"
-        heading.archived = parent.archived or "ARCHIVE" in heading.tags or bool(_GLUED_ARCHIVE.search(title))
+        is_hidden = priority is not None and priority[0][3] != "]"  # Org sees no COMMENT after `[#10]`.
+        heading.commented = parent.commented or (title.partition(" ")[0] == "COMMENT" and not is_hidden)
+        heading.archived = (
+            parent.archived
+            or "ARCHIVE" in heading.tags
+            or bool(":ARCHIVE:" in title and re.search(_GLUED_ARCHIVE, title))
+        )
 
 
 def _file_properties(keywords: list[Property]) -> dict[str, Property]:

@@ -24,6 +24,7 @@ class BlockSearch:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._starts = [block.line for block in document.blocks]
+        self._by_edge = {line: block for block in document.blocks for line in (block.line, block.end_line)}
         self._begins: list[int] = []
         self._ends: list[int] = []
         for number, line in enumerate(document.text.lines, 1):
@@ -66,6 +67,8 @@ class BlockSearch:
         return self._ends[index] if index < len(self._ends) else None
 
     def _block_at(self, line: int) -> Block | None:
+        if block := self._by_edge.get(line):
+            return block
         index = bisect_right(self._starts, line)
         return block if index and line <= (block := self._document.blocks[index - 1]).end_line else None
 

@@ -18,7 +18,7 @@ from org_chaos.org.tangled import Tangled
 
 __all__ = ["Tangled", "tangle"]
 
-_REMOTE = re.compile(r"/[-\w]*:[^/]*:|/:")
+_REMOTE = r"/[-\w]*:[^/]*:|/:"
 _TANGLING_OPTION = (
     r"org-babel-(?:tangle-|noweb-|default-header-args|process-comment)|org-src-(?:preserve-indentation|lang-modes)"
     r"|org-coderef-label-format|org-link-context-for-files"
@@ -64,7 +64,7 @@ def _drafted(document: Document, wanted: Callable[[Path], bool], errors: list[No
             if not (target := targets.get(name)):
                 target = targets[name] = _target(name, document.path)
             if target not in drafts:
-                file = Tangled(Path(target), document.path, spot.block.line, references=weaver.parts)
+                file = Tangled(Path(target), document.path, spot.block.line)
                 drafts[target] = Draft(file, args, weaver, search) if wanted(file.path) else None
             if draft := drafts[target]:
                 draft.add(args, spot, number)
@@ -116,7 +116,7 @@ def _obstacles(files: list[Tangled]) -> Iterator[Problem]:
     made = {folder for file in files if file.makes_folder for folder in file.path.parents}
     for file in files:
         path, name = file.path, short_path(file.path)
-        if _REMOTE.match(str(path)):
+        if ":" in str(path) and re.match(_REMOTE, str(path)):
             message = f"{path} is a name for TRAMP, and org-chaos writes only local files; tangle it in Emacs"
         elif os.path.realpath(path) == os.path.realpath(file.note):
             message = "this block would be tangled over the note itself; name another file"

@@ -1,21 +1,20 @@
 """One file that a note tangles to."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from org_chaos.org.document import Block
 
 
-@dataclass(eq=False)
 class Tangled:
-    path: Path
-    note: Path
-    line: int  # Of its first block.
-    content: bytes = b""
+    content = b""
     mode: int | None = None
-    makes_folder: bool = False
-    blocks: list[Block] = field(default_factory=list)
-    references: dict[Block, dict[Block, None]] = field(default_factory=dict)
+    makes_folder = False
+
+    def __init__(self, path: Path, note: Path, line: int) -> None:
+        self.path, self.note = path, note
+        self.line = line  # Of its first block.
+        self.blocks: list[Block] = []
+        self.references: dict[Block, dict[Block, None]] = {}
 
     def note_line(self, line: int) -> int | None:
         """The line of the note that line `line` of this file came from."""

@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem
@@ -12,15 +11,13 @@ from org_chaos.org.coding import codec_for, declared_coding
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 
 
-@dataclass
 class Text:
     """`lines` have no line ends; `ends` holds each one's own, which is empty for an unfinished last line."""
 
-    lines: list[str]
-    ends: list[str]
-    encoding: str = "utf-8"
-    mark: bytes = b""
-    guessed: bool = False  # Whether Emacs may well take the bytes beyond ASCII for other letters.
+    guessed = False  # Whether Emacs may well take the bytes beyond ASCII for other letters.
+
+    def __init__(self, lines: list[str], ends: list[str], encoding: str = "utf-8", mark: bytes = b"") -> None:
+        self.lines, self.ends, self.encoding, self.mark = lines, ends, encoding, mark
 
     @classmethod
     def of(cls, string: str, encoding: str = "utf-8", mark: bytes = b"") -> "Text":

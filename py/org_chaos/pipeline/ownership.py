@@ -26,10 +26,15 @@ def tangled_versions(path: Path) -> list[str]:
 
 def remember(path: Path, content: bytes) -> None:
     versions = tangled_versions(path)
-    if digest(content) not in versions:
+    if (new := digest(content)) not in versions:
+        record = _record(path)
         with contextlib.suppress(OSError):  # With no place for a record, the files' times decide.
-            _record(path).parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(_record(path), "\n".join([*versions[-_REMEMBERED:], digest(content)]).encode())
+            record.parent.mkdir(parents=True, exist_ok=True)
+            if len(versions) < 2 * _REMEMBERED:
+                with record.open("a") as file:  # Not synced: a lost line costs a needless refusal, and no data.
+                    file.write(f"\n{new}")
+            else:
+                write_atomically(record, "\n".join([*versions[-_REMEMBERED:], new]).encode())
 
 
 def forget(path: Path) -> None:

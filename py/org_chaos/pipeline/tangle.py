@@ -2,8 +2,8 @@
 
 import os
 import stat
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem, short_path
 from org_chaos.files import exclusive, write_atomically
@@ -15,12 +15,11 @@ from org_chaos.pipeline import ownership
 from org_chaos.pipeline.notes import Place, default_folder, notes_in
 
 
-@dataclass
-class TangleResult:
-    changed: list[Path] = field(default_factory=list)  # Under `check`, those that would change.
-    unchanged: list[Path] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    diffs: dict[Path, str] = field(default_factory=dict)  # Under `check`, from each file to what its note says.
+class TangleResult(NamedTuple):
+    changed: list[Path]  # Under `check`, those that would change.
+    unchanged: list[Path]
+    notices: list[str]
+    diffs: dict[Path, str]  # Under `check`, from each file to what its note says.
 
 
 class TangleError(NoteError):
@@ -47,7 +46,7 @@ def tangle(*paths: Place, check: bool = False, force: bool = False, evaluate: bo
             problems += error.problems
     problems += _rivalries(files) if check else objections(files, force)
     wrong_notes = {problem.file for problem in problems}
-    result = TangleResult()
+    result = TangleResult([], [], [], {})
     for file in (file for file in files if file.note not in wrong_notes):
         try:
             (_compare if check else _write)(file, result)
@@ -71,7 +70,7 @@ def objections(files: list[Tangled], force: bool) -> list[Problem]:
 
 
 def write(files: list[Tangled]) -> TangleResult:
-    result = TangleResult()
+    result = TangleResult([], [], [], {})
     for file in files:
         _write(file, result)
     return result
