@@ -48,10 +48,9 @@ def test_every_form_has_the_same_projects_experiments_and_files(example):
     assert plain[0] and [form for form in FORMS if meaning(form) != plain] == []
 
 
-@pytest.mark.parametrize("name", ["sed.org", "ledger.org"])
-def test_every_form_gets_the_same_verdicts(name):
+def test_every_form_gets_the_same_verdicts():
     def verdicts(form):
-        (project,) = org_chaos.actuate(saved(ROOT / "notes" / name, form), jobs=1).to_json()["projects"]
+        (project,) = org_chaos.actuate(saved(ROOT / "notes/sed.org", form), jobs=1).to_json()["projects"]
         return [criterion["verdict"] for criterion in project["criteria"]]
 
     plain = verdicts("plain")

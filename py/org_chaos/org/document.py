@@ -59,7 +59,7 @@ class Heading:
     @property
     def subtree_end(self) -> int:
         """The last line of the heading and all below it."""
-        return self.children[-1].subtree_end if self.children else self.last_line
+        return max(heading.last_line for heading in self.subtree())
 
     @property
     def body_line(self) -> int:
@@ -117,7 +117,7 @@ class Document:
         self.sequences: list[Sequence] = []
         self.logging: dict[str, str] = {}  # What follows the fast key in `DONE(d!)`, by keyword.
         self.properties: dict[str, Property] = {}  # From `#+PROPERTY:` lines.
-        self.named: list[Named] = []
+        self.named: dict[str, list[Named]] = {}
 
     def own(self, heading: Heading, name: str) -> Property | None:
         """A property that is not inherited. The file's own are its top drawer and its `#+PROPERTY:` lines."""

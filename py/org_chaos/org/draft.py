@@ -2,37 +2,15 @@
 
 import re
 
-from org_chaos.org.coding import codec_for, declared_coding
 from org_chaos.org.comments import link_comments, prose_comment, title
 from org_chaos.org.file_mode import file_mode
 from org_chaos.org.header_args import HeaderArgs
 from org_chaos.org.indentation import dedent, keeps_indentation
 from org_chaos.org.languages import expanded
 from org_chaos.org.noweb import Weaver
+from org_chaos.org.saving import saved
 from org_chaos.org.search import BlockSearch, Spot
 from org_chaos.org.tangled import Tangled
-
-_PACKED = (
-    ".gz",
-    ".tgz",
-    ".svgz",
-    ".bz2",
-    ".tbz",
-    ".tbz2",
-    ".xz",
-    ".txz",
-    ".lz",
-    ".lzma",
-    ".zst",
-    ".tzst",
-    ".Z",
-    ".gpg",
-)
-_TEX = (".tex", ".ltx", ".dtx", ".drv")
-# Emacs saves a file in the encoding that its markup names.
-_MARKUP_CODING = (
-    r"""\A\s*<\?xml[^>]*?encoding=["']([-\w]+)|<meta\s[^>]*?charset=["']?([-\w]+)|\\usepackage\[(\w+)\]\{inputenc"""
-)
 
 
 class Draft:
@@ -66,27 +44,8 @@ class Draft:
         pieces.append(body + "\n")
 
     def finish(self) -> Tangled:
-        self._file.content = self._encoded("".join(self._pieces))
+        self._file.content = saved("".join(self._pieces), self._file.path.name, self._first)
         return self._file
-
-    def _encoded(self, text: str) -> bytes:
-        args, name = self._first, self._file.path.name
-        if args.document.text.guessed and not text.isascii():
-            raise args.refusal(f"the note's encoding is not known, and {name} needs it; save the note as UTF-8")
-        coding = declared_coding(text)
-        if name.endswith(_PACKED):
-            raise args.needs_emacs(f"Emacs would compress or encrypt {name}", "give it another name")
-        markup = re.search(_MARKUP_CODING, text, re.IGNORECASE) if text[:1] == "<" or name.endswith(_TEX) else None
-        named = codec_for(markup[markup.lastindex or 0].removesuffix("x")) if markup and not coding else "utf-8"
-        if named != "utf-8" and not (named and text.isascii()):
-            raise args.needs_emacs(f"the markup of {name} names an encoding", "name UTF-8 there")
-        codec = codec_for(coding) if coding else "utf-8"
-        if not codec or re.search("-(?:with-signature|auto|dos|mac)", coding or ""):
-            raise args.needs_emacs(f"{name} asks to be saved as {coding}", "ask for utf-8 there")
-        try:
-            return text.encode(codec, "surrogateescape")
-        except UnicodeEncodeError as error:
-            raise args.refusal(f'{name} asks for {coding}, which has no "{text[error.start]}"; ask for utf-8') from None
 
 
 def _body(code: str, args: HeaderArgs, cursor: Spot) -> str:

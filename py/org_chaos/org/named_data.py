@@ -21,7 +21,7 @@ def value_of(reference: str, document: Document) -> Value:
     file = name.rpartition(":")[0]
     if "(" in name or (file and os.path.exists(document.path.parent / file)):
         raise NotConstantError
-    named = next((named for named in document.named if named.name == name and not named.heading.commented), None)
+    named = next((named for named in document.named.get(name, ()) if not named.heading.commented), None)
     if not named:
         raise NotConstantError
     value = _element(named, document, wants_code=index == "")
@@ -31,8 +31,9 @@ def value_of(reference: str, document: Document) -> Value:
 def _element(named: Named, document: Document, wants_code: bool) -> Value:
     lines = document.text.lines[named.line - 1 : named.heading.last_line]
     first = lines[0].strip(" \t")
-    above = takewhile(lambda line: line.lstrip().startswith("#+"), reversed(document.text.lines[: named.line - 1]))
-    if not any(re.fullmatch(rf"\s*#\+(?:tbl)?name:\s*{re.escape(named.name)}\s*", line, re.I) for line in above):
+    upward = (document.text.lines[index] for index in reversed(range(named.line - 1)))
+    above = takewhile(lambda line: line.lstrip().startswith("#+"), upward)
+    if named.name not in (re.sub(r"(?i)^#\+(?:tbl)?name:\s*", "", line.strip()) for line in above):  # No #+LABEL.
         raise NotConstantError
     if first[0] == "|":
         return [_row(row) for row in takewhile(lambda row: row[:1] == "|", (line.strip(" \t") for line in lines))]

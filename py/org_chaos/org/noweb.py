@@ -12,7 +12,8 @@ from org_chaos.org.search import BlockSearch, Spot
 MAX_EXPANSION = 64 * 2**20
 MAX_NESTING = 100
 
-_REFERENCE = re.compile(r"<<([^ \t\n](?:.*?[^ \t\n])?)>>")
+# The second branch passes over a line in which nothing closes, so that it is searched only once.
+_REFERENCE = re.compile(r"<<([^ \t\n](?:.*?[^ \t\n])?)>>|(<<[^ \t\n].*)")
 _WHEN_TANGLED = {"yes", "tangle", "no-export", "strip-export", "strip-tangle"}
 _WHEN_REFERRED_TO = {"yes", "eval", "no-export", "strip-export", "strip-tangle"}
 
@@ -40,7 +41,7 @@ class Weaver:
         """The code of the block at `spot`, and where the cursor is afterwards."""
         wish = args.get(":noweb") or ""
         if wish == "strip-tangle":
-            return _REFERENCE.sub("", code_of(args.block)), spot
+            return _REFERENCE.sub(r"\2", code_of(args.block)), spot
         if _WHEN_TANGLED.isdisjoint(wish.split()):
             return code_of(args.block), spot
         self._cursor = spot
@@ -72,7 +73,7 @@ class Weaver:
     def _substitute(self, args: HeaderArgs) -> str:
         code, pieces, position, size = code_of(args.block), [], 0, 0
         repeats_prefix = ":noweb-prefix" not in args.written or args.get(":noweb-prefix") not in (None, "no", "nil")
-        for reference in _REFERENCE.finditer(code):
+        for reference in (found for found in _REFERENCE.finditer(code) if found[1]):
             before, position = code[position : reference.start()], reference.end()
             text = self._resolve(reference[1], args)
             prefix = before.rpartition("\n")[2] if repeats_prefix else ""

@@ -66,7 +66,7 @@ def after_leading_comments(lines: list[str], start: int = 0) -> int:
 
 def setup_file(note: str | Path, value: str) -> str:
     """The path that the value of a `#+SETUPFILE:` line means."""
-    return os.path.abspath(os.path.join(os.path.dirname(note), os.path.expanduser(value.strip('"'))))
+    return os.path.abspath(os.path.join(os.path.dirname(note), os.path.expanduser(value.strip('"').replace("\0", ""))))
 
 
 def _with_setup_files(keywords: list[Property], path: Path, reading: frozenset[str]) -> list[Property]:

@@ -55,7 +55,7 @@ class SectionReader:
                 last = self._footnote_end(number, containers[-1][0])
                 containers.append((last, last))
             if name and line:
-                self._document.named.append(Named(name, heading, number))
+                self._document.named.setdefault(name, []).append(Named(name, heading, number))
             if line[:1] in "#:\\" and (opener := _OPENER.match(line)):
                 closer = _closer(opener)
                 end = self._first(closer, number - bool(opener[4]), containers[-1][0])

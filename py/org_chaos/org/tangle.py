@@ -93,7 +93,7 @@ def _numbered(spots: list[Spot]) -> Iterator[tuple[Spot, int]]:
 def _file_name(args: HeaderArgs) -> str | None:
     name, language = args.get(":tangle"), args.block.language
     if name == "yes":
-        return f"./{args.document.path.stem}.{EXTENSIONS.get(language, language)}"
+        name = f"./{args.document.path.stem}.{EXTENSIONS.get(language, language)}"
     if name and ("\0" in name or name.endswith("/")):
         raise args.refusal(f":tangle {args.written[':tangle']} is not the name of a file; correct it")
     return None if name == "no" else name
