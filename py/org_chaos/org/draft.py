@@ -12,12 +12,15 @@ from org_chaos.org.saving import saved
 from org_chaos.org.search import BlockSearch, Spot
 from org_chaos.org.tangled import Tangled
 
+_WITH_LINK = ("yes", "link", "both", "noweb")
+_WITH_PROSE = ("org", "both")
+
 
 class Draft:
     def __init__(self, file: Tangled, first: HeaderArgs, weaver: Weaver, search: BlockSearch) -> None:
         self._file, self._first, self._weaver, self._search = file, first, weaver, search
         self._pieces: list[str] = []
-        self._has_shebang = False
+        self._has_shebang = self._has_other_languages = False
         file.references = weaver.parts
 
     def add(self, args: HeaderArgs, spot: Spot, number: int) -> None:
@@ -34,9 +37,12 @@ class Draft:
             pieces.append(shebang + "\n")
             self._has_shebang = True
         body, comments = _body(code, args, cursor), args.get(":comments")
-        if comments in ("org", "both"):
+        if comments in (*_WITH_LINK, *_WITH_PROSE) and args.block.language == "conf" and self._has_other_languages:
+            raise args.needs_emacs("conf takes its comments from the other language in this file", "write conf-unix")
+        self._has_other_languages |= args.block.language != "conf"
+        if comments in _WITH_PROSE:
             pieces.append(prose_comment(args, cursor, self._search))
-        if comments in ("yes", "link", "both", "noweb"):
+        if comments in _WITH_LINK:
             heading = title(args.document, spot.heading)
             unnamed = f"{'No heading' if heading is None else heading}:{number}"
             before, after = link_comments(args, args, spot, unnamed if args.block.name is None else args.block.name)
