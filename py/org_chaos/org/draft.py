@@ -37,7 +37,7 @@ class Draft:
             pieces.append(shebang + "\n")
             self._has_shebang = True
         body, comments = _body(code, args, cursor), args.get(":comments")
-        if comments in (*_WITH_LINK, *_WITH_PROSE) and args.block.language == "conf" and self._has_other_languages:
+        if comments in (*_WITH_LINK, *_WITH_PROSE) and args.block.language == "conf" and self._misleads_conf_mode():
             raise args.needs_emacs("conf takes its comments from the other language in this file", "write conf-unix")
         self._has_other_languages |= args.block.language != "conf"
         if comments in _WITH_PROSE:
@@ -48,6 +48,10 @@ class Draft:
             before, after = link_comments(args, args, spot, unnamed if args.block.name is None else args.block.name)
             body = f"{before}\n{body}\n{after}"
         pieces.append(body + "\n")
+
+    def _misleads_conf_mode(self) -> bool:
+        """Entered in the middle of a file, it may take lines that start with a semicolon for its comments."""
+        return self._has_other_languages and any(re.search(r"(?m)^\s*;", piece) for piece in self._pieces)
 
     def finish(self) -> Tangled:
         self._file.content = saved("".join(self._pieces), self._file.path.name, self._first)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org import lisp
-from org_chaos.org.document import Block, Document
+from org_chaos.org.document import Block, Document, Heading
 
 _ARGUMENT = re.compile(r"\s*(\S+)\s*(.*)", re.ASCII)
 _ARGUMENT_START = re.compile(r'[ \t](?=:)|[(\[]|(?<!\\)"')
@@ -54,18 +54,21 @@ def needs_emacs(cause: str, remedy: str, document: Document, line: int) -> Needs
 
 
 def header_args(document: Document, block: Block, evaluated: bool) -> HeaderArgs:
-    weakest_first = (
-        document.inherited(block.heading, "HEADER-ARGS"),
-        document.inherited(block.heading, f"HEADER-ARGS:{block.language.upper()}"),
-        block.arguments,
-        *block.header_lines,
-    )
+    heading = block.heading
+    while heading.parent and not heading.properties:  # Most have no drawer, and so share their parent's answer.
+        heading = heading.parent
+    weakest_first = (*_inherited(document, heading, block.language), block.arguments, *block.header_lines)
     return HeaderArgs(document, block, *_merged(weakest_first), evaluated)
 
 
 def words(text: str) -> list[str]:
     """Cut at each space that no quote or bracket encloses."""
     return list(filter(None, _cut(text, _WORD_START)))
+
+
+@lru_cache(maxsize=16)
+def _inherited(document: Document, heading: Heading, language: str) -> tuple[str, str]:
+    return document.inherited(heading, "HEADER-ARGS"), document.inherited(heading, f"HEADER-ARGS:{language.upper()}")
 
 
 @lru_cache(maxsize=256)

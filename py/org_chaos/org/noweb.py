@@ -77,7 +77,7 @@ class Weaver:
             before, position = code[position : reference.start()], reference.end()
             text = self._resolve(reference[1], args)
             prefix = before.rpartition("\n")[2] if repeats_prefix else ""
-            size += len(text) + len(prefix) * text.count("\n")
+            size += len(text) + (len(prefix) * text.count("\n") if prefix else 0)
             self._check_size(size, args)
             pieces += [before, text.replace("\r", "\n").replace("\n", "\n" + prefix) if repeats_prefix else text]
         return "".join(pieces) + code[position:]
@@ -139,4 +139,4 @@ class Weaver:
 
 
 def _expands_when_referred_to(args: HeaderArgs) -> bool:
-    return not _WHEN_REFERRED_TO.isdisjoint((args.get(":noweb") or "").split())
+    return ":noweb" in args.written and not _WHEN_REFERRED_TO.isdisjoint((args.get(":noweb") or "").split())

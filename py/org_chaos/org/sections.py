@@ -15,6 +15,7 @@ _SOURCE = re.compile(r'(?: +(\S+))?((?: +(?:-l ".+"|-[ikr]|[-+]n(?: *\d+)?))*)(.
 _ESCAPE = re.compile(r"^([ \t]*,*),(\*|#\+)", re.MULTILINE)
 _CLOSER_STARTS = ("#+e", "#+E", ":e", ":E")
 _NO_HEADERS: tuple[str, ...] = ()
+_SOURCE_STARTS = ("#+begin_src ", "#+begin_src\t", "#+begin_src")
 _VERBATIM = {"#+end_src", "#+end_example", "#+end_export", "#+end_comment", "#+end_verse"}
 
 
@@ -40,35 +41,49 @@ class SectionReader:
     def read(self, heading: Heading) -> None:
         name, headers = None, _NO_HEADERS  # From the keywords just above.
         containers = [(heading.last_line, 0)]  # The last line inside each, and the last line of it.
-        number = heading.body_line - 1
+        lines, number = self._lines, heading.body_line - 1
         while (number := number + 1) <= heading.last_line:
-            line = self._lines[number - 1]
-            if number > containers[-1][0]:
-                number, line = containers.pop()[1], ""
+            line, last = lines[number - 1], containers[-1][0]
+            if number > last:
+                number = containers.pop()[1]
+            elif line[:12].lower() in _SOURCE_STARTS:
+                if end := self._first("#+end_src", number, last):
+                    self._add_block(heading, number, end, name, headers)
+                else:
+                    heading.unclosed_lines += (number,)
+                self._note_name(name, heading, number)
+                number = end or number
             elif line[:1] == "#" and (found := _KEYWORD.match(line)):
                 key, value = (found[1] or found[2]).upper(), found[3].strip(" \t")
                 self._document.keywords.append(Property(key, value, number))
                 if found[1]:
                     name, headers = value if key in _NAMES else name, (*headers, value) if key in _HEADERS else headers
                     continue
-            elif line[:1] == "[" and _FOOTNOTE.match(self._text.lines[number - 1]):
-                last = self._footnote_end(number, containers[-1][0])
-                containers.append((last, last))
-            if name and line:
-                self._document.named.setdefault(name, []).append(Named(name, heading, number))
-            if line[:1] in "#:\\" and (opener := _OPENER.match(line)):
-                closer = _closer(opener)
-                end = self._first(closer, number - bool(opener[4]), containers[-1][0])
-                if not end:
-                    heading.unclosed_lines += (number,) if closer in _VERBATIM else ()
-                elif closer in _VERBATIM or opener[4]:
-                    if closer == "#+end_src":
-                        self._add_block(heading, number, end, name, headers)
-                    number = end
-                else:
-                    containers.append((end - 1, end))
-                    heading.other_drawers += ((number, end),) if opener[3] else ()
-            name, headers = None, ()
+            elif line and (name or line[0] in "#:[\\"):
+                self._note_name(name, heading, number)
+                number = self._open(heading, number, containers)
+            name, headers = None, _NO_HEADERS
+
+    def _note_name(self, name: str | None, heading: Heading, number: int) -> None:
+        if name:
+            self._document.named.setdefault(name, []).append(Named(name, heading, number))
+
+    def _open(self, heading: Heading, number: int, containers: list[tuple[int, int]]) -> int:
+        """Enter the element that begins at a line, or pass over it if it holds no others. Gives the last line read."""
+        last = containers[-1][0]
+        if _FOOTNOTE.match(self._text.lines[number - 1]):
+            last = self._footnote_end(number, last)
+            containers.append((last, last))
+        elif opener := _OPENER.match(self._lines[number - 1]):
+            closer, is_latex = _closer(opener), bool(opener[4])
+            if not (end := self._first(closer, number - is_latex, last)):
+                heading.unclosed_lines += (number,) if closer in _VERBATIM else ()
+            elif closer in _VERBATIM or is_latex:
+                return end
+            else:
+                containers.append((end - 1, end))
+                heading.other_drawers += ((number, end),) if opener[3] else ()
+        return number
 
     def _first(self, closer: str, after: int, last: int) -> int | None:
         numbers = self._closers.get(closer, ())

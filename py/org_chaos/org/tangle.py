@@ -59,7 +59,7 @@ def _drafted(document: Document, wanted: Callable[[Path], bool], errors: list[No
             continue
         try:
             args = header_args(document, spot.block, evaluated=True)
-            if not (name := _file_name(args)):
+            if ":tangle" not in args.written or not (name := _file_name(args)):
                 continue
             if not (target := targets.get(name)):
                 target = targets[name] = _target(name, document.path)
