@@ -40,7 +40,7 @@ def run(command, note, rounds):
             Path(folder, "note.org").write_text(note)
             timings.append(timed(command, cwd=folder, env=os.environ | {"XDG_STATE_HOME": folder})[0])
             files = {path.name: path.read_bytes() for path in Path(folder).glob("*.py")}
-    return median(timings), files
+    return timings, files
 
 
 def main():
@@ -50,13 +50,15 @@ def main():
     print(subprocess.run([EMACS, "--version"], capture_output=True, text=True, check=True).stdout.partition("\n")[0])
     ours, theirs = [ORG_CHAOS, "tangle", "note.org"], [EMACS, "-Q", "--batch", "--eval", TANGLE]
     for make, blocks, target in ((plain, TINY, 5), (plain, MANY, 15), (woven, MANY, 75)):
-        our_time, our_files = run(ours, make(blocks), ROUNDS)
-        their_time, their_files = run(theirs, make(blocks), ROUNDS if blocks == TINY else 1)
+        before, our_files = run(ours, make(blocks), ROUNDS)
+        their_times, their_files = run(theirs, make(blocks), ROUNDS if blocks == TINY else 1)
+        after, _ = run(ours, make(blocks), ROUNDS)  # A machine's speed drifts while Emacs works.
+        our_time, their_time = median(before + after), median(their_times)
         assert our_files and our_files == their_files, "the files differ"
         print(f"{blocks:6,} {make.__name__} blocks  Emacs {their_time}  org-chaos {our_time}", end="  ")
         print(ratio(their_time, our_time, target))
     for make in (plain, woven):
-        start, half, whole = (run(ours, make(blocks), 3)[0] for blocks in (FILES, MOST // 2, MOST))
+        start, half, whole = (median(run(ours, make(blocks), 3)[0]) for blocks in (FILES, MOST // 2, MOST))
         growth = (whole.cpu - start.cpu) / (half.cpu - start.cpu)
         print(f"{MOST:6,} {make.__name__} blocks  org-chaos {whole}  {growth:.2f} times the work of half (linear: 2)")
 

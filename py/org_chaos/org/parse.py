@@ -43,6 +43,8 @@ def parse(text: Text, path: Path, _reading: frozenset[str] = frozenset()) -> Doc
 
 def _read_drawer(heading: Heading, lines: list[str]) -> None:
     index, stop = heading.line, heading.last_line
+    if heading.level and (index == stop or ":" not in lines[index]):
+        return
     if heading.level == 0:
         index = after_leading_comments(lines, next((n for n, line in enumerate(lines) if line.strip(" \t")), 0))
     elif index < stop and _PLANNING.match(lines[index]):

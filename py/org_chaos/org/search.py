@@ -28,12 +28,15 @@ class BlockSearch:
         self._begins: list[int] = []
         self._ends: list[int] = []
         for number, line in enumerate(document.text.lines, 1):
-            if "#+" in line and (found := _DELIMITER.match(line)):
+            if "#+" in line and "_" in line and (found := _DELIMITER.match(line)):
                 (self._begins if found[1] else self._ends).append(number)
+        self._is_regular = self._begins == self._starts and self._ends == [block.end_line for block in document.blocks]
 
     @cached_property
     def visits(self) -> list[Spot]:
         """The beginning of each match that ends in a block. The search goes on from the end of a match."""
+        if self._is_regular:
+            return [Spot(block.heading, block, block.line, 0) for block in self._document.blocks]
         spots, end = [], 0
         for begin in self._begins:
             if begin > end and (end := self._end_after(begin) or end) > begin and self._block_at(end):
@@ -56,7 +59,7 @@ class BlockSearch:
         lines, names = self._document.text.lines, {}
         for begin in reversed(self._begins):
             above = begin - 1
-            while above and (keyword := _KEYWORD.match(lines[above - 1])):
+            while above and "#+" in lines[above - 1] and (keyword := _KEYWORD.match(lines[above - 1])):
                 if keyword[1]:
                     names[keyword[1].strip(" \t").lower()] = begin
                 above -= 1
