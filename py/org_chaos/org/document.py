@@ -1,15 +1,19 @@
-"""The parts of a note that matter here. Every `line` counts from 1."""
+"""The parts of a note that matter here. Every `line` counts from 1.
+
+These are plain classes, because importing `dataclasses` takes as long as tangling hundreds of blocks.
+"""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from org_chaos.org.text import Text
 
 COOKIE = re.compile(r"\[(?:\d*%|\d*/\d*)\]")
-_REPEATER = re.compile(r"<\d{4}-\d\d-\d\d[^>\n]*?[.+]?\+0*[1-9]\d*[hdwmy]")
+_REPEATER = r"<\d{4}-\d\d-\d\d[^>\n]*?[.+]?\+0*[1-9]\d*[hdwmy]"
 
 
 class Property(NamedTuple):
@@ -27,30 +31,35 @@ class Sequence(NamedTuple):
     done: tuple[str, ...]
 
 
-@dataclass(eq=False, slots=True)
 class Heading:
     """A heading with its own section. The file itself is the heading of level 0."""
 
-    level: int
-    line: int
     parent: "Heading | None" = None
-    title: str = ""
+    title = ""
     keyword: str | None = None
     tags: tuple[str, ...] = ()
-    commented: bool = False  # By itself or by an ancestor, like `archived`.
-    archived: bool = False
-    last_line: int = 0
+    commented = False  # By itself or by an ancestor, like `archived`.
+    archived = False
     planning_line: int | None = None
     drawer: tuple[int, int] | None = None  # The lines of :PROPERTIES: and :END:.
-    properties: list[Property] = field(default_factory=list)
-    children: "list[Heading]" = field(default_factory=list)
-    blocks: "list[Block]" = field(default_factory=list)
+    properties: tuple[Property, ...] = ()
     unclosed_lines: tuple[int, ...] = ()  # Where a block begins that never ends.
+    other_drawers: tuple[tuple[int, int], ...] = ()  # The first and last line of each.
+
+    def __init__(self, level: int, line: int, last_line: int) -> None:
+        self.level, self.line, self.last_line = level, line, last_line
+        self.children: list[Heading] = []
+        self.blocks: list[Block] = []
 
     @property
     def plain_title(self) -> str:
         """The title without statistics cookies, which change as work gets done."""
         return re.sub(r"[ \t]*" + COOKIE.pattern, "", self.title).strip()
+
+    @property
+    def subtree_end(self) -> int:
+        """The last line of the heading and all below it."""
+        return max(heading.last_line for heading in self.subtree())
 
     @property
     def body_line(self) -> int:
@@ -59,9 +68,8 @@ class Heading:
 
     def get(self, name: str) -> Property | None:
         """The heading's own property, with every `NAME+` line joined to it."""
-        parts = [p for p in self.properties if p.name == name][:1] + [
-            p for p in self.properties if p.name == name + "+"
-        ]
+        parts = [p for p in self.properties if p.name == name][-1:]
+        parts += [p for p in self.properties if p.name == name + "+"]
         return Property(name, " ".join(p.value for p in parts), parts[0].line) if parts else None
 
     def lineage(self) -> "Iterator[Heading]":
@@ -79,48 +87,60 @@ class Heading:
             waiting += reversed(heading.children)
 
 
-@dataclass(eq=False, slots=True)
 class Block:
     """A source block. Line `n` of `code`, from 1, is line `line + n` of the note."""
 
+    header_lines: tuple[str, ...] = ()
+    name: str | None = None
+
+    def __init__(
+        self, heading: Heading, line: int, end_line: int, language: str, switches: str, arguments: str, code: str
+    ) -> None:
+        self.heading, self.line, self.end_line = heading, line, end_line
+        self.language, self.switches, self.arguments = language, switches, arguments
+        self.code = code  # Without Org's escaping commas and the last line end.
+
+
+class Named(NamedTuple):
+    """An element below a `#+NAME:` line."""
+
+    name: str
     heading: Heading
     line: int
-    end_line: int
-    language: str
-    switches: str
-    arguments: str
-    header_lines: tuple[str, ...]
-    name: str | None
-    code: str  # Without Org's escaping commas and the last line end.
 
 
-@dataclass(eq=False)
 class Document:
-    path: Path
-    text: Text
-    root: Heading
-    blocks: list[Block]
-    keywords: list[Property]
-    sequences: list[Sequence]
-    logging: dict[str, str]  # What follows the fast key in `DONE(d!)`, by keyword.
-    properties: dict[str, Property]  # From `#+PROPERTY:` lines.
+    def __init__(self, path: Path, text: Text, root: Heading) -> None:
+        self.path, self.text, self.root = path, text, root
+        self.blocks: list[Block] = []
+        self.keywords: list[Property] = []
+        self.sequences: list[Sequence] = []
+        self.logging: dict[str, str] = {}  # What follows the fast key in `DONE(d!)`, by keyword.
+        self.properties: dict[str, Property] = {}  # From `#+PROPERTY:` lines.
+        self.named: dict[str, list[Named]] = {}
 
     def own(self, heading: Heading, name: str) -> Property | None:
         """A property that is not inherited. The file's own are its top drawer and its `#+PROPERTY:` lines."""
         return heading.get(name) or (self.properties.get(name) if heading is self.root else None)
 
+    def startup(self) -> list[str]:
+        """The words of the `#+STARTUP:` lines, of which a later one beats an earlier one."""
+        return [word for k in self.keywords if k.name == "STARTUP" for word in k.value.lower().split()]
+
     def inherited(self, heading: Heading, name: str) -> str:
         """The nearest value of a property, and what `NAME+` adds to it on the way down."""
         parts = []
-        for ancestor in heading.lineage():
+        ancestor: Heading | None = heading
+        while ancestor:
             if ancestor.properties and (found := ancestor.get(name)):
                 parts.append(found.value)
                 if any(p.name == name for p in ancestor.properties):
                     break
+            ancestor = ancestor.parent
         else:
-            if name in self.properties:
+            if name in self.properties and self.properties[name].value:
                 parts.append(self.properties[name].value)
-        return " ".join(reversed(parts))
+        return " ".join(reversed(parts)) if parts else ""
 
     def sequence_of(self, keyword: str) -> Sequence:
         return next(sequence for sequence in self.sequences if keyword in sequence.open + sequence.done)
@@ -131,7 +151,25 @@ class Document:
     def repeats(self, heading: Heading) -> bool:
         code = {line for block in heading.blocks for line in range(block.line, block.end_line)}
         lines = (line for line in range(heading.line, heading.last_line + 1) if line not in code)
-        return any(_REPEATER.search(self.text.lines[line - 1]) for line in lines)
+        return any(re.search(_REPEATER, self.text.lines[line - 1]) for line in lines)
 
     def heading_at(self, line: int) -> Heading:
-        return max((heading for heading in self.root.subtree() if heading.line <= line), key=lambda h: h.line)
+        heading = self.root
+        while before := bisect_right(heading.children, line, key=lambda child: child.line):
+            heading = heading.children[before - 1]
+        return heading
+
+    def body_of(self, heading: Heading) -> str:
+        """All that is under a heading, after its drawer. As in Org, only the end of the file keeps its line end."""
+        lines, last = self.text.lines, heading.subtree_end
+        closing = [""] if last == len(lines) and self.text.ends[-1] else []
+        return "\n".join(lines[heading.body_line - 1 : last] + closing)
+
+    def identified(self, identifier: str) -> Heading | None:
+        """The first heading with this `CUSTOM_ID`, or else with this `ID`."""
+        return self._identifiers.get(identifier.lower())
+
+    @cached_property
+    def _identifiers(self) -> dict[str, Heading]:
+        properties = [(found, heading) for heading in self.root.subtree() for found in heading.properties][::-1]
+        return {p.value.lower(): heading for name in ("ID", "CUSTOM_ID") for p, heading in properties if p.name == name}
