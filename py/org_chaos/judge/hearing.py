@@ -35,6 +35,10 @@ class Terms:
 
 
 def hear(lab: Lab, experiment: Experiment, terms: Terms) -> Verdict:
+    if experiment.model:
+        from org_chaos.judge.design import hear_model
+
+        return hear_model(experiment, terms.name, terms.on_trial, lab.cancel)
     return _Hearing(lab, experiment, terms).verdict()
 
 

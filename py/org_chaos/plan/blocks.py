@@ -2,13 +2,16 @@
 
 import re
 import tomllib
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-from org_chaos.errors import Problem, suggest
+from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.org.document import Block, Document, Heading
 from org_chaos.org.indentation import code_of
+from org_chaos.org.table import Table, named_tables
 from org_chaos.plan.experiment import Experiment
+from org_chaos.plan.model_keys import is_model
+from org_chaos.plan.model_reader import check_model_keys, read_model
 from org_chaos.plan.validate import Catalogue, build, check_keys
 
 _BEGINS = re.compile(r"\s*#\+begin_src\s+chaos\b", re.IGNORECASE)
@@ -29,8 +32,15 @@ class BlockReader:
         self._named = {block.name: block for block in usable if block.name}
 
     def experiment(self, block: Block) -> Experiment | None:
-        keys = self.keys(block)
-        return None if keys is None else build(keys, block.line, self._catalogue, partial(self._complain, block))
+        if (keys := self.keys(block)) is None:
+            return None
+        if not is_model(keys):
+            return build(keys, block.line, self._catalogue, partial(self._complain, block))
+        try:
+            return read_model(keys, self._document.path, partial(_line_of, block), self._tables)
+        except NoteError as error:
+            self.problems += error.problems
+            return None
 
     def keys(self, block: Block, users: tuple[Block, ...] = ()) -> dict[str, Any] | None:
         """A block's keys on top of those that it uses; None if anything is wrong with them."""
@@ -40,15 +50,20 @@ class BlockReader:
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             self._bad_toml(block, str(error))
             return None
-        check_keys(own, self._catalogue, partial(self._complain, block))
-        name, defaults = own.pop("use", None), None
+        name, defaults = own.get("use"), None
         if isinstance(name, str) and name not in self._named:
             self._complain(block, "use", f'no chaos block is named "{name}"; {suggest(name, self._named)}')
         elif isinstance(name, str) and self._named[name] in (*users, block):
             self._complain(block, "use", f'using "{name}" here closes a cycle; remove one "use"')
         elif isinstance(name, str):
             defaults = self.keys(self._named[name], (*users, block))
-        return (defaults or {}) | own if len(self.problems) == known else None
+        keys = (defaults or {}) | own
+        if is_model(keys):
+            check_model_keys(own, partial(self._complain, block))
+        else:
+            check_keys(own, self._catalogue, partial(self._complain, block))
+        keys.pop("use", None)
+        return keys if len(self.problems) == known else None
 
     def find_unclosed(self, heading: Heading) -> None:
         """Org takes such a block for prose, and its criterion would be judged without it."""
@@ -56,6 +71,10 @@ class BlockReader:
             if _BEGINS.match(self._document.text.lines[line - 1]):
                 message = "this chaos block has no #+end_src before the next heading; add one"
                 self.problems.append(Problem(message, self._document.path, line))
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        return named_tables(self._document)
 
     def _bad_toml(self, block: Block, message: str) -> None:
         position = _POSITION.search(message)
@@ -65,7 +84,11 @@ class BlockReader:
         self.problems.append(Problem(f"bad TOML: {cause[:1].lower()}{cause[1:]}; {hint}", self._document.path, line))
 
     def _complain(self, block: Block, word: str, message: str) -> None:
-        lines, name = block.code.split("\n"), re.escape(word)
-        patterns = (rf"""^\s*\[*["']?{name}["']?\s*[=.\]]""", rf"[{{,]\s*{name}\s*=", rf"""["']{name}["']""")
-        places = (n for pattern in patterns for n, line in enumerate(lines, 1) if word and re.search(pattern, line))
-        self.problems.append(Problem(message, self._document.path, block.line + next(places, 0)))
+        self.problems.append(Problem(message, self._document.path, _line_of(block, word)))
+
+
+def _line_of(block: Block, word: str) -> int:
+    lines, name = block.code.split("\n"), re.escape(word)
+    patterns = (rf"""^\s*\[*["']?{name}["']?\s*[=.\]]""", rf"[{{,]\s*{name}\s*=", rf"""["']{name}["']""")
+    places = (n for pattern in patterns for n, line in enumerate(lines, 1) if word and re.search(pattern, line))
+    return block.line + next(places, 0)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from org_chaos.plan.model import Model
+
 
 class FaultSpec(NamedTuple):
     kind: str
@@ -29,6 +31,7 @@ class Experiment:
     writable: tuple[str, ...] = ()
     network: bool = False
     trust_check: bool = False
+    model: Model | None = None  # With one, there are no commands.
 
     @property
     def is_gauntlet(self) -> bool:

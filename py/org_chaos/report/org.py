@@ -31,6 +31,8 @@ def render(parts: list[Json]) -> str:
 
 
 def invariants(experiment: Json) -> list[str]:
+    if model := experiment.get("model"):
+        return list(model["invariants"])
     commands, stated = experiment["commands"], []
     if "none" in experiment["faults"]:
         stated.append("`run` must succeed")

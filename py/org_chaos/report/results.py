@@ -109,6 +109,7 @@ def experiment_json(experiment: Experiment) -> Json:
         "atomic": list(experiment.atomic),
         "blame": experiment.blame,
         "timeout": experiment.timeout,
+        "model": experiment.model and experiment.model.to_json(),
     }
 
 

@@ -1,0 +1,1 @@
+"""Table models: their machine, the search through all its states, and what a breaking trace shows."""
