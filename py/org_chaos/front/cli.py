@@ -8,12 +8,13 @@ import click
 from org_chaos import __version__
 from org_chaos.errors import NoteError
 from org_chaos.front.commands.actuate import actuate, scan
+from org_chaos.front.commands.review import review
 from org_chaos.front.commands.setup import doctor, init, serve
 from org_chaos.front.commands.single import replay, try_
 from org_chaos.front.commands.tangle import tangle
 
 _WRONG, _INTERRUPTED = 2, 130
-_COMMANDS = (actuate, scan, tangle, replay, try_, init, doctor, serve)
+_COMMANDS = (actuate, scan, tangle, replay, try_, review, init, doctor, serve)
 
 
 @click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

@@ -22,9 +22,9 @@ from org_chaos.model import story
 from org_chaos.model.machine import compile_model
 from org_chaos.model.search import Breach, Survey, Tick, survey
 from org_chaos.model.shapes import diagnose
-from org_chaos.plan import toml
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.model import Model, Rule
+from org_chaos.plan.model_keys import dumps_model
 from org_chaos.words import listing
 
 Faults = tuple[str, ...]
@@ -135,11 +135,7 @@ def _fracture(
 
 
 def _replay(experiment: Experiment, faults: Faults, rule: Rule | None) -> str:
-    """It carries its rows, because it stands where the note's table does not."""
-    model = experiment.model
-    assert model
-    keys = {name: value for name, value in experiment.written.items() if name not in ("model", "always", "finally")}
+    assert experiment.model
+    keys = {name: value for name, value in experiment.written.items() if name not in ("always", "finally")}
     keys["fault"] = faults[0] if len(faults) == 1 else faults
-    keys |= {rule.kind: {rule.name: rule.test}} if rule else {}
-    rows = "".join(f"  {toml.value(row.to_keys())},\n" for row in model.rows)
-    return toml.dumps({"model": ""} | keys).replace('""', f"[\n{rows}]", 1)
+    return dumps_model(experiment.model, keys | ({rule.kind: {rule.name: rule.test}} if rule else {}))

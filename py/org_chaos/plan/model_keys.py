@@ -5,8 +5,9 @@ import unicodedata
 from typing import Any
 
 from org_chaos.errors import suggest
+from org_chaos.plan import toml
 from org_chaos.plan.keys import EXPERIMENT_KEYS, NAME, Key, Shape, one_of, several, whole_number
-from org_chaos.plan.model import COLUMNS
+from org_chaos.plan.model import COLUMNS, Model
 from org_chaos.plan.values import TooLarge, frozen
 
 MODEL_FAULTS = ("none", "crash", "retry", "race")
@@ -56,6 +57,13 @@ MODEL_KEYS = (
 )
 
 _TELLING = {key.name for key in MODEL_KEYS} - {key.name for key in EXPERIMENT_KEYS}
+
+
+def dumps_model(model: Model, keys: dict[str, Any]) -> str:
+    """A block that carries its rows, one to a line, so that it can stand where the table does not."""
+    rows = "".join(f"  {toml.value(row.to_keys())},\n" for row in model.rows)
+    others = {name: value for name, value in keys.items() if name != "model"}
+    return toml.dumps({"model": []} | others).replace("[]", f"[\n{rows}]", 1)
 
 
 def is_model(written: dict[str, Any]) -> bool:

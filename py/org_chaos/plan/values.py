@@ -100,10 +100,10 @@ def frozen(value: Any) -> Any:
     """A value of TOML as a value of a model."""
     if isinstance(value, list):
         value = map(frozen, value)
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and all(isinstance(key, str) for key in value):
         value = {key: frozen(item) for key, item in value.items()}
     elif not isinstance(value, int | float | str):
-        raise ValueError("a model has no dates or times; use a number")
+        raise ValueError("a value is a number, a text, true, false, a list or a table")
     return Calculator().kept(value)
 
 

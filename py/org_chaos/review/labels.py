@@ -1,0 +1,32 @@
+"""The fixed words of a review. For a proposal in another language, the language model translates them."""
+
+from enum import Enum
+
+
+class Label(Enum):
+    REVIEW = "Review"
+    PROCEED = "Proceed with implementation as planned."
+    UNBROKEN = "No attack on these invariants survived the attempt to refute it"
+    WHAT_TO_DO = "What to do"
+    WHY = "Why"
+    TOP_RISKS = "Top risks"
+    INVARIANTS = "Invariants"
+    HOW = "How it breaks"
+    TRACE = "The breaking trace"
+    FIX = "The fix"
+    CURRENT = "Current plan"
+    REQUIRED = "Required shape"
+    MITIGATION = "Minimal mitigation"
+    NO_FIX = "No structural fix survived; change the design so that this trace cannot happen"
+    MODEL = "The model"
+    FIXED_MODEL = "The model with the fix"
+    CHECKED = "Checked on a model."
+    FIX_CHECKED = "The fix holds on that model."
+    ARGUED = "Only argued, not checked on a model."
+    QUOTE = "The proposal says"
+    DECISION = "It breaks a standing decision"
+    KNOWN = "Already recorded, and still open"
+    DRAFTS = "Draft experiments, which were not run"
+    CRITICAL = "Critical"
+    MAJOR = "Major"
+    MINOR = "Minor"

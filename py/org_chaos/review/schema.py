@@ -1,0 +1,111 @@
+"""The two replies of a language model: their JSON schemas, and reading them out of whatever it wrote."""
+
+import json
+import re
+from typing import Any
+
+from org_chaos.errors import Problem
+from org_chaos.judge.verdict import SEVERITIES
+from org_chaos.plan.model import COLUMNS
+from org_chaos.plan.model_keys import MODEL_FAULTS
+from org_chaos.report.results import Json
+from org_chaos.review.errors import NoReview
+from org_chaos.words import clip
+
+FIX_KINDS = ("structural", "retry", "timeout", "log", "reminder")
+
+_TEXT: Json = {"type": "string"}
+_FLAG: Json = {"type": "boolean"}
+_TYPES = {"string": str, "boolean": bool, "array": list, "object": dict}
+
+
+def _one_of(*choices: str) -> Json:
+    return _TEXT | {"enum": list(choices)}
+
+
+def _list(item: Json, most: int, least: int = 0) -> Json:
+    return {"type": "array", "items": item, "minItems": least, "maxItems": most}
+
+
+def _record(required: Json, optional: Json | None = None) -> Json:
+    """Every key is named, because not all providers take a schema with keys of the model's choosing."""
+    properties = required | (optional or {})
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def _texts(*names: str) -> Json:
+    return dict.fromkeys(names, _TEXT)
+
+
+_ROWS, _RULES = _list(_record({}, _texts(*COLUMNS)), 30), _list(_record(_texts("says", "test")), 4)
+_MODEL = _record(
+    {"rows": _ROWS, "state": _TEXT},
+    {"faults": _list(_one_of(*MODEL_FAULTS), 3), "always": _RULES, "finally": _RULES, "idle": _list(_TEXT, 8)}
+    | {"fixed_rows": _ROWS, "fixed_state": _TEXT},
+)
+_FINDING = _record(
+    _texts("quote", "action", "result", "why", "how_it_breaks")
+    | {"steps": _list(_TEXT, 12)}
+    | _texts("current_plan", "required_shape")
+    | {"fix_kind": _one_of(*FIX_KINDS), "severity": _one_of(*SEVERITIES), "lasting": _FLAG},
+    _texts("known_from", "decision_quote") | {"model": _MODEL},
+)
+FINDINGS = _record(
+    {"language": _TEXT, "invariants": _list(_TEXT, 8, 1), "findings": _list(_FINDING, 8), "soundness": _TEXT},
+    {
+        "labels": _list(_record(_texts("english", "translation")), 40),
+        "drafts": _list(_record(_texts("criterion", "block")), 40),
+    },
+)
+
+
+def rulings_schema(ids: list[str]) -> Json:
+    ruling = _record({"id": _one_of(*ids), "attempt": _TEXT, "stands": _FLAG, "fix_is_structural": _FLAG})
+    return _record({"rulings": _list(ruling, len(ids), len(ids))})
+
+
+def has_reply(text: str, key: str) -> bool:
+    return bool(re.search(rf'"{key}"\s*:', text))
+
+
+def read_reply(text: str, key: str, schema: Json) -> Json:
+    """The last JSON object with this key, whatever prose or fences surround it. Raises `NoReview`."""
+    found, end, decoder = None, 0, json.JSONDecoder(strict=False)
+    for brace in re.finditer(r'\{\s*"', text):
+        try:
+            value, stop = decoder.raw_decode(text, brace.start()) if brace.start() >= end else ({}, end)
+        except (ValueError, RecursionError):
+            continue
+        if key in value:
+            found, end = value, stop
+    if found is None or has_reply(text[end:], key):
+        is_cut = text.count("{") > text.count("}")
+        raise malformed(f'it {"is cut off" if is_cut else "holds no valid JSON"}: "{clip(text.strip()[-60:])}"', key)
+    return dict(_checked(found, schema, "", key))
+
+
+def malformed(reason: str, key: str) -> NoReview:
+    return NoReview(Problem(f"the reply with the {key} is malformed, so there is no review; {reason}"))
+
+
+def _checked(value: Any, schema: Json, place: str, key: str) -> Any:
+    """The value with nothing missing: an optional part that was left out is empty."""
+    if not isinstance(value, _TYPES[schema["type"]]):
+        raise malformed(f"{place} must be of the type {schema['type']}, not {clip(json.dumps(value), 40)}", key)
+    if "enum" in schema:
+        if (value := str(value).lower()) not in schema["enum"]:
+            raise malformed(f'{place} is "{clip(value, 40)}", not one of {", ".join(schema["enum"])}', key)
+    elif isinstance(value, list):
+        if schema["minItems"] and not value:
+            raise malformed(f"{place} is empty", key)
+        return [_checked(item, schema["items"], f"{place}[{index}]", key) for index, item in enumerate(value)]
+    elif isinstance(value, dict):
+        if missing := [name for name in schema["required"] if value.get(name) is None]:
+            raise malformed(f"{place or 'it'} lacks {', '.join(missing)}", key)
+        return {
+            name: _checked(value[name], part, f"{place}.{name}".lstrip("."), key)
+            if value.get(name) or name in schema["required"]
+            else _TYPES[part["type"]]()
+            for name, part in schema["properties"].items()
+        }
+    return value.strip() if isinstance(value, str) else value

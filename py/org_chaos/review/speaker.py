@@ -1,0 +1,76 @@
+"""Asking a language model, through `llm`. It gets text and gives text: no tools, and nothing is logged."""
+
+import threading
+import time
+from concurrent.futures import Future, wait
+from typing import Any
+
+from org_chaos.errors import NoteError, Problem, suggest
+from org_chaos.lab.errors import Cancelled
+from org_chaos.report.quoting import printable
+from org_chaos.report.results import Json
+from org_chaos.review.errors import NoReview
+from org_chaos.words import clip, duration
+
+_POLL = 0.05
+_REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "done_reason", "status")
+_UNFINISHED = ("length", "max_tokens", "incomplete", "content_filter", "safety")
+
+
+class Speaker:
+    def __init__(self, name: str, options: dict[str, str], timeout: float, cancel: threading.Event) -> None:
+        try:
+            import llm
+        except ImportError:
+            raise NoteError(Problem("a language model needs llm; run: pip install 'org-chaos[review]'")) from None
+        try:
+            self._model = llm.get_model(name)
+            self._model.Options(**options)
+        except llm.UnknownModelError:
+            near = suggest(name, llm.get_model_aliases())
+            hint = near if near.endswith("?") else "`llm models` lists those that it has"
+            raise NoteError(Problem(f'llm has no model named "{name}"; {hint}')) from None
+        except ValueError as error:
+            raise NoteError(Problem(f"an option does not suit {name}: {clip(str(error), 200)}")) from None
+        self._name, self._options, self._timeout, self._cancel = name, options, timeout, cancel
+
+    def ask(self, prompt: str, schema: Json) -> str:
+        """Raises `NoReview` unless the model finishes its reply in time."""
+        reply: Future[str] = Future()
+
+        def work() -> None:
+            try:
+                reply.set_result(self._reply(prompt, schema))
+            except Exception as error:  # Each plugin has errors of its own.
+                reply.set_exception(error)
+
+        # `llm` has no timeout and no way to cancel, so the thread is left behind.
+        threading.Thread(target=work, daemon=True).start()
+        deadline = time.monotonic() + self._timeout
+        while not wait([reply], _POLL).done:
+            if self._cancel.is_set():
+                raise Cancelled
+            if time.monotonic() > deadline:
+                raise self._failure(f"timed out after {duration(self._timeout)}")
+        if not (error := reply.exception()):
+            return reply.result()
+        raise error if isinstance(error, NoReview) else self._failure(f"failed ({clip(printable(str(error)), 300)})")
+
+    def _reply(self, prompt: str, schema: Json) -> str:
+        options: dict[str, Any] = {**self._options, "schema": schema if self._model.supports_schema else None}
+        response = self._model.prompt(prompt, stream=False, **options)
+        text = response.text()
+        if reason := _unfinished(response.json()):
+            raise self._failure(f"was cut off ({reason})")
+        return text
+
+    def _failure(self, what: str) -> NoReview:
+        return NoReview(Problem(f"the language model {self._name} {what}, so there is no review"))
+
+
+def _unfinished(record: object) -> str | None:
+    """Each provider says in a place of its own why a reply ended."""
+    if isinstance(record, dict):
+        reasons = (str(record.get(key)).lower() for key in _REASON_KEYS)
+        return next((reason for reason in reasons if reason in _UNFINISHED), None) or _unfinished([*record.values()])
+    return next(filter(None, map(_unfinished, record)), None) if isinstance(record, list) else None
