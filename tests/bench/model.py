@@ -32,7 +32,7 @@ NOTE = f"""\
 | ship  | claim the parcel |        | not packed                | packed = True; parcels += 1   |
 | ship  | queue the email  |        | not queued                | queued = True; pending = True |
 | mail  | send the email   | queued | pending                   | emails += 1; pending = False  |
-|       | email is opened  |        | emails > opened           | opened += 1                   |
+|       | a webhook comes  |        | key_used and not paid     | paid = True                   |
 ** TODO One charge, one parcel and one email
 #+begin_src chaos
 model   = "shop"
@@ -49,7 +49,6 @@ pending = false
 charged = 0
 parcels = 0
 emails = 0
-opened = 0
 #+end_src
 """
 

@@ -123,6 +123,7 @@ def test_an_argued_fix_that_changes_no_shape_is_dropped(review, changes, is_stru
     [
         ([""], "no valid JSON"),
         ([f"Looks good. {PROCEED}"], "no valid JSON"),
+        ([reply()[:-1] + ",}"], "no valid JSON .* line 1 column"),
         ([reply(ARGUED)[:-40]], "is cut off"),
         ([reply() + reply(ARGUED)[:-40]], "is cut off"),
         ([{"text": reply(), "ends": "length"}], r"was cut off \(length\)"),

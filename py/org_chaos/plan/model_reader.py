@@ -1,6 +1,7 @@
 """From the keys of a model's block and its table to an `Experiment`, or to all that is wrong with them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -91,7 +92,7 @@ def _rows(table: Table) -> list[Row]:
 def _row(cells: dict[str, str], line: int) -> Row:
     texts = (cells.get(column, "").replace("\xa0", " ").strip() for column in COLUMNS)
     actor, step, wait, when, do = (found[2] if (found := _AS_CODE.fullmatch(text)) else text for text in texts)
-    return Row(actor, step, wait, when, do, line)
+    return Row(unicodedata.normalize("NFC", actor), step, wait, when, do, line)
 
 
 def _syntax_mistakes(model: Model) -> Mistakes:

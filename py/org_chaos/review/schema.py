@@ -70,17 +70,18 @@ def has_reply(text: str, key: str) -> bool:
 
 def read_reply(text: str, key: str, schema: Json) -> Json:
     """The last JSON object with this key, whatever prose or fences surround it. Raises `NoReview`."""
-    found, end, decoder = None, 0, json.JSONDecoder(strict=False)
+    found, end, decoder, mistake = None, 0, json.JSONDecoder(strict=False), ""
     for brace in re.finditer(r'\{\s*"', text):
         try:
             value, stop = decoder.raw_decode(text, brace.start()) if brace.start() >= end else ({}, end)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
+            mistake = mistake or f" ({error})"
             continue
         if key in value:
-            found, end = value, stop
+            found, end, mistake = value, stop, ""
     if found is None or has_reply(text[end:], key):
-        is_cut = text.count("{") > text.count("}")
-        raise malformed(f'it {"is cut off" if is_cut else "holds no valid JSON"}: "{clip(text.strip()[-60:])}"', key)
+        wrong = "is cut off" if text.count("{") > text.count("}") else f"holds no valid JSON with that key{mistake}"
+        raise malformed(f'it {wrong}, and ends in "{clip(text.strip()[-60:])}"', key)
     return dict(_checked(found, schema, "", key))
 
 
