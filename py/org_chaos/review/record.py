@@ -26,7 +26,7 @@ def deserves_a_record(outcome: Outcome) -> bool:
 def save_record(root: Path, name: str, outcome: Outcome, scope: str) -> bool:
     """True if the record was there already."""
     path, page, today = root / name, Page(outcome, _FORM), datetime.date.today().isoformat()
-    status = f"{count(len(outcome.findings), 'finding')} open" if outcome.findings else "no finding open"
+    status = f"{count(len(outcome.findings), 'finding')} open{', and a model inconclusive,' * bool(outcome.doubts)}"
     fields = {"Created": today, "Last Updated": today, "Status": f"{status} at the last review", "Scope": scope}
 
     def edit(text: Text) -> None:

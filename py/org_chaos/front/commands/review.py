@@ -1,5 +1,6 @@
 """`review`, which tests a proposal before there is code."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import click
 
 from org_chaos.review.lenses import BUDGET, LENSES, TIMEOUT
 
-_FILE = click.Path(path_type=Path)
+_FILE = click.Path(path_type=Path, allow_dash=True)
 
 
 @click.command(context_settings={"show_default": True})
@@ -18,7 +19,9 @@ _FILE = click.Path(path_type=Path)
 @click.option("--timeout", type=click.FloatRange(0, min_open=True), default=TIMEOUT, help="Seconds for one reply.")
 @click.option("--budget", type=click.IntRange(0), default=BUDGET, help="Characters of standing documents to send.")
 @click.option("--prompt", "only_prompt", is_flag=True, help="Only print the request, for any chat window or agent.")
-@click.option("--answer", "answers", type=click.File("rb"), multiple=True, help="Its reply, or -; may be repeated.")
+@click.option(
+    "--answer", "answers", type=_FILE, multiple=True, metavar="FILE", help="Its reply, or -; may be repeated."
+)
 @click.option("--into", type=_FILE, metavar="FILE", help="Add the review to this plan.")
 @click.option("--save", is_flag=True, help="Record it in docs/external-references/.")
 @click.option("--topic", help="Names that record.  [default: the proposal's title]")
@@ -40,7 +43,8 @@ def review(file: Path, only_prompt: bool, into: Path | None, save: bool, topic: 
     if only_prompt:
         click.echo(prompt_for(proposal, Request(**given)))
         return FINE
-    answer = "\n".join(str(Text.decode(reply.read())) for reply in answers) if answers else None
+    replies = [Text.decode(sys.stdin.buffer.read()) if path == Path("-") else Text.read(path) for path in answers]
+    answer = "\n".join(map(str, replies)) if replies else None
     try:
         with progress_bar() as show:
             request = Request(
