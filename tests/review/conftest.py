@@ -17,12 +17,13 @@ class Handler(BaseHTTPRequestHandler):
         turn = {"text": turn} if isinstance(turn, str) else turn
         if turn.get("hangs"):
             self.server.is_over.wait(120)
-        message = {"role": "assistant", "content": turn.get("text", "")}
-        choice = {"index": 0, "message": message, "finish_reason": turn.get("ends", "stop")}
-        usage = dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), 1)
-        body = json.dumps({"id": "1", "object": "chat.completion", "choices": [choice], "usage": usage}).encode()
+        text = turn.get("text", "")
+        pieces = [{"delta": {"content": piece}} for piece in (text[:9], text[9:])]
+        pieces.append({"delta": {}, "finish_reason": turn.get("ends", "stop")})
+        events = [json.dumps({"id": "1", "choices": [{"index": 0} | piece]}) for piece in pieces]
+        body = "".join(f"data: {event}\n\n" for event in (*events, "[DONE]")).encode()
         self.send_response(turn.get("status", 200))
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/event-stream")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

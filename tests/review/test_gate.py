@@ -151,7 +151,7 @@ def test_a_reply_that_is_not_whole_is_an_error_and_never_an_approval(review, scr
 def test_a_timeout_is_an_error(server):
     server.script.append({"hangs": True, "text": reply()})
     done = org_chaos("review", write(PATH, PROPOSAL), "--llm", "scripted", "--timeout", "0.5", "--save")
-    assert (done.returncode, done.stdout) == (3, "") and "timed out after 500 ms" in done.stderr
+    assert (done.returncode, done.stdout) == (3, "") and "timed out after 0.5 s" in done.stderr
     assert list(snapshot(".")) == ["plan.md"]
 
 

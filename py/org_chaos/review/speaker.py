@@ -3,6 +3,7 @@
 import threading
 import time
 from concurrent.futures import Future, wait
+from itertools import takewhile
 from typing import Any
 
 from org_chaos.errors import NoteError, Problem, suggest
@@ -10,7 +11,7 @@ from org_chaos.lab.errors import Cancelled
 from org_chaos.report.quoting import printable
 from org_chaos.report.results import Json
 from org_chaos.review.errors import NoReview
-from org_chaos.words import clip, duration
+from org_chaos.words import clip
 
 _POLL = 0.05
 _REASON_KEYS = ("finish_reason", "finishReason", "stop_reason", "done_reason", "status")
@@ -37,32 +38,42 @@ class Speaker:
     def ask(self, prompt: str, schema: Json) -> str:
         """Raises `NoReview` unless the model finishes its reply in time."""
         reply: Future[str] = Future()
+        deadline = time.monotonic() + self._timeout
 
         def work() -> None:
             try:
-                reply.set_result(self._reply(prompt, schema))
+                reply.set_result(self._reply(prompt, schema, deadline))
             except Exception as error:  # Each plugin has errors of its own.
                 reply.set_exception(error)
 
-        # `llm` has no timeout and no way to cancel, so the thread is left behind.
+        # `llm` has no timeout and no way to cancel, so the thread may be left behind until the next piece comes.
         threading.Thread(target=work, daemon=True).start()
-        deadline = time.monotonic() + self._timeout
-        while not wait([reply], _POLL).done:
-            if self._cancel.is_set():
-                raise Cancelled
-            if time.monotonic() > deadline:
-                raise self._failure(f"timed out after {duration(self._timeout)}")
+        while not wait([reply], _POLL).done and not self._is_given_up(deadline):
+            pass
+        if self._cancel.is_set():
+            raise Cancelled
+        if not reply.done():
+            raise self._timed_out()
         if not (error := reply.exception()):
             return reply.result()
         raise error if isinstance(error, NoReview) else self._failure(f"failed ({clip(printable(str(error)), 300)})")
 
-    def _reply(self, prompt: str, schema: Json) -> str:
+    def _reply(self, prompt: str, schema: Json, deadline: float) -> str:
         options: dict[str, Any] = {**self._options, "schema": schema if self._model.supports_schema else None}
-        response = self._model.prompt(prompt, stream=False, **options)
-        text = response.text()
+        # Streamed where it can be, or the client of a slow model would give up by itself and start over.
+        response = self._model.prompt(prompt, stream=self._model.can_stream, **options)
+        text = "".join(takewhile(lambda piece: not self._is_given_up(deadline), response))
+        if self._is_given_up(deadline):
+            raise self._timed_out()
         if reason := _unfinished(response.json()):
             raise self._failure(f"was cut off ({reason})")
         return text
+
+    def _is_given_up(self, deadline: float) -> bool:
+        return self._cancel.is_set() or time.monotonic() > deadline
+
+    def _timed_out(self) -> NoReview:
+        return self._failure(f"timed out after {self._timeout:g} s")
 
     def _failure(self, what: str) -> NoReview:
         return NoReview(Problem(f"the language model {self._name} {what}, so there is no review"))
