@@ -130,6 +130,7 @@ def test_an_argued_fix_that_changes_no_shape_is_dropped(review, changes, is_stru
         ([{"status": 400}], "failed"),
         (['{"findings": []}'], "lacks language, invariants, soundness"),
         ([reply(invariants=[])], "invariants is empty"),
+        ([reply(ARGUED | {"action": " "})], "action is empty"),
         ([reply(soundness=" ")], "why the design is sound"),
         ([reply(findings="none")], "findings must be of the type array"),
         ([reply({"quote": ARGUED["quote"]})], r"findings\[0\] lacks action"),

@@ -95,9 +95,9 @@ def _consult(proposal: Proposal, request: Request, speaker: Speaker | None, outc
 
 
 def _take_words(reply: Json, outcome: Outcome) -> None:
-    if not any(reply["invariants"]) or not (reply["findings"] or reply["soundness"]):
-        raise malformed("it must state the invariants, and either findings or why the design is sound", "findings")
-    outcome.invariants[:0] = filter(None, reply["invariants"])
+    if not reply["findings"] and not reply["soundness"]:
+        raise malformed("it has no finding, and does not say why the design is sound", "findings")
+    outcome.invariants[:0] = reply["invariants"]
     outcome.soundness = "" if reply["findings"] else reply["soundness"]  # It might speak of one that is dropped.
     outcome.drafts = [(draft["criterion"], draft["block"]) for draft in reply["drafts"] if draft["block"]]
     if not reply["language"].lower().startswith("en"):

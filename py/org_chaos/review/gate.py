@@ -57,14 +57,12 @@ def _screened(claim: Json, proposal: str, context: Context, cancel: threading.Ev
 
 
 def _finding(claim: Json, context: Context) -> Finding:
-    if not (claim["action"] and claim["result"] and claim["how_it_breaks"]):
-        raise malformed("a finding has an empty action, result or how_it_breaks", "findings")
     is_fix = claim["fix_kind"] == "structural" and not is_palliative(claim["required_shape"])
     decision = claim["decision_quote"]
     return Finding(
         title=f"{claim['action']} → {claim['result']}",
         severity=claim["severity"],
-        why=claim["why"] or claim["result"],
+        why=claim["why"],
         how=claim["how_it_breaks"],
         steps=tuple(filter(None, (re.sub(r"^\d+[.)](?:\s+|$)", "", step) for step in claim["steps"]))),
         current=claim["current_plan"],

@@ -15,6 +15,7 @@ from org_chaos.words import clip
 FIX_KINDS = ("structural", "retry", "timeout", "log", "reminder")
 
 _TEXT: Json = {"type": "string"}
+_WORDS: Json = _TEXT | {"minLength": 1}
 _FLAG: Json = {"type": "boolean"}
 _TYPES = {"string": str, "boolean": bool, "array": list, "object": dict}
 
@@ -44,14 +45,14 @@ _MODEL = _record(
     | {"fixed_rows": _ROWS, "fixed_state": _TEXT},
 )
 _FINDING = _record(
-    _texts("quote", "action", "result", "why", "how_it_breaks")
+    {"quote": _TEXT, "action": _WORDS, "result": _WORDS, "why": _WORDS, "how_it_breaks": _WORDS}
     | {"steps": _list(_TEXT, 12)}
     | _texts("current_plan", "required_shape")
     | {"fix_kind": _one_of(*FIX_KINDS), "severity": _one_of(*SEVERITIES), "lasting": _FLAG},
     _texts("known_from", "decision_quote") | {"model": _MODEL},
 )
 FINDINGS = _record(
-    {"language": _TEXT, "invariants": _list(_TEXT, 8, 1), "findings": _list(_FINDING, 8), "soundness": _TEXT},
+    {"language": _TEXT, "invariants": _list(_WORDS, 8, 1), "findings": _list(_FINDING, 8), "soundness": _TEXT},
     {
         "labels": _list(_record(_texts("english", "translation")), 40),
         "drafts": _list(_record(_texts("criterion", "block")), 40),
@@ -96,9 +97,9 @@ def _checked(value: Any, schema: Json, place: str, key: str) -> Any:
     if "enum" in schema:
         if (value := str(value).lower()) not in schema["enum"]:
             raise malformed(f'{place} is "{clip(value, 40)}", not one of {", ".join(schema["enum"])}', key)
+    elif (schema.get("minItems") and not value) or (schema.get("minLength") and not str(value).strip()):
+        raise malformed(f"{place} is empty", key)
     elif isinstance(value, list):
-        if schema["minItems"] and not value:
-            raise malformed(f"{place} is empty", key)
         return [_checked(item, schema["items"], f"{place}[{index}]", key) for index, item in enumerate(value)]
     elif isinstance(value, dict):
         if missing := [name for name in schema["required"] if value.get(name) is None]:
