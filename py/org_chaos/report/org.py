@@ -42,6 +42,8 @@ def render(parts: list[Json]) -> str:
 
 
 def invariants(experiment: Json) -> list[str]:
+    if model := experiment.get("model"):
+        return list(model["invariants"])
     commands = experiment["commands"]
     stated = [_OWN_INVARIANTS[kind] for kind in dict.fromkeys(experiment["faults"]) if kind in _OWN_INVARIANTS]
     if "recover" in commands:

@@ -111,6 +111,7 @@ def experiment_json(experiment: Experiment) -> Json:
         "blame": experiment.blame,
         "secret": list(experiment.secret),
         "timeout": experiment.timeout,
+        "model": experiment.model and experiment.model.to_json(),
     }
 
 
