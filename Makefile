@@ -25,8 +25,9 @@ chaos: .venv/.installed
 	$(BIN)/org-chaos actuate notes/org-skill-chaos.org
 	$(BIN)/org-chaos actuate $(filter-out notes/org-skill-chaos.org,$(wildcard notes/*.org)) || test $$? = 1
 
-bench: .venv/.installed
-	$(BIN)/python tests/bench/sweep.py
+BENCHMARKS ?= sweep start size proxy tangle scan model
+bench: .venv/.installed-bench
+	@for name in $(BENCHMARKS); do echo; echo "== $$name"; $(BIN)/python tests/bench/$$name.py || exit; done
 
 lint: lint-python lint-elisp
 

@@ -8,9 +8,10 @@ from org_chaos.faults.points import FILE_KEYS
 from org_chaos.faults.registry import FAULTS
 from org_chaos.plan import toml
 from org_chaos.plan.keys import EXPERIMENT_KEYS, SERVICE_KEYS
+from org_chaos.plan.model_keys import MODEL_KEYS
 
 PAGES = sorted((Path(__file__).parent.parent / "docs").glob("*.md"))
-TABLES = {"keys": EXPERIMENT_KEYS, "service-keys": SERVICE_KEYS, "file-keys": FILE_KEYS}
+TABLES = {"keys": EXPERIMENT_KEYS, "service-keys": SERVICE_KEYS, "file-keys": FILE_KEYS, "model-keys": MODEL_KEYS}
 
 
 def table(keys):

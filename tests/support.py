@@ -15,6 +15,7 @@ from org_chaos.pipeline.single import try_keys
 from org_chaos.plan import toml
 
 ROOT = Path(__file__).parent.parent
+EMACS30 = Path(os.environ.get("ORG_CHAOS_TEST_EMACS30") or ROOT / ".emacs30/bin/emacs").absolute()
 
 IN_PLACE = {"setup": "echo old > f", "run": "echo new > f", "fault": "crash", "atomic": ["f"]}
 BY_RENAME = IN_PLACE | {"run": "echo new > g && mv g f"}
@@ -97,3 +98,9 @@ def commit(tag):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org"]
     for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", tag], ["tag", tag]):
         subprocess.run([*git, *command], check=True)
+
+
+def emacs30():
+    if not os.access(EMACS30, os.X_OK):
+        unavailable("needs Emacs 30; name it in ORG_CHAOS_TEST_EMACS30")
+    return EMACS30

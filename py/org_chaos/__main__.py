@@ -1,3 +1,3 @@
-from org_chaos.front.cli import main
+from org_chaos.front.main import main
 
 main()

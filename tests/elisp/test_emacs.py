@@ -8,10 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import BY_RENAME, ROOT, eventually, needs, note, org_chaos, unavailable
+from support import BY_RENAME, ROOT, emacs30, eventually, needs, note, org_chaos, unavailable
 
 HERE = Path(__file__).parent
-EMACS30 = Path(os.environ.get("ORG_CHAOS_TEST_EMACS30") or ROOT / ".emacs30/bin/emacs").absolute()
 
 
 @cache
@@ -27,14 +26,12 @@ def emacs(request, monkeypatch, outside):
     needs("emacs")
     if not libraries():
         unavailable("needs the Emacs package epc")
-    if request.param == "30" and not EMACS30.exists():
-        unavailable("needs Emacs 30, named by ORG_CHAOS_TEST_EMACS30")
     monkeypatch.setenv("EMACSLOADPATH", os.pathsep.join([*libraries(), ""]))
     monkeypatch.setenv("TMPDIR", str(outside))
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     # Replacing a primitive would otherwise call the native compiler.
     plain = "(setq native-comp-enable-subr-trampolines nil comp-enable-subr-trampolines nil)"
-    return ["emacs" if request.param == "system" else EMACS30, "--batch", "--eval", plain]
+    return ["emacs" if request.param == "system" else emacs30(), "--batch", "--eval", plain]
 
 
 def batch(*command):

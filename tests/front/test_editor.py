@@ -48,6 +48,8 @@ def agreed(monkeypatch):
         (":tangle a.sh", ":tangle b.sh", "b.sh"),
         (":tangle a.sh", ":tangle a.sh :tangle-mode o755", "755"),
         ('"none"', '{ kind = "race", with = "rival" }', "rival"),
+        ('"none"', '{ kind = "matrix", vary = { LD_PRELOAD = ["", "x.so"] } }', "x.so"),
+        ('"none"', '{ kind = "drift", same = ["one", "other"] }', "other"),
         *(
             ('"none"', f'"none"\n{line}', shown)
             for line, shown in [
@@ -55,6 +57,7 @@ def agreed(monkeypatch):
                 ('recover = "mend"', "mend"),
                 ('check = "look"', "look"),
                 ('writable = "~/data"', "real files: ~/data"),
+                ('[service.db]\nstart = "serve"', "start of db"),
                 ("network = true", "use the network"),
                 ('env = { A = "$TOKEN" }', "$TOKEN"),
                 ('dialogue = [["> ", "typed"]]', "typed"),
@@ -134,6 +137,9 @@ def test_every_declared_key_and_fault_is_offered():
         ("fault = cr", "crash", '"crash"'),
         ("fault = { k", "kind", "kind = "),
         ('fault = { kind = "io-error", errors = ["EIO", "', "ENOSPC", "ENOSPC"),
+        ('run = "x"\n[service.db]\nst', "start", "start = "),
+        ('model = "m"\nal', "always", "always = "),
+        ('model = "m"\nfault = "r', "retry", "retry"),
         ("network = t", "true", "true"),
     ],
 )

@@ -5,7 +5,8 @@ import os
 import psutil
 import pytest
 
-from org_chaos.judge.hearing import Terms, hear
+from org_chaos.judge.hearing import hear
+from org_chaos.judge.terms import Terms
 from org_chaos.lab.bounds import MAX_NESTING
 from org_chaos.lab.lending import LARGE
 from org_chaos.pipeline.scan import CATALOGUE

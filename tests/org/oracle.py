@@ -18,16 +18,9 @@ from org_chaos.errors import NoteError
 from org_chaos.org.edit import Editor
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import tangle
-from support import ROOT, unavailable
+from support import emacs30
 
 STAMP = re.compile(rb"\[(?!2020)\d{4}-\d\d-\d\d \w+ \d\d:\d\d\]")
-
-
-def emacs30():
-    program = os.environ.get("ORG_CHAOS_TEST_EMACS30") or str(ROOT / ".emacs30/bin/emacs")
-    if not os.access(program, os.X_OK):
-        unavailable("needs Emacs 30; name it in ORG_CHAOS_TEST_EMACS30")
-    return program
 
 
 def ask_emacs(action, folder):

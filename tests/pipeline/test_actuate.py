@@ -6,7 +6,7 @@ import pytest
 
 import org_chaos
 from org_chaos.org.parse import read
-from support import BY_RENAME, IN_PLACE, note, snapshot, write
+from support import BY_RENAME, IN_PLACE, needs, note, snapshot, write
 
 VACUOUS = BY_RENAME | {"check": "true"}
 CODE = "#+begin_src sh :tangle save.sh\necho new > g && mv g f\n#+end_src\n"
@@ -157,3 +157,11 @@ def test_untested_criteria_count_only_when_strict_or_alone():
     path = note({"TODO A": BY_RENAME, "TODO B": None})
     statuses = [org_chaos.actuate(path, **options).exit_status for options in ({}, {"strict": True}, {"only": "b"})]
     assert statuses == [0, 3, 3]
+
+
+def test_a_note_that_needs_lisp_runs_only_with_eval():
+    needs("emacs")
+    code = '#+begin_src sh :tangle (concat "save" ".sh")\necho new > g && mv g f\n#+end_src\n'
+    path = note({"TODO A": BY_RENAME | {"run": "sh save.sh"}}, rest=code)
+    assert "--eval" in str(org_chaos.actuate(path).problems[0])
+    assert org_chaos.actuate(path, evaluate=True).exit_status == 0 and "DONE A" in path.read_text()

@@ -64,3 +64,12 @@ def test_any_text_survives_being_written_as_toml(text, key):
 def test_a_block_that_never_ends_is_a_mistake():
     (problem,) = org_chaos.scan(write("note.org", HEAD + 'run = "true"\n')).problems
     assert str(problem).startswith("note.org:7: this chaos block has no #+end_src")
+
+
+def test_services_and_variables_add_to_those_that_are_used():
+    shared = '#+name: s\n#+begin_src chaos\nenv.A = "1"\n[service.db]\ninit = "i"\nstart = "old"\n#+end_src\n'
+    own = 'use = "s"\nrun = "x"\nenv.B = "2"\n[service.web]\nstart = "w"\n[service.db]\nstart = "new"\n#+end_src\n'
+    [project] = org_chaos.scan(write("note.org", shared + HEAD + own)).projects
+    [experiment] = project.project.criteria[0].experiments
+    assert experiment.env == {"A": "1", "B": "2"}
+    assert experiment.services == (("db", "new", "i", None), ("web", "w", None, None))

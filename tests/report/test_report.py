@@ -27,7 +27,8 @@ def test_the_report_has_its_parts_in_order_with_the_worst_fracture_first():
         *("Recovery", "Saved results"),
     ]
     text = REPORT.read_text()
-    assert re.search(r"- Fine: survived 4 of 4 trials of crash; ~recover~ took \d", text) and "\nNot tried: " in text
+    assert "- Fine: survived 4 of 4 trials of crash." in text and "\nNot tried: " in text
+    assert re.search(r"^\| Fine +\| crash \| 4 +\| \d+ ms +\| [\d.]+ m?s +\|$", text, re.MULTILINE)
 
 
 def test_with_nothing_broken_it_says_to_proceed_and_that_there_was_no_gate():

@@ -47,7 +47,9 @@ def hear_model(
         tick(faults)
         machine = compile_model(model, faults, partial(tick, faults))
         surveys[faults] = survey(machine, model.max_states, partial(tick, faults))
-    coverage = (Coverage(_label(f), s.states, s.states, s.states - s.broken_states) for f, s in surveys.items())
+    coverage = (
+        Coverage(_label(f), s.states, s.states, s.states - s.broken_states, unit="state") for f, s in surveys.items()
+    )
     gaps = [f"the rest of the model under {_label(f)}, as {s.cut_short}" for f, s in surveys.items() if s.cut_short]
     evidence = Evidence(tuple(coverage), gaps=(*gaps, "whether the code is like its model"))
     if fractures := _fractures(experiment, name, surveys, partial(tick, ("diagnosis",))):

@@ -2,8 +2,7 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from org_chaos.faults.fault import Case
@@ -12,6 +11,7 @@ from org_chaos.judge import environment
 from org_chaos.judge.blind_spots import WRONG_STATES
 from org_chaos.judge.examiner import REPLAYS, Examiner, Outcome
 from org_chaos.judge.search import Search
+from org_chaos.judge.terms import Terms
 from org_chaos.judge.verdict import Coverage, Evidence, Fracture, Fractured, Held, Inconclusive, Verdict, worst_first
 from org_chaos.lab.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
 from org_chaos.lab.lab import Lab
@@ -28,14 +28,6 @@ _ONE_MESSAGE = "The program gives one and the same message under {faults}. Whoev
 MAX_HANGS = 3  # Each one costs a whole time limit.
 _CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of them breaks again.
 _CASES_PER_WORKER = 2
-
-
-@dataclass(frozen=True)
-class Terms:
-    seed: int = 0
-    name: str = ""  # Makes the ids of this experiment's fractures its own.
-    on_trial: Callable[[str, int, int], None] = lambda fault, done, total: None
-    keep: str | None = None  # A folder to copy the first broken state to.
 
 
 def hear(lab: Lab, experiment: Experiment, terms: Terms) -> Verdict:

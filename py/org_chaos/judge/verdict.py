@@ -54,6 +54,7 @@ class Coverage(NamedTuple):
     trials: int
     survived: int
     recoveries: tuple[float, ...] = ()  # Seconds to a passing check, in the trials that survived.
+    unit: str = "trial"  # Or "state", of a model.
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, in_order, suggest
 from org_chaos.judge.gate import run_tests
-from org_chaos.judge.hearing import Terms, hear
-from org_chaos.judge.verdict import Inconclusive, Untested, Verdict, worst
-from org_chaos.lab.errors import NoEvidence, Unsupported
-from org_chaos.lab.lab import Lab
+from org_chaos.judge.terms import Terms
+from org_chaos.judge.verdict import Verdict, worst
+from org_chaos.lab.errors import NoEvidence
 from org_chaos.org.document import Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
@@ -20,6 +19,7 @@ from org_chaos.pipeline.notes import Place
 from org_chaos.pipeline.scan import select, unrun
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
+from org_chaos.pipeline.venue import Venue
 from org_chaos.report import junit as junit_xml
 from org_chaos.report.results import ProjectResult, Results
 
@@ -36,6 +36,7 @@ def actuate(
     no_write: bool = False,
     dry_run: bool = False,
     force: bool = False,
+    evaluate: bool = False,
     unconfined: bool = False,
     junit: Place | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
@@ -46,7 +47,7 @@ def actuate(
     A wrong call raises `NoteError`. What is wrong in a note is in the result's `problems`, and nothing of that note
     is run or written. Setting `cancel`, from any thread, ends the run with `Cancelled`.
     """
-    settings = Settings(jobs, seed, unconfined, on_progress, cancel or threading.Event())
+    settings = Settings(jobs, seed, unconfined, on_progress, cancel or threading.Event(), evaluate and not dry_run)
     problems: list[Problem] = []
     if junit:
         junit_xml.check_place(Path(junit))
@@ -55,7 +56,7 @@ def actuate(
     except NoteError as error:
         _recorded(Results([], error.problems), junit)  # Or CI would show the file of an earlier run.
         raise
-    files = [prepare(result, None, writes=not no_write, force=force) for result in results]
+    files = [prepare(result, None, not no_write, force, settings.evaluate) for result in results]
     problems += (problem for result in results for problem in result.project.problems)
     wrong_notes = {result.project.note for result in results if result.project.problems}
     for result, own_files in zip(results, files, strict=True):
@@ -89,14 +90,16 @@ def _narrowed(results: list[ProjectResult], only: str | None) -> list[ProjectRes
     return left
 
 
-def prepare(result: ProjectResult, note: Document | None, writes: bool, force: bool = False) -> list[Tangled]:
+def prepare(
+    result: ProjectResult, note: Document | None, writes: bool, force: bool = False, evaluate: bool = False
+) -> list[Tangled]:
     """The project's tangled files, from `note` or the saved one. All that would stop it is added to its problems."""
     project, files = result.project, []
     if project.waiting or not project.path:
         return []
     problems = list(project.problems)
     try:
-        files = files_inside(project.path, note or read(project.note))
+        files = files_inside(project.path, note or read(project.note), evaluate)
         problems += objections(files, force) if writes else []
     except NoteError as error:
         problems += error.problems
@@ -119,32 +122,29 @@ def attack(result: ProjectResult, files: list[Tangled], settings: Settings) -> N
     """Run a ready project's TEST, then give each of the result's criteria its verdict. No real file changes."""
     project = result.project
     assert project.path
-    try:
-        _attack(result, project.path, files, settings)
-    except NoEvidence as error:
-        result.failure = str(error) if project.test else None
-        for chosen in () if project.test else result.criteria:
-            no_lab = Inconclusive(str(error), system_only=isinstance(error, Unsupported))
-            chosen.verdict = no_lab if chosen.criterion.experiments else Untested()
-
-
-def _attack(result: ProjectResult, folder: Path, files: list[Tangled], settings: Settings) -> None:
-    project = result.project
-    with settings.lab(folder, project.exclude, files) as lab:
-        result.confinement = lab.site.confinement
+    with Venue(settings, project.path, project.exclude, files) as venue:
         if project.test:
             settings.on_progress(Progress(project.name, "running its tests"))
-            tests = run_tests(lab, f"export {IN_TEST}=1; {project.test}")
-            if tests.status:
-                ending = "does not end" if tests.hung else f"exits with {tests.status}"
-                result.failure, result.test_output = f"its TEST ({project.test}) {ending}", tests.output
-                return
-        for index, chosen in enumerate(result.criteria):
-            start, verdict = time.monotonic(), _verdict(lab, result, index, settings)
-            result.criteria[index] = junit_xml.TimedResult(chosen.criterion, verdict, seconds=time.monotonic() - start)
+            _test(venue, result, project.test)
+        for index, chosen in enumerate(() if result.failure else result.criteria):
+            start = time.monotonic()
+            chosen.verdict = _verdict(venue, result, index, settings)
+            chosen.seconds = time.monotonic() - start
+        result.confinement = venue.confinement
 
 
-def _verdict(lab: Lab, result: ProjectResult, index: int, settings: Settings) -> Verdict:
+def _test(venue: Venue, result: ProjectResult, command: str) -> None:
+    try:
+        tests = run_tests(venue.lab, f"export {IN_TEST}=1; {command}")
+    except NoEvidence as error:
+        result.failure = str(error)
+        return
+    if tests.status:
+        ending = "does not end" if tests.hung else f"exits with {tests.status}"
+        result.failure, result.test_output = f"its TEST ({command}) {ending}", tests.output
+
+
+def _verdict(venue: Venue, result: ProjectResult, index: int, settings: Settings) -> Verdict:
     project, criterion = result.project, result.criteria[index].criterion
 
     def on_trial(fault: str, done: int, total: int) -> None:
@@ -154,4 +154,4 @@ def _verdict(lab: Lab, result: ProjectResult, index: int, settings: Settings) ->
 
     names = (f"{project.name} {criterion.identity} {number}" for number in range(len(criterion.experiments)))
     pairs = zip(criterion.experiments, names, strict=True)
-    return worst([hear(lab, experiment, Terms(settings.seed, name, on_trial)) for experiment, name in pairs])
+    return worst([venue.verdict(experiment, Terms(settings.seed, name, on_trial)) for experiment, name in pairs])

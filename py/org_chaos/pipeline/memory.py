@@ -28,4 +28,4 @@ def store(words: list[str], *subject: object) -> None:
 
 
 def _record(subject: tuple[object, ...]) -> Path:
-    return ownership._state_folder() / "editor" / digest(*subject)
+    return ownership.state_folder() / "editor" / digest(*subject)

@@ -44,15 +44,15 @@ def forget(path: Path) -> None:
 
 def keep_copy(path: Path, content: bytes) -> Path:
     """Save a file that is about to be overwritten although org-chaos did not write it."""
-    copy = _state_folder() / "replaced" / f"{digest(content)[:12]}-{path.name[-100:]}"
+    copy = state_folder() / "replaced" / f"{digest(content)[:12]}-{path.name[-100:]}"
     copy.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(copy, content, 0o600)
     return copy
 
 
 def _record(path: Path) -> Path:
-    return _state_folder() / "tangled" / digest(os.fsencode(os.path.realpath(path)))[:32]
+    return state_folder() / "tangled" / digest(os.fsencode(os.path.realpath(path)))[:32]
 
 
-def _state_folder() -> Path:
+def state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")) / "org-chaos"

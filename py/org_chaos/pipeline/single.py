@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from org_chaos.errors import NoteError, Problem, suggest
-from org_chaos.judge.hearing import Terms, hear
-from org_chaos.judge.verdict import Inconclusive, Verdict
-from org_chaos.lab.errors import NoEvidence, Unsupported
+from org_chaos.judge.terms import Terms
+from org_chaos.judge.verdict import Verdict
 from org_chaos.org.document import Block, Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
@@ -22,6 +21,7 @@ from org_chaos.pipeline.notes import Place
 from org_chaos.pipeline.point import project_at
 from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
+from org_chaos.pipeline.venue import Venue
 from org_chaos.plan.blocks import BlockReader, is_chaos
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.folders import folder_problem
@@ -60,7 +60,7 @@ def run_block(
     folder, exclude = _surroundings(document, block)
     if problem := folder_problem(document, folder, block.line):
         raise NoteError(problem)
-    files = files_inside(folder, document)
+    files = files_inside(folder, document, settings.evaluate)
     if experiment.commands:
         permit(deeds(folder, None, [("this block", experiment)], files))
     return _hear(experiment, folder, exclude, files, settings, keep)
@@ -115,8 +115,5 @@ def _hear(
     def on_trial(fault: str, done: int, total: int) -> None:
         settings.on_progress(Progress(folder.name, fault, (0, 1), (done, total)))
 
-    try:
-        with settings.lab(folder, exclude, files) as lab:
-            return hear(lab, experiment, Terms(settings.seed, experiment.run, on_trial, keep))
-    except NoEvidence as error:
-        return Inconclusive(str(error), system_only=isinstance(error, Unsupported))
+    with Venue(settings, folder, exclude, files) as venue:
+        return venue.verdict(experiment, Terms(settings.seed, experiment.run, on_trial, keep))

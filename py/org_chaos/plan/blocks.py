@@ -57,7 +57,7 @@ class BlockReader:
             self._complain(block, "use", f'using "{name}" here closes a cycle; remove one "use"')
         elif isinstance(name, str):
             defaults = self.keys(self._named[name], (*users, block))
-        keys = (defaults or {}) | own
+        keys = _on_top(own, defaults or {})
         if is_model(keys):
             check_model_keys(own, partial(self._complain, block))
         else:
@@ -87,8 +87,19 @@ class BlockReader:
         self.problems.append(Problem(message, self._document.path, _line_of(block, word)))
 
 
+def _on_top(own: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Variables and services add to those that are used, key by key."""
+
+    def merged(old: Any, new: Any) -> Any:
+        if not isinstance(old, dict) or not isinstance(new, dict):
+            return new
+        return old | {name: merged(old.get(name), item) for name, item in new.items()}
+
+    return defaults | own | {name: merged(defaults.get(name), own[name]) for name in ("env", "service") if name in own}
+
+
 def _line_of(block: Block, word: str) -> int:
     lines, name = block.code.split("\n"), re.escape(word)
-    patterns = (rf"""^\s*\[*["']?{name}["']?\s*[=.\]]""", rf"[{{,]\s*{name}\s*=", rf"""["']{name}["']""")
+    patterns = (rf"""^\s*\[*(?:service\.)?["']?{name}["']?\s*[=.\]]""", rf"[{{,]\s*{name}\s*=", rf"""["']{name}["']""")
     places = (n for pattern in patterns for n, line in enumerate(lines, 1) if word and re.search(pattern, line))
     return block.line + next(places, 0)

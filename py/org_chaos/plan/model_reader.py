@@ -12,7 +12,7 @@ from org_chaos.plan.experiment import Experiment, FaultSpec
 from org_chaos.plan.expression import assignments, condition
 from org_chaos.plan.model import COLUMNS, Model, Row, Rule
 from org_chaos.plan.model_keys import MODEL_KEYS
-from org_chaos.plan.validate import Complain, _convert
+from org_chaos.plan.validate import Complain, convert_keys
 from org_chaos.words import clip
 
 _REMARKS = "note"  # A column that is for people.
@@ -23,7 +23,7 @@ Mistakes = Iterator[tuple[int, str]]
 
 
 def check_model_keys(written: dict[str, Any], complain: Complain) -> dict[str, Any]:
-    return _convert(written, MODEL_KEYS, " for a model", complain)
+    return convert_keys(written, MODEL_KEYS, " for a model", complain)
 
 
 def read_model(

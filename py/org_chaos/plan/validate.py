@@ -33,16 +33,16 @@ class Catalogue(NamedTuple):
 
 def check_keys(written: dict[str, Any], catalogue: Catalogue, complain: Complain) -> None:
     """Find what is wrong with each key by itself. A block that is only used by others need not be complete."""
-    for name, own in _convert(written, EXPERIMENT_KEYS, "", complain).get("service", {}).items():
+    for name, own in convert_keys(written, EXPERIMENT_KEYS, "", complain).get("service", {}).items():
         if not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII):
             complain(name, f'the service "{name}" cannot name a variable; use letters, digits and underscores')
-        _convert(own, SERVICE_KEYS, f" for the service {name}", complain)
+        convert_keys(own, SERVICE_KEYS, f" for the service {name}", complain)
     _faults(written, catalogue, complain)
 
 
 def build(written: dict[str, Any], line: int, catalogue: Catalogue, complain: Complain) -> Experiment | None:
     """An experiment from keys that have passed `check_keys`, if they also make sense together."""
-    keys = _convert(written, EXPERIMENT_KEYS, "", complain)
+    keys = convert_keys(written, EXPERIMENT_KEYS, "", complain)
     faults = _faults(written, catalogue, complain)
     objections = [text for fault in faults if (text := catalogue.faults[fault.kind].objection(fault.settings, keys))]
     for objection in objections:
@@ -64,15 +64,15 @@ def _service_mistakes(services: dict[str, Any], faults: tuple[FaultSpec, ...]) -
     variables: dict[str, str] = {}
     for name, own in services.items():
         if "start" not in own:
-            yield f"service.{name}", f'the service {name} has no "start"; add the command that runs the server'
+            yield name, f'the service {name} has no "start"; add the command that runs the server'
         if (twin := variables.setdefault(name.upper().replace("-", "_"), name)) != name:
-            yield f"service.{name}", f"the services {twin} and {name} would share one variable; rename one"
+            yield name, f"the services {twin} and {name} would share one variable; rename one"
     for target in (fault.settings.get("target") for fault in faults):
         if target and target not in services:
             yield "target", f'no service is named "{target}"; {suggest(target, services)}'
 
 
-def _convert(written: dict[str, Any], known: Iterable[Key], owner: str, complain: Complain) -> dict[str, Any]:
+def convert_keys(written: dict[str, Any], known: Iterable[Key], owner: str, complain: Complain) -> dict[str, Any]:
     keys, converted = {key.name: key for key in known}, {}
     for name, value in written.items():
         if name not in keys:
@@ -102,6 +102,6 @@ def _faults(written: dict[str, Any], catalogue: Catalogue, complain: Complain) -
         else:
             known = (*catalogue.faults[kind].keys, AT)
             settings = {key.name: key.default for key in known}
-            settings |= _convert(parameters, known, f" for the fault {kind}", complain)
+            settings |= convert_keys(parameters, known, f" for the fault {kind}", complain)
             specs.append(FaultSpec(kind, settings, parameters))
     return tuple(specs)

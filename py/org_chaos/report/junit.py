@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
 
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _NOT_XML = {0xFFFE: "\ufffd", 0xFFFF: "\ufffd"}
-
-
-@dataclass
-class TimedResult(CriterionResult):
-    seconds: float = 0.0
 
 
 class Outcome(NamedTuple):
@@ -107,7 +101,7 @@ def _cases(project: ProjectResult, strict: bool) -> list[_Case]:
             case_name(*chosen.criterion.identity),
             outcome(project, chosen, strict),
             chosen.criterion.line,
-            chosen.seconds if isinstance(chosen, TimedResult) else 0.0,
+            chosen.seconds,
         )
         for chosen in project.criteria
     ]

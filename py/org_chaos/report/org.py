@@ -69,7 +69,8 @@ def _laid_out(part: Json) -> Json:
     fractures = [(criterion, fracture) for criterion in criteria for fracture in criterion["fractures"]]
     unused = [kind for kind in FAULTS if kind != "none" and all(tried["fault"] != kind for tried in coverage)]
     not_tried = [gap for criterion in criteria for gap in criterion["not_tried"]]
-    not_tried += [f"the faults {words.listing(unused, 40)}"] if unused else []
+    ran = not coverage or any(tried.get("unit") != "state" for tried in coverage)
+    not_tried += [f"the faults {words.listing(unused, 40)}"] if unused and ran else []
     return part | {
         "fractures": sorted(fractures, key=lambda pair: SEVERITIES.index(pair[1]["severity"])),
         "held": [criterion for criterion in criteria if criterion["verdict"] == "held"],
@@ -78,5 +79,6 @@ def _laid_out(part: Json) -> Json:
         "timed": recovery_table(part),
         "recovery_picture": pictures.recovery_name(part),
         "grown": [criterion for criterion in criteria if criterion.get("growth")],
-        "not_tried": [*dict.fromkeys(not_tried), "two faults at once"],
+        "not_tried": [*dict.fromkeys(not_tried), *["two faults at once"] * ran],
+        "only_models": not ran,
     }

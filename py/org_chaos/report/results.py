@@ -21,6 +21,7 @@ class CriterionResult:
     criterion: Criterion
     verdict: Verdict | None = None  # None if it was not run.
     marked: str | None = None  # The keyword that the run gave its heading.
+    seconds: float = 0.0
 
     @property
     def fractures(self) -> tuple[Fracture, ...]:
@@ -129,6 +130,7 @@ def verdict_json(verdict: Verdict) -> Json:
                 "points": c.points,
                 "trials": c.trials,
                 "survived": c.survived,
+                "unit": c.unit,
                 "recovery": _spread(c.recoveries),
             }
             for c in evidence.coverage

@@ -21,7 +21,10 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
     """The verdict and its evidence, then what there is to explain."""
     evidence = verdict.evidence
     faults = listing((tried.fault for tried in evidence.coverage), 20)
-    tried = f" ({faults}: {count(evidence.points, 'point')}, {count(evidence.trials, 'trial')})" if faults else ""
+    amount = f"{count(evidence.points, 'point')}, {count(evidence.trials, 'trial')}"
+    if all(tried.unit == "state" for tried in evidence.coverage):
+        amount = count(evidence.trials, "state")
+    tried = f" ({faults}: {amount})" if faults else ""
     rests = f", resting on a {' and a '.join(evidence.basis)}" if evidence.basis and isinstance(verdict, Held) else ""
     yield verdict.name + tried + rests
     if isinstance(verdict, Inconclusive):

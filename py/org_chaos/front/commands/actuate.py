@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from org_chaos.front.commands.options import force_option, json_option, lab_options, notes_option
+from org_chaos.front.commands.options import eval_option, force_option, json_option, lab_options, notes_option
 
 
 @click.command()
@@ -18,6 +18,7 @@ from org_chaos.front.commands.options import force_option, json_option, lab_opti
 @click.option("--no-write", is_flag=True, help="Change no real file.")
 @click.option("--dry-run", is_flag=True, help="List the commands and run none.")
 @force_option
+@eval_option
 def actuate(targets: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Tangle, test, attack, report and mark.
 

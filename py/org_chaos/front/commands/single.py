@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 from org_chaos.errors import NoteError, Problem
-from org_chaos.front.commands.options import json_option, lab_options
+from org_chaos.front.commands.options import eval_option, json_option, lab_options
 
 
 @click.command()
 @click.argument("report")
 @click.argument("fracture_id", metavar="[ID]", required=False)
 @click.option("--keep", is_flag=True, help="Leave the broken state in a temporary folder.")
+@eval_option
 @lab_options
 def replay(report: str, fracture_id: str | None, keep: bool, **options: Any) -> int:
     """Repeat one fracture of a report, or all of them."""

@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from org_chaos.faults.registry import FAULTS
 from org_chaos.front.editor.request import Request
 from org_chaos.plan.choices import choices, is_flag
-from org_chaos.plan.keys import AT, EXPERIMENT_KEYS, Key
+from org_chaos.plan.keys import AT, EXPERIMENT_KEYS, SERVICE_KEYS, Key
+from org_chaos.plan.model_keys import MODEL_KEYS, is_model
 from org_chaos.report.results import Json
-
-# The keys of each kind of `[NAME.…]` table.
-TABLES: dict[str, tuple[Key, ...]] = {}
 
 # A block is not valid TOML while it is being typed, so it is only cut into tokens.
 _TOKEN = re.compile(
@@ -71,9 +69,16 @@ def _candidates(table: _Table, quoted: bool) -> list[Json]:
     keys = {key.name: key for key in _keys(table)}
     if table.key is None:
         unused = (key for key in keys.values() if key.name not in table.values)
-        return [_candidate(key.name, f"{key.meaning} ({key.shape.wanted})", f"{key.name} = ") for key in unused]
+        return [
+            _candidate(
+                key.name,
+                f"{key.meaning} ({key.shape.wanted})",
+                "[service." if key.name == "service" else f"{key.name} = ",
+            )
+            for key in unused
+        ]
     key = keys.get(table.key)
-    if (table.owner, table.key) in (("", "fault"), ("fault", "kind")):
+    if (table.owner, table.key) in (("", "fault"), ("fault", "kind")) and not is_model(table.values):
         words = {kind: fault.summary for kind, fault in FAULTS.items()}
     elif key and is_flag(key):
         return [] if quoted else [_candidate(word, key.meaning, word) for word in ("true", "false")]
@@ -83,8 +88,12 @@ def _candidates(table: _Table, quoted: bool) -> list[Json]:
 
 
 def _keys(table: _Table) -> Iterable[Key]:
+    if not table.owner:
+        if is_model(table.values):
+            return MODEL_KEYS
+        return EXPERIMENT_KEYS if "run" in table.values else (*MODEL_KEYS, *EXPERIMENT_KEYS)
     if table.owner != "fault":
-        return TABLES.get(table.owner, ()) if table.owner else EXPERIMENT_KEYS
+        return SERVICE_KEYS if table.owner == "service" else ()
     if fault := FAULTS.get(table.values.get("kind", "")):
         return (*fault.keys, AT)
     return [key._replace(name="kind", meaning="The fault.") for key in EXPERIMENT_KEYS if key.name == "fault"]

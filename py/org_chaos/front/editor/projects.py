@@ -96,7 +96,11 @@ def _mark(note: Document, project: Project) -> str:
         files = []
     woven = [part for file in files for parts in file.references.values() for part in parts]
     code = [(file.path, [block.code for block in file.blocks]) for file in files], [part.code for part in woven]
-    experiments = [experiment.written for criterion in project.criteria for experiment in criterion.experiments]
+    experiments = [
+        (experiment.written, experiment.model and [row.to_keys() for row in experiment.model.rows])
+        for criterion in project.criteria
+        for experiment in criterion.experiments
+    ]
     return f"{memory.digest(project.name)}:{memory.digest(project.test, experiments, code)}"
 
 
