@@ -13,6 +13,7 @@ from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
 from org_chaos.review.api import prompt_for_project, prompt_for_text, read_proposal, review_file, review_text
 from org_chaos.review.conduct import Request
+from org_chaos.review.labels import Label
 from org_chaos.review.lenses import LENSES
 from review.replies import MODELLED, PROCEED, PROPOSAL, reply
 from support import IN_PLACE, ROOT, block, note, org_chaos, snapshot, write
@@ -119,7 +120,8 @@ def test_stress_rates_each_finding_and_leads_with_the_worst():
 
 
 def test_the_fixed_words_follow_the_language_of_the_proposal():
-    labels = [{"english": PROCEED, "translation": "Wie geplant umsetzen."}]
+    labels = [{"english": label.value, "translation": "Wie geplant umsetzen."} for label in Label]
+    assert PROCEED in review_text(PROPOSAL, PLAN, answer=reply(language="German", labels=labels[:3])).text
     assert "Wie geplant umsetzen." in review_text(PROPOSAL, PLAN, answer=reply(language="German", labels=labels)).text
     assert PROCEED in review_text(PROPOSAL, PLAN, answer=reply(labels=labels)).text
 

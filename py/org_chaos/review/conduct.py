@@ -12,6 +12,7 @@ from org_chaos.review import gate
 from org_chaos.review.context import Context, gather, root_of
 from org_chaos.review.errors import NoReview
 from org_chaos.review.finding import Finding, Outcome
+from org_chaos.review.labels import Label
 from org_chaos.review.lenses import BUDGET, LENSES, TIMEOUT
 from org_chaos.review.prompts import attack_prompt, refutation_prompt
 from org_chaos.review.proposal import Proposal
@@ -100,5 +101,7 @@ def _take_words(reply: Json, outcome: Outcome) -> None:
     outcome.invariants[:0] = reply["invariants"]
     outcome.soundness = "" if reply["findings"] else reply["soundness"]  # It might speak of one that is dropped.
     outcome.drafts = [(draft["criterion"], draft["block"]) for draft in reply["drafts"] if draft["block"]]
-    if not reply["language"].lower().startswith("en"):
-        outcome.translations = {pair["english"]: clip(pair["translation"], 200) for pair in reply["labels"]}
+    translations = {pair["english"]: clip(pair["translation"], 200) for pair in reply["labels"]}
+    is_in_earnest = sum(label.value in translations for label in Label) > len(Label) / 2
+    if is_in_earnest and not reply["language"].lower().startswith("en"):
+        outcome.translations = translations
