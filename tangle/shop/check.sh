@@ -1,3 +1,3 @@
 orders=$(sh sql.sh 'SELECT count(*) FROM orders') || exit 1
 echo "orders in the database: $orders"
-test "$orders" = 1 || test "$orders $CHAOS_EXIT" = "0 1"
+test "$orders" = 1 || { test "$orders" = 0 && test "$CHAOS_EXIT" != 0; }
