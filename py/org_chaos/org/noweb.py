@@ -121,7 +121,7 @@ class Weaver:
     def _referred_code(self, part: HeaderArgs, owner: HeaderArgs) -> str:
         self.parts.setdefault(owner.block, {})[part.block] = None
         code = self._expand(part) if _expands_when_referred_to(part) else code_of(part.block)
-        if owner.get(":comments") != "noweb":
+        if ":comments" not in owner.written or owner.get(":comments") != "noweb":
             return code
         before, after = link_comments(owner, part, self._cursor, part.block.name or "")
         return f"{before}\n{code}\n{after.lstrip(' ')}\n"

@@ -46,6 +46,9 @@ class BlockSearch:
     def named(self, name: str) -> Spot | None:
         """The end of the first match below a `#+NAME:` line with this name, in any letter case."""
         begin = self._names.get(name.lower())
+        if begin and self._is_regular:
+            block = self._by_edge[begin]
+            return Spot(block.heading, block, block.end_line, self._end_column(block.end_line))
         return self._end_spot(end) if begin and (end := self._end_after(begin)) else None
 
     def previous_end(self, line: int) -> Spot | None:
@@ -80,4 +83,7 @@ class BlockSearch:
         return Spot(block.heading if block else self._document.heading_at(line), block, line, column)
 
     def _end_spot(self, line: int) -> Spot:
-        return self._spot(line, self._document.text.lines[line - 1].index("#") + len("#+end_src"))
+        return self._spot(line, self._end_column(line))
+
+    def _end_column(self, line: int) -> int:
+        return self._document.text.lines[line - 1].index("#") + len("#+end_src")

@@ -54,12 +54,17 @@ def _drafted(document: Document, wanted: Callable[[Path], bool], errors: list[No
     weaver = Weaver(document, search)
     targets: dict[str, str] = {}
     drafts: dict[str, Draft | None] = {}
+    # Where no heading and no keyword hands a `:tangle` down, most blocks need no closer look.
+    inheritable = [*document.properties.values(), *(p for h in document.root.subtree() for p in h.properties)]
+    is_inherited = any(":tangle" in found.value for found in inheritable)
     for spot, number in _numbered(search.visits):
         if not spot.block or not spot.block.language or spot.heading.commented or spot.heading.archived:
             continue
+        if not (is_inherited or ":tangle" in spot.block.arguments or spot.block.header_lines):
+            continue
         try:
             args = header_args(document, spot.block, evaluated=True)
-            if ":tangle" not in args.written or not (name := _file_name(args)):
+            if not (name := _file_name(args)):
                 continue
             if not (target := targets.get(name)):
                 target = targets[name] = _target(name, document.path)
