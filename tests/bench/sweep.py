@@ -1,72 +1,59 @@
 """The sweep benchmark: every crash point of 100 atomic saves, by org-chaos and by a loop around strace."""
 
-import compileall
-import json
 import os
 import resource
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import org_chaos
+from timing import JOBS, Timing, actuated, compile_package, median, project, timed
 
-JOBS, SAVES, ROUNDS, TARGET = 2, 100, 5, 15
+SAVES, ROUNDS, TARGET, TARGET_OVER_FLOOR = 100, 7, 20, 1.5
 
-PROGRAM = f"""\
-import json, os
+PROGRAM = """\
+import json, os, sys
 
-for number in range(1, {SAVES + 1}):
+for number in range(1, int(sys.argv[1]) + 1):
     with open("state.tmp", "w") as file:
-        file.write(json.dumps({{"count": number}}))
+        file.write(json.dumps({"count": number}))
         file.flush()
         os.fsync(file.fileno())
     os.replace("state.tmp", "state.json")
 """
 SETUP = """echo '{"count": 0}' > state.json"""
 CHECK = """grep -q '^{"count": [0-9]*}$' state.json"""
-NOTE = f"""\
-* Sweep :BUILD:
-:PROPERTIES:
-:PROJECT_PATH: .
-:END:
-** TODO The state is always whole
-#+begin_src chaos
-setup = {json.dumps(SETUP)}
-run   = {json.dumps(f"{sys.executable} save.py")}
-fault = "crash"
-check = {json.dumps(CHECK)}
-#+end_src
-"""
+SAVE = [sys.executable, "save.py", str(SAVES)]
 
 
-def project(parent):
-    folder = Path(tempfile.mkdtemp(dir=parent))
-    (folder / "save.py").write_text(PROGRAM)
-    return folder
+def saver(parent, saves=SAVES):
+    keys = {"setup": SETUP, "run": f"{sys.executable} save.py {saves}", "fault": "crash", "check": CHECK}
+    return project(parent, keys, {"save.py": PROGRAM})
 
 
 def by_org_chaos(parent):
-    folder = project(parent)
-    (folder / "note.org").write_text(NOTE)
-    command = [Path(sys.executable).with_name("org-chaos"), "actuate", "note.org", "--json", "--jobs", str(JOBS)]
+    timing, criterion = actuated(saver(parent))
+    assert (criterion["points"], criterion["trials"]) == (4 * SAVES + 1, 3 * SAVES + 1), criterion
+    return timing
+
+
+def floor(parent):
+    """One plain run, and the check once for each distinct state. No state is made, and nothing is reported."""
+    folder = saver(parent)
+    run, _ = timed(SAVE, cwd=folder)
     began = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
-    seconds = time.perf_counter() - began
-    criterion = json.loads(done.stdout)["projects"][0]["criteria"][0]
-    assert (criterion["verdict"], criterion["trials"]) == ("held", 3 * SAVES + 1), criterion
-    return seconds, criterion
+    with ThreadPoolExecutor(JOBS) as pool:
+        list(pool.map(lambda _: subprocess.run(CHECK, shell=True, cwd=folder, check=True), range(3 * SAVES + 1)))
+    return Timing(run.seconds + time.perf_counter() - began, 0)
 
 
 def strace_points(parent):
     """Each call on the state's files, as strace counts it: its name, and which call of that name it is."""
-    folder, counts, points = project(parent), {}, []
+    folder, counts, points = saver(parent), {}, []
     calls = "openat,write,fsync,?rename,?renameat"
-    subprocess.run(["strace", "-y", "-e", calls, "-o", "log", sys.executable, "save.py"], cwd=folder, check=True)
+    subprocess.run(["strace", "-y", "-e", calls, "-o", "log", *SAVE], cwd=folder, check=True)
     for line in (folder / "log").read_text().splitlines():
         name = line.partition("(")[0]
         counts[name] = counts.get(name, 0) + 1
@@ -76,10 +63,10 @@ def strace_points(parent):
 
 def by_strace(parent):
     def trial(point):
-        folder, (call, number) = project(parent), point
+        folder, (call, number) = saver(parent), point
         subprocess.run(SETUP, shell=True, cwd=folder, check=True)
         strace = ["strace", "-f", "-o", os.devnull, "-e", call, "-e", f"inject={call}:signal=KILL:when={number}"]
-        assert subprocess.run([*strace, sys.executable, "save.py"], cwd=folder).returncode != 0, "it was not killed"
+        assert subprocess.run([*strace, *SAVE], cwd=folder).returncode != 0, "it was not killed"
         subprocess.run(CHECK, shell=True, cwd=folder, check=True)
         shutil.rmtree(folder)
 
@@ -95,16 +82,15 @@ def main():
     if not shutil.which("strace"):
         sys.exit("The benchmark compares with strace; install it first.")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    compileall.compile_dir(Path(org_chaos.__file__).parent, quiet=1)  # As any installer does.
+    compile_package()
     with tempfile.TemporaryDirectory() as parent:
-        rounds = [by_org_chaos(parent) for _ in range(ROUNDS)]
+        rounds = [(by_org_chaos(parent), floor(parent)) for _ in range(ROUNDS)]
         theirs = by_strace(parent)
-    times, criterion = sorted(seconds for seconds, _ in rounds), rounds[0][1]
-    ours = statistics.median(times)
-    print(f"{criterion['points']} points, {criterion['trials']} distinct states, {JOBS} jobs")
-    print(f"strace loop        {theirs:6.2f} s")
-    print(f"org-chaos actuate  {ours:6.2f} s  (whole process; median of {ROUNDS}, {times[0]:.2f} to {times[-1]:.2f})")
-    print(f"ratio              {theirs / ours:6.1f}    (target: at least {TARGET})")
+    ours, least = (median(side).seconds for side in zip(*rounds, strict=True))
+    print(f"{4 * SAVES + 1} points, {3 * SAVES + 1} distinct states, {JOBS} jobs; medians of {ROUNDS}")
+    print(f"org-chaos actuate {ours:6.2f} s")
+    print(f"strace loop       {theirs:6.2f} s  {theirs / ours:5.1f} times slower (target: at least {TARGET})")
+    print(f"the floor         {least:6.2f} s  {ours / least:5.2f} times faster (target: at most {TARGET_OVER_FLOOR})")
 
 
 if __name__ == "__main__":

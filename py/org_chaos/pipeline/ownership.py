@@ -6,6 +6,7 @@ The record is kept in the user's state folder, so that a project holds nothing b
 import contextlib
 import hashlib
 import os
+import re
 from pathlib import Path
 
 from org_chaos.files import write_atomically
@@ -19,7 +20,7 @@ def digest(content: bytes) -> str:
 
 def tangled_versions(path: Path) -> list[str]:
     try:
-        return _record(path).read_text(errors="replace").split()
+        return re.findall("[0-9a-f]{64}", _record(path).read_text(errors="replace"))
     except OSError:
         return []
 
@@ -30,11 +31,10 @@ def remember(path: Path, content: bytes) -> None:
         record = _record(path)
         with contextlib.suppress(OSError):  # With no place for a record, the files' times decide.
             record.parent.mkdir(parents=True, exist_ok=True)
-            if len(versions) < 2 * _REMEMBERED:
-                with record.open("a") as file:  # Not synced: a lost line costs a needless refusal, and no data.
-                    file.write(f"\n{new}")
-            else:
+            if versions:
                 write_atomically(record, "\n".join([*versions[-_REMEMBERED:], new]).encode())
+            else:
+                record.write_text(new)  # Not synced: a lost first record is no record, while a stale one misleads.
 
 
 def forget(path: Path) -> None:
