@@ -47,9 +47,7 @@ def data_file(parent):
         return times[1] - times[0], times[0]
 
     (large, fixed), (small, _) = each_point(DATA), each_point(2**20)
-    print(
-        f"a further point in a 200 MB file: {large:.1f} ms, in a 1 MB file {small:.1f} ms; 100 points take {fixed:.1f} s"
-    )
+    print(f"a further point in a 200 MB file: {large:.1f} ms, in a 1 MB one {small:.1f} ms; 100 take {fixed:.1f} s")
 
 
 def points(parent):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from org_chaos.lab import disk as disk_module
 from org_chaos.lab.content import CHUNK, Store
-from org_chaos.lab.scratch import copy_tree
+from org_chaos.lab.folders import copy_tree
 
 PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/a", "n", "n/a"])
 

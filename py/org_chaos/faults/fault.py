@@ -1,17 +1,20 @@
 """What every fault is: something that lists its points from the control's record, and carries one out."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from org_chaos.faults.curve import Curve
-from org_chaos.faults.stage import Stage
 from org_chaos.lab.errors import Unsupported
-from org_chaos.lab.execute import Recording
-from org_chaos.lab.record import Run
-from org_chaos.lab.state import State
 from org_chaos.plan.experiment import FaultSpec
 from org_chaos.plan.keys import Key
+
+if TYPE_CHECKING:
+    from org_chaos.faults.stage import Stage
+    from org_chaos.lab.record import Run
+    from org_chaos.lab.state import State
 
 
 class Case(NamedTuple):
@@ -90,6 +93,8 @@ class Fault:
 
     def recorded_if_possible(self) -> Run:
         """A control for faults to which the tap adds only a fuller trace."""
+        from org_chaos.lab.execute import Recording
+
         self.stage.reset()
         try:
             return self.stage.run(Recording())

@@ -1,9 +1,13 @@
 """`none`: the program must simply work."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.lab.record import Run
+
+if TYPE_CHECKING:
+    from org_chaos.lab.record import Run
 
 ACTION = "an undisturbed run"
 

@@ -1,10 +1,15 @@
 """The project's own tests, which must pass before any sabotage."""
 
-import os
+from __future__ import annotations
 
-from org_chaos.lab.bench import Bench
+import os
+from typing import TYPE_CHECKING
+
 from org_chaos.lab.lab import Lab
-from org_chaos.lab.record import Run
+
+if TYPE_CHECKING:
+    from org_chaos.lab.bench import Bench
+    from org_chaos.lab.record import Run
 
 LIMIT = 3600.0
 

@@ -14,9 +14,9 @@ from org_chaos.judge.search import Search
 from org_chaos.judge.terms import Terms
 from org_chaos.judge.verdict import Coverage, Evidence, Fracture, Fractured, Held, Inconclusive, Verdict, worst_first
 from org_chaos.lab.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
+from org_chaos.lab.folders import copy_tree
 from org_chaos.lab.lab import Lab
 from org_chaos.lab.pool import Worker, spread
-from org_chaos.lab.scratch import copy_tree
 from org_chaos.plan import toml
 from org_chaos.plan.experiment import Experiment, FaultSpec
 from org_chaos.words import count, listing
@@ -100,7 +100,8 @@ class _Hearing:
         experiment = self._experiment
         self._terms.on_trial(spec.kind, 0, 0)
         self._lab.allow(environment.writable_paths(experiment, self._lab.site.project), experiment.network)
-        self._lab.workers(1 if FAULTS[spec.kind].is_its_own_control else 2)  # The second starts during the control.
+        # The second starts during the control.
+        self._lab.workers(1 if FAULTS[spec.kind].is_its_own_control else 2, (Examiner.__module__,))
         self._lead = self._enlist(1)[0]
         if doubt := self._lead.call(Examiner.take_control, spec):
             self._doubt(doubt)

@@ -1,7 +1,11 @@
 """Everything that a worker owns, set up inside its sandbox."""
 
+from __future__ import annotations
+
 import os
 import resource
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from org_chaos.lab import kernel, landlock
 from org_chaos.lab.bounds import Lookout
@@ -9,14 +13,15 @@ from org_chaos.lab.content import Store
 from org_chaos.lab.decode import Decoder
 from org_chaos.lab.disk import Disk
 from org_chaos.lab.execute import Attack, Execution, Rig
-from org_chaos.lab.guard import Guard
+from org_chaos.lab.folders import copy_tree, remove_tree
 from org_chaos.lab.lending import Loans
-from org_chaos.lab.ports import Ports
 from org_chaos.lab.record import Run
-from org_chaos.lab.scratch import copy_tree, remove_tree
 from org_chaos.lab.site import Site
 from org_chaos.lab.state import AREAS, State
 from org_chaos.lab.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from org_chaos.lab.ports import Ports
 
 
 class Bench:
@@ -32,15 +37,23 @@ class Bench:
             kernel.adopt_orphans()
             if confined:
                 kernel.drop_privileges()
+        self._guard = None
         if uses_landlock:
+            from org_chaos.lab.guard import Guard
+
             landlock.confine((*writable, site.store))
+            self._guard = Guard(writable, site.network)
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(site.tree, site.pristine, Store(site.store))
-        guard = Guard(writable, site.network) if uses_landlock else None
-        self.supervisor = Supervisor(site.working_folder, lifeline, guard, Lookout(site.tree, site.pristine))
-        self.ports = Ports(site.has_own_network, guard.ports if guard else set())
+        self.supervisor = Supervisor(site.working_folder, lifeline, self._guard, Lookout(site.tree, site.pristine))
         places = areas | {site.working_folder: "project"} | {f"{site.project}/{n}": f"project/{n}" for n in site.lent}
         self.rig = Rig(self.supervisor, self.disk, Decoder(places), Loans(site))
+
+    @cached_property
+    def ports(self) -> Ports:
+        from org_chaos.lab.ports import Ports
+
+        return Ports(self.site.has_own_network, self._guard.ports if self._guard else set())
 
     def reset(self, floor: State, delta: State) -> None:
         """End all processes, and put the files into a known state."""

@@ -8,6 +8,7 @@ import sys
 
 from org_chaos.lab.decode import ON_TWO_PATHS, Place
 from org_chaos.lab.seccomp import Rule, Stop
+from org_chaos.lab.site import NAME_SERVICES
 
 _AT_SYMLINK_NOFOLLOW = 0x100
 _METADATA: dict[str, Place] = {
@@ -19,9 +20,6 @@ _METADATA: dict[str, Place] = {
 }
 _FLAGS_AT = {"fchmodat2": 3, "fchownat": 4, "utimensat": 3, "setxattrat": 2, "removexattrat": 2}
 _NETWORK = ("connect", "sendto", "sendmsg", "sendmmsg")
-
-NAME_SERVICES = ("/run/nscd/", "/var/run/nscd/", "/var/lib/sss/", "/run/systemd/userdb/")
-"""Sockets that programs need merely to learn who the user is."""
 
 
 class Guard:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from org_chaos.lab import lending
 from org_chaos.lab.errors import Unsupported
+from org_chaos.lab.folders import copy_tree, portable_link, remove_tree
 from org_chaos.lab.pool import Worker
 from org_chaos.lab.sandbox import choose
-from org_chaos.lab.scratch import Scratch, copy_tree, portable_link, remove_tree
+from org_chaos.lab.scratch import Scratch
 from org_chaos.lab.site import Site
 from org_chaos.lab.state import AREAS, is_within
 
@@ -47,10 +48,10 @@ class Lab:
             self.dismiss()
         self.site = site
 
-    def workers(self, wanted: int) -> list[Worker]:
+    def workers(self, wanted: int, modules: tuple[str, ...] = ()) -> list[Worker]:
         """Up to `wanted` workers; always the same ones first."""
         while len(self._workers) < min(wanted, self.jobs):
-            self._workers.append(Worker(self.site._replace(number=next(self._numbers)), self.cancel))
+            self._workers.append(Worker(self.site._replace(number=next(self._numbers)), self.cancel, modules=modules))
         return self._workers[:wanted]
 
     @contextmanager

@@ -27,7 +27,10 @@ _EXIT_PATIENCE = 5.0
 class Worker:
     """One worker process. It ends, with all that it started, when its pipe closes, even if we are killed."""
 
-    def __init__(self, site: Site, cancel: threading.Event, confined: bool = True) -> None:
+    def __init__(
+        self, site: Site, cancel: threading.Event, confined: bool = True, modules: tuple[str, ...] = ()
+    ) -> None:
+        """It imports `modules` before it is asked for anything."""
         self.site, self._cancel = site, cancel
         self.lost = False
         self._unanswered = 0
@@ -48,7 +51,7 @@ class Worker:
             )
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
-        self._send((site, confined))
+        self._send((site, confined, modules))
 
     def fileno(self) -> int:
         return self._replies.fileno()

@@ -9,9 +9,8 @@ from typing import Literal
 
 from org_chaos.lab import landlock
 from org_chaos.lab.errors import Unsupported
-from org_chaos.lab.guard import NAME_SERVICES
 from org_chaos.lab.kernel import read_proc
-from org_chaos.lab.site import Confinement, Site
+from org_chaos.lab.site import NAME_SERVICES, Confinement, Site
 from org_chaos.lab.state import is_within
 
 _ISOLATION = ("--die-with-parent", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")

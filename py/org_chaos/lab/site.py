@@ -4,6 +4,9 @@ from typing import Literal, NamedTuple
 
 Confinement = Literal["bubblewrap", "landlock", "none"]
 
+NAME_SERVICES = ("/run/nscd/", "/var/run/nscd/", "/var/lib/sss/", "/run/systemd/userdb/")
+"""Sockets that programs need merely to learn who the user is."""
+
 
 class Site(NamedTuple):
     project: str  # The real folder.

@@ -1,5 +1,7 @@
 """Starting commands, collecting what they print, and ending every process that they leave."""
 
+from __future__ import annotations
+
 import errno
 import gc
 import os
@@ -9,15 +11,18 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from org_chaos.lab import tree
 from org_chaos.lab.bounds import Lookout
 from org_chaos.lab.errors import Cancelled, NoEvidence, Unsupported
 from org_chaos.lab.family import COMMANDS, family_of, marking
-from org_chaos.lab.guard import Guard
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.process import Process
 from org_chaos.lab.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule
+
+if TYPE_CHECKING:
+    from org_chaos.lab.guard import Guard
 
 SHELL = "/bin/sh"
 

@@ -1,5 +1,6 @@
 """A worker's main loop. It keeps one resident object, and calls functions on it for the pool."""
 
+import gc
 import os
 import pickle
 import struct
@@ -8,6 +9,7 @@ from typing import Any
 from org_chaos.lab.errors import Cancelled, NoEvidence
 
 _LENGTH = struct.Struct("Q")
+_OBJECTS_PER_COLLECTION = 100_000  # Importing and recording make many objects, and little garbage.
 
 
 def send(descriptor: int, message: object) -> None:
@@ -32,12 +34,15 @@ def _read(descriptor: int, length: int) -> bytearray:
 
 
 def serve() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     from org_chaos.lab.bench import Bench
     from org_chaos.lab.supervisor import GuardInTheWay
 
     requests, replies = os.dup(0), os.dup(1)
     os.dup2(2, 1)
-    site, confined = receive(requests)
+    site, confined, modules = receive(requests)
+    for module in modules:
+        __import__(module)
     bench = Bench(site, requests, confined)
     resident: object = None
     try:

@@ -21,6 +21,7 @@ from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
 from org_chaos.pipeline.venue import Venue
 from org_chaos.report import junit as junit_xml
+from org_chaos.report.org import template
 from org_chaos.report.results import ProjectResult, Results
 
 IN_TEST = "ORG_CHAOS_IN_TEST"  # Set for a project's TEST, so that a pytest there does not collect the criteria again.
@@ -112,17 +113,19 @@ def _actuate(result: ProjectResult, files: list[Tangled], settings: Settings, wr
     settings.on_progress(Progress(result.project.name, "tangling"))
     if writes:
         result.notices += write(files).notices
-    attack(result, files, settings)
+    attack(result, files, settings, template if writes else None)
     if writes and not result.failure:
         settings.on_progress(Progress(result.project.name, "writing the report"))
         publish.publish(result, files)
 
 
-def attack(result: ProjectResult, files: list[Tangled], settings: Settings) -> None:
+def attack(
+    result: ProjectResult, files: list[Tangled], settings: Settings, meanwhile: Callable[[], object] | None = None
+) -> None:
     """Run a ready project's TEST, then give each of the result's criteria its verdict. No real file changes."""
     project = result.project
     assert project.path
-    with Venue(settings, project.path, project.exclude, files) as venue:
+    with Venue(settings, project.path, project.exclude, files, meanwhile) as venue:
         if project.test:
             settings.on_progress(Progress(project.name, "running its tests"))
             _test(venue, result, project.test)

@@ -3,16 +3,16 @@
 import re
 import tomllib
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.org.document import Block, Document, Heading
 from org_chaos.org.indentation import code_of
-from org_chaos.org.table import Table, named_tables
 from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.model_keys import is_model
-from org_chaos.plan.model_reader import check_model_keys, read_model
 from org_chaos.plan.validate import Catalogue, build, check_keys
+
+if TYPE_CHECKING:
+    from org_chaos.org.table import Table
 
 _BEGINS = re.compile(r"\s*#\+begin_src\s+chaos\b", re.IGNORECASE)
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
@@ -20,6 +20,14 @@ _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 
 def is_chaos(block: Block) -> bool:
     return block.language.lower() == "chaos"
+
+
+def is_model(written: dict[str, Any]) -> bool:
+    if "model" in written or "run" in written:
+        return "model" in written
+    from org_chaos.plan.model_keys import TELLING
+
+    return not TELLING.isdisjoint(written)
 
 
 class BlockReader:
@@ -36,6 +44,8 @@ class BlockReader:
             return None
         if not is_model(keys):
             return build(keys, block.line, self._catalogue, partial(self._complain, block))
+        from org_chaos.plan.model_reader import read_model
+
         try:
             return read_model(keys, self._document.path, partial(_line_of, block), self._tables)
         except NoteError as error:
@@ -59,6 +69,8 @@ class BlockReader:
             defaults = self.keys(self._named[name], (*users, block))
         keys = _on_top(own, defaults or {})
         if is_model(keys):
+            from org_chaos.plan.model_reader import check_model_keys
+
             check_model_keys(own, partial(self._complain, block))
         else:
             check_keys(own, self._catalogue, partial(self._complain, block))
@@ -73,7 +85,9 @@ class BlockReader:
                 self.problems.append(Problem(message, self._document.path, line))
 
     @cached_property
-    def _tables(self) -> list[Table]:
+    def _tables(self) -> "list[Table]":
+        from org_chaos.org.table import named_tables
+
         return named_tables(self._document)
 
     def _bad_toml(self, block: Block, message: str) -> None:

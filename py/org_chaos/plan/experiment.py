@@ -1,9 +1,12 @@
 """One `chaos` block, understood."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from org_chaos.plan.model import Model
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from org_chaos.plan.model import Model
 
 
 class FaultSpec(NamedTuple):

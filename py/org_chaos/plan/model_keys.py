@@ -56,7 +56,7 @@ MODEL_KEYS = (
     *(key for key in EXPERIMENT_KEYS if key.name == "use"),
 )
 
-_TELLING = {key.name for key in MODEL_KEYS} - {key.name for key in EXPERIMENT_KEYS}
+TELLING = {key.name for key in MODEL_KEYS} - {key.name for key in EXPERIMENT_KEYS}  # Only a model has these.
 
 
 def dumps_model(model: Model, keys: dict[str, Any]) -> str:
@@ -64,7 +64,3 @@ def dumps_model(model: Model, keys: dict[str, Any]) -> str:
     rows = "".join(f"  {toml.value(row.to_keys())},\n" for row in model.rows)
     others = {name: value for name, value in keys.items() if name != "model"}
     return toml.dumps({"model": []} | others).replace("[]", f"[\n{rows}]", 1)
-
-
-def is_model(written: dict[str, Any]) -> bool:
-    return "model" in written or ("run" not in written and not _TELLING.isdisjoint(written))

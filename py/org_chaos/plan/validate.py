@@ -87,10 +87,8 @@ def convert_keys(written: dict[str, Any], known: Iterable[Key], owner: str, comp
 
 
 def _faults(written: dict[str, Any], catalogue: Catalogue, complain: Complain) -> tuple[FaultSpec, ...]:
-    gauntlet = [
-        kind for kind in catalogue.gauntlet if written.get("service") or not catalogue.faults[kind].needs_service
-    ]
-    wishes = written.get("fault") or gauntlet
+    usable = (kind for kind in catalogue.gauntlet if written.get("service") or not catalogue.faults[kind].needs_service)
+    wishes = written.get("fault") or list(usable)
     specs = []
     for wish in wishes if isinstance(wishes, list) else [wishes]:
         parameters = dict(wish) if isinstance(wish, dict) else {"kind": wish}

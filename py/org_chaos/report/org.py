@@ -1,5 +1,7 @@
 """Rendering `Chaos_Report.org` from its parts, one for each project."""
 
+import contextlib
+import sys
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from org_chaos.report.tables import growth_table, recovery_table
 
 if TYPE_CHECKING:
     from jinja2 import Template
+    from jinja2.bccache import Bucket, BytecodeCache
 
 _OWN_INVARIANTS = {
     "none": "`run` must succeed",
@@ -30,11 +33,26 @@ def template() -> "Template":
 
     loader = FileSystemLoader(Path(__file__).parent / "templates")
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    environment.bytecode_cache = _compiled_templates()
     filters = (quoting.inline, quoting.line_start, quoting.example, quoting.file_link, invariants, growth_table)
     phrases = (words.count, words.listing, words.duration, words.amount)
     environment.filters.update({f.__name__: f for f in (*filters, *phrases)})
     environment.globals.update(growth_name=pictures.growth_name)
+    environment.get_template("part.org.j2")
     return environment.get_template("report.org.j2")
+
+
+def _compiled_templates() -> "BytecodeCache":
+    """They are kept where Python keeps its own compiled code, if it may write there."""
+    from jinja2 import FileSystemBytecodeCache
+
+    class Cache(FileSystemBytecodeCache):
+        def dump_bytecode(self, bucket: "Bucket") -> None:
+            if not sys.dont_write_bytecode:
+                with contextlib.suppress(OSError):
+                    super().dump_bytecode(bucket)
+
+    return Cache(str(Path(__file__).with_name("__pycache__")))
 
 
 def render(parts: list[Json]) -> str:

@@ -13,9 +13,8 @@ from org_chaos.org.document import Document
 from org_chaos.org.indentation import code_of
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
-from org_chaos.plan.blocks import BlockReader, is_chaos
+from org_chaos.plan.blocks import BlockReader, is_chaos, is_model
 from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.model_keys import is_model
 from org_chaos.plan.validate import Catalogue
 from org_chaos.review.into import reviews_in
 

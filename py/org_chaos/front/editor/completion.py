@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from org_chaos.faults.registry import FAULTS
 from org_chaos.front.editor.request import Request
+from org_chaos.plan.blocks import is_model
 from org_chaos.plan.choices import choices, is_flag
 from org_chaos.plan.keys import AT, EXPERIMENT_KEYS, SERVICE_KEYS, Key
-from org_chaos.plan.model_keys import MODEL_KEYS, is_model
+from org_chaos.plan.model_keys import MODEL_KEYS
 from org_chaos.report.results import Json
 
 # A block is not valid TOML while it is being typed, so it is only cut into tokens.
