@@ -90,9 +90,7 @@ def main():
     print(f"{4 * SAVES + 1} points, {3 * SAVES + 1} distinct states, {JOBS} jobs; medians of {ROUNDS}")
     print(f"org-chaos actuate {ours:6.2f} s")
     print(f"strace loop       {theirs:6.2f} s  {theirs / ours:5.1f} times slower (target: at least {TARGET})")
-    print(
-        f"the floor         {least:6.2f} s  org-chaos takes {ours / least:.2f} times that (target: at most {TARGET_OVER_FLOOR})"
-    )
+    print(f"the floor         {least:6.2f} s  ours is {ours / least:.2f} times that (target: {TARGET_OVER_FLOOR})")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """`down`: a service is not there."""
 
-from org_chaos.faults.exchanges import TARGET, Aim, ServiceFault
+from org_chaos.faults.exchanges import TARGET, ServiceFault
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.lab.proxy.link import Meddler
 from org_chaos.lab.record import Run
@@ -35,10 +35,8 @@ class Down(ServiceFault):
     def sweep(self, control: Run) -> Sweep:
         targets = self.targets()
         self.stage.reset()
-        used = [name for name in targets if name in control.contacted or not self.stage.services[name].has_port]
-        if not used:
-            raise self.no_point()
-        return Sweep([Case(point, variant=Aim(name)) for point, name in enumerate(used, 1)], len(used))
+        services = self.stage.services
+        return self.each_of([name for name in targets if name in control.contacted or not services[name].has_port])
 
     def provoke(self, control: Run, case: Case) -> Trial:
         name, seconds = case.variant.service, self.settings["seconds"]

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.services import MAX_EXCHANGES
+from org_chaos.lab.attack import Watching
 from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.execute import Watching
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.proxy.end import End
 from org_chaos.lab.proxy.exchange import Exchange
@@ -130,6 +130,12 @@ class ServiceFault(Fault):
     def no_point(self, lack: str = "nothing talks to") -> NoPoint:
         ports = " or ".join(f"${self.stage.services[name].variable}" for name in self.targets())
         return NoPoint(f"{self.kind} has no point to fire at, because {lack} {ports} during `run`")
+
+    def each_of(self, services: list[str]) -> Sweep:
+        """For a fault to which a whole service is one point."""
+        if not services:
+            raise self.no_point()
+        return Sweep([Case(point, variant=Aim(name)) for point, name in enumerate(services, 1)], len(services))
 
     def run_with(self, control: Run, service: str, meddler: Meddler) -> Run:
         return self.stage.run(Watching() if control.changes else None, meddlers={service: meddler})

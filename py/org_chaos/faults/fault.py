@@ -93,7 +93,7 @@ class Fault:
 
     def recorded_if_possible(self) -> Run:
         """A control for faults to which the tap adds only a fuller trace."""
-        from org_chaos.lab.execute import Recording
+        from org_chaos.lab.attack import Recording
 
         self.stage.reset()
         try:

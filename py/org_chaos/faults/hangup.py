@@ -4,7 +4,8 @@ import time
 from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.lab.execute import Attack, Execution
+from org_chaos.lab.attack import Attack
+from org_chaos.lab.execute import Execution
 from org_chaos.lab.record import Run
 
 _KEYS = {"Ctrl-C": "\x03", "Ctrl-D": "\x04", "a closed terminal": ""}

@@ -6,9 +6,10 @@ import time
 
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.points import FILE_KEYS, FileFault
+from org_chaos.lab.attack import Attack
 from org_chaos.lab.calls import Call
 from org_chaos.lab.errors import NoEvidence
-from org_chaos.lab.execute import Attack, Execution
+from org_chaos.lab.execute import Execution
 from org_chaos.lab.kernel import proc_fields
 from org_chaos.lab.record import Run
 from org_chaos.lab.seccomp import Stop

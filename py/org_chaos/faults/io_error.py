@@ -6,9 +6,10 @@ from typing import Literal
 
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.points import FILE_KEYS, FileFault
+from org_chaos.lab.attack import Attack
 from org_chaos.lab.calls import READS, Call
 from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.execute import Attack, Execution
+from org_chaos.lab.execute import Execution
 from org_chaos.lab.record import Run
 from org_chaos.lab.seccomp import Stop
 from org_chaos.lab.short_write import write_short

@@ -8,8 +8,9 @@ from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.lab import tree
+from org_chaos.lab.attack import Attack
 from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.execute import Attack, Execution
+from org_chaos.lab.execute import Execution
 from org_chaos.lab.family import COMMANDS
 from org_chaos.lab.record import Run
 from org_chaos.plan.keys import Key, above_zero, whole_number

@@ -3,9 +3,10 @@
 from typing import ClassVar
 
 from org_chaos.faults.fault import Case, Fault, Trial
+from org_chaos.lab.attack import Recording
 from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.execute import Execution, Recording
+from org_chaos.lab.execute import Execution
 from org_chaos.lab.record import Run
 from org_chaos.lab.seccomp import Stop
 from org_chaos.lab.state import matches, shown

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from org_chaos.faults.crash import Crash
 from org_chaos.faults.fault import Case, Trial
-from org_chaos.lab.execute import Watching
+from org_chaos.lab.attack import Watching
 from org_chaos.lab.record import Run
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from org_chaos.faults.exchanges import TARGET, Aim, ServiceFault
+from org_chaos.faults.exchanges import TARGET, ServiceFault
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.proxy.end import End
@@ -126,9 +126,7 @@ class Slow(ServiceFault):
     keys = (TARGET, *_AMOUNTS, Key("stream", _STREAM, "Replies, requests or both.", "downstream"))
 
     def sweep(self, control: Run) -> Sweep:
-        if not (used := [name for name in self.targets() if name in control.contacted]):
-            raise self.no_point()
-        return Sweep([Case(point, variant=Aim(name)) for point, name in enumerate(used, 1)], len(used))
+        return self.each_of([name for name in self.targets() if name in control.contacted])
 
     def provoke(self, control: Run, case: Case) -> Trial:
         settings = self.settings | ({} if any(self.settings[key.name] for key in _AMOUNTS) else _WHEN_NONE_IS_GIVEN)

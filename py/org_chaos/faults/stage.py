@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.faults.services import Services
+from org_chaos.lab.attack import Attack
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.errors import NoEvidence
-from org_chaos.lab.execute import Attack, Execution, file_rules
+from org_chaos.lab.execute import Execution, file_rules
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import Entry, State
 from org_chaos.plan.experiment import Experiment, ServiceSpec

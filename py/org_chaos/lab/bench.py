@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from org_chaos.lab import kernel, landlock
+from org_chaos.lab.attack import Attack
 from org_chaos.lab.bounds import Lookout
 from org_chaos.lab.content import Store
 from org_chaos.lab.decode import Decoder
 from org_chaos.lab.disk import Disk
-from org_chaos.lab.execute import Attack, Execution, Rig
+from org_chaos.lab.execute import Execution, Rig
 from org_chaos.lab.folders import copy_tree, remove_tree
 from org_chaos.lab.lending import Loans
 from org_chaos.lab.record import Run

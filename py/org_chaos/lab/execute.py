@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from org_chaos.lab import tree
-from org_chaos.lab.bounds import MAX_FILE_SIZE, MAX_POINTS
-from org_chaos.lab.calls import CHANGES, ON_CONTENT, Call
+from org_chaos.lab.attack import Attack
+from org_chaos.lab.bounds import MAX_POINTS
+from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder
-from org_chaos.lab.disk import Disk, Written
+from org_chaos.lab.disk import Disk
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.family import COMMANDS
 from org_chaos.lab.kernel import read_proc
@@ -21,6 +22,7 @@ from org_chaos.lab.record import KILLED, Run, Step
 from org_chaos.lab.seccomp import Rule, Stop, number_of
 from org_chaos.lab.state import State
 from org_chaos.lab.supervisor import Supervisor
+from org_chaos.lab.writes import Writes
 
 if TYPE_CHECKING:
     from org_chaos.lab.terminal import Terminal
@@ -49,37 +51,6 @@ class Rig:
             self.steps_until_located -= 1
 
 
-class Attack:
-    """What happens to a command while it runs. This one leaves it alone."""
-
-    taps = False
-    sees_reads = False
-    snapshots = False  # Whether to record the files at every step.
-    tick = 3600.0  # Seconds between two calls of `on_tick`, at most.
-
-    def on_step(self, execution: "Execution", stop: Stop, call: Call) -> None:
-        """Must let the call end somehow, or kill the command. It is `execution.run.steps[-1]`."""
-        execution.let_through(stop, call)
-
-    def on_tick(self, execution: "Execution") -> None:
-        """Called whenever anything has happened."""
-
-    def on_exit(self, execution: "Execution") -> None:
-        """Called once the command and its children have ended."""
-
-    def on_prompt(self, execution: "Execution") -> None:
-        assert execution.terminal
-        execution.terminal.answer()
-
-
-class Watching(Attack):
-    taps = True
-
-
-class Recording(Attack):
-    taps = snapshots = True
-
-
 def file_rules(reads: bool) -> tuple[Rule, ...]:
     return CHANGE_RULES + READ_RULES if reads else CHANGE_RULES
 
@@ -106,9 +77,7 @@ class Execution:
         self._attack = attack
         self._killed: Run | None = None
         self._last: Stop | None = None  # The last call that was let through.
-        self._written: Written = {}  # Since the last snapshot.
-        self._writers: set[int] = set()
-        self._touched: set[str] = set()
+        self._writes = Writes()
         self._overhead = 0.0
         self.process = Process()
 
@@ -208,32 +177,20 @@ class Execution:
         printed = len(self.process.stdout), len(self.process.stderr)
         self.run.steps.append(Step(call, printed, self.process.status, heard=len(self.run.exchanges)))
         if self._attack.snapshots:
-            self.run.changes.append(self.rig.disk.scan(self._written))
+            self.run.changes.append(self.rig.disk.scan(self._writes.recent))
             # A slow call of another thread may not have made its change yet.
-            self._written = self._written if is_another_thread else {}
+            self._writes.recent = self._writes.recent if is_another_thread else {}
         self._last = None
         self.rig.loans.check_call(call)
-        self._note_write(stop, call)
+        self._writes.add(stop, call)
         self.rig.count_step(self.subject, stop)
         self._attack.on_step(self, stop, call)
 
-    def _note_write(self, stop: Stop, call: Call) -> None:
-        """Knowing which bytes can have changed spares a large file from being read again."""
-        if call.operation in ON_CONTENT and (spans := self._written.setdefault(call.path, [])) is not None:
-            if call.offset is not None and call.size:
-                spans.append(range(call.offset, call.offset + call.size))
-            elif stop.name in ("truncate", "ftruncate") and call.size is not None:
-                spans.append(range(call.size, MAX_FILE_SIZE))
-            else:
-                self._written[call.path] = None
-        self._writers.add(stop.thread)
-        self._touched.update(call.paths)
-
     def _last_snapshot(self) -> State:
         """With services or several writers, the calls that were seen may not be the whole story."""
-        if self.rig.supervisor.has_services or len(self._writers) > 1:
-            return self.rig.disk.scan(also=self._touched.union(*self.run.changes) if self._attack.snapshots else ())
-        return self.rig.disk.scan(self._written)
+        if not self.rig.supervisor.has_services and not self._writes.may_overlap:
+            return self.rig.disk.scan(self._writes.recent)
+        return self.rig.disk.scan(also=self._writes.paths.union(*self.run.changes) if self._attack.snapshots else ())
 
     def _await_return(self, earlier: Stop) -> None:
         """Another thread's call may still be running, and a snapshot must not show half of it."""

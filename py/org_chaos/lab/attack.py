@@ -1,0 +1,40 @@
+"""What a fault can do to a command while it runs."""
+
+from typing import TYPE_CHECKING
+
+from org_chaos.lab.calls import Call
+from org_chaos.lab.seccomp import Stop
+
+if TYPE_CHECKING:
+    from org_chaos.lab.execute import Execution
+
+
+class Attack:
+    """This one leaves it alone."""
+
+    taps = False
+    sees_reads = False
+    snapshots = False  # Whether to record the files at every step.
+    tick = 3600.0  # Seconds between two calls of `on_tick`, at most.
+
+    def on_step(self, execution: "Execution", stop: Stop, call: Call) -> None:
+        """Must let the call end somehow, or kill the command. It is `execution.run.steps[-1]`."""
+        execution.let_through(stop, call)
+
+    def on_tick(self, execution: "Execution") -> None:
+        """Called whenever anything has happened."""
+
+    def on_exit(self, execution: "Execution") -> None:
+        """Called once the command and its children have ended."""
+
+    def on_prompt(self, execution: "Execution") -> None:
+        assert execution.terminal
+        execution.terminal.answer()
+
+
+class Watching(Attack):
+    taps = True
+
+
+class Recording(Attack):
+    taps = snapshots = True
