@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from org_chaos.faults.exchanges import TARGET
+from org_chaos.faults.exchanges import EXCHANGE_KEYS
 from org_chaos.faults.points import FILE_KEYS
 from org_chaos.faults.registry import FAULTS
 from org_chaos.plan import toml
@@ -11,7 +11,13 @@ from org_chaos.plan.keys import EXPERIMENT_KEYS, SERVICE_KEYS
 from org_chaos.plan.model_keys import MODEL_KEYS
 
 PAGES = sorted((Path(__file__).parent.parent / "docs").glob("*.md"))
-TABLES = {"keys": EXPERIMENT_KEYS, "service-keys": SERVICE_KEYS, "file-keys": FILE_KEYS, "model-keys": MODEL_KEYS}
+TABLES = {
+    "keys": EXPERIMENT_KEYS,
+    "service-keys": SERVICE_KEYS,
+    "file-keys": FILE_KEYS,
+    "exchange-keys": EXCHANGE_KEYS,
+    "model-keys": MODEL_KEYS,
+}
 
 
 def table(keys):
@@ -26,7 +32,7 @@ def section(name):
     if name in TABLES:
         return table(TABLES[name])
     fault = FAULTS[name]
-    own = [key for key in fault.keys if key not in (*FILE_KEYS, TARGET)]
+    own = [key for key in fault.keys if key not in (*FILE_KEYS, *EXCHANGE_KEYS)]
     return f"{fault.summary}\n" + (f"\n{table(own)}" if own else "")
 
 

@@ -49,7 +49,7 @@ def note(criteria, name="note.org", drawer="", rest="", title="Demo"):
     return write(name, text)
 
 
-def verdict(keys, seed=0, jobs=2, **more):
+def verdict(keys, seed=0, jobs=1, **more):
     return try_keys(keys | more, Path.cwd(), Settings(jobs=jobs, seed=seed))
 
 

@@ -37,7 +37,10 @@ def test_every_cause_is_listed():
     assert causes == set(re.findall(r"^\| `([a-z-]+)` \|", table, re.MULTILINE))
 
 
-@pytest.mark.parametrize("block", fenced("chaos", MANUAL), ids=lambda block: re.sub(r"\W+", " ", block)[:40])
+EXPERIMENTS = [block for block in fenced("chaos", MANUAL) if "run" in tomllib.loads(block)]  # Models have own tests.
+
+
+@pytest.mark.parametrize("block", EXPERIMENTS, ids=lambda block: re.sub(r"\W+", " ", block)[:40])
 def test_each_experiment_in_the_manual_holds(block):
     held(prepared(block))
 

@@ -70,8 +70,19 @@ def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
     assert keywords(note) == keywords(source)
 
 
-def test_our_own_criteria_become_done_by_exercising_ourselves(confinement, tmp_path):
+@pytest.mark.parametrize(
+    "title",
+    [
+        *("Trigger Accuracy", "Chaos Gauntlet Execution", "Resilience Report Generation"),
+        *("Tangling survives our own faults", "The report and the note survive our own faults"),
+    ],
+)
+def test_our_own_criteria_become_done_by_exercising_ourselves(title, tmp_path):
     note = reopened("org-skill-chaos.org", tmp_path)
-    found = verdicts(note)
-    titles = ("Trigger Accuracy", "Chaos Gauntlet Execution", "Resilience Report Generation")
-    assert keywords(note) == dict.fromkeys(titles, "DONE"), found
+    results = org_chaos.actuate(note, only=title, jobs=2)
+    assert keywords(note)[title] == "DONE", results
+
+
+@pytest.mark.parametrize("confinement", ["landlock"], indirect=True)
+def test_org_chaos_runs_inside_itself_without_bubblewrap(confinement, tmp_path):
+    assert org_chaos.actuate(reopened("org-skill-chaos.org", tmp_path), only="Report Generation").exit_status == 0

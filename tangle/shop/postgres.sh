@@ -1,5 +1,5 @@
 test "$(id -u)" != 0 || exec unshare --user sh "$0" "$@"
-for folder in /usr/lib/postgresql/*/bin; do PATH=$PATH:$folder; done
+for folder in /usr/lib/postgresql/*/bin; do PATH=$folder:$PATH; done
 export PGDATA=data
 if test "$1" = init; then
     initdb --username=shop --auth=trust --locale=C --no-sync --wal-segsize=1 &&

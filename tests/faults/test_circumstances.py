@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from org_chaos.faults.curve import ORDERS, Curve
 from org_chaos.faults.matrix import pairwise
-from support import commit, doubt, fractures, held, snapshot, write
+from support import commit, doubt, fractures, held, snapshot, verdict, write
 
 SIZES = (1000, 2000, 4000, 8000)
 
@@ -51,9 +51,10 @@ def test_one_pass_holds():
 
 def test_memory_below_the_size_of_org_chaos_itself_is_seen():
     write("work.sh", "head -c $((CHAOS_SIZE * 100)) /dev/zero | tail -c 999999999 | wc -c")
-    fault = {"kind": "growth", "sizes": [1000, 10_000, 140_000], "within": "1"}
-    [fracture] = fractures({"run": "sh work.sh", "fault": fault})
-    assert fracture.observed.startswith("peak memory grows")
+    fault = {"kind": "growth", "sizes": [10, 10_000, 170_000], "within": "1"}
+    result = verdict({"run": "sh work.sh", "fault": fault})
+    assert [fracture.cause for fracture in result.fractures] == ["reads-everything"]
+    assert 14e6 < result.evidence.growth[0][1].costs[-1] < 20e6
     held({"run": "head -c $CHAOS_SIZE /dev/zero | wc -c", "fault": fault})
 
 
@@ -117,7 +118,7 @@ def test_commands_that_agree_on_nothing_are_no_evidence():
     [
         ("echo user:$TOKEN | base64 -w 20", "the output of `run`, in base64"),
         ("echo $TOKEN | od -An -tx1 >&2", "the errors of `run`, in hexadecimal"),
-        ("echo $TOKEN | gzip > ~/log.gz", "the file ~/log.gz"),
+        ("{ echo x | gzip; echo $TOKEN | gzip; } > ~/log.gz", "the file ~/log.gz"),
         ("touch $TMPDIR/$TOKEN", "the file $TMPDIR/$TOKEN"),
         ("{ head -c 65530 /dev/zero; echo $TOKEN; } > core", "the file core"),
     ],
@@ -169,3 +170,27 @@ def test_a_service_must_start_on_the_earlier_data():
     write("version", "2")
     [fracture] = fractures({"setup": "true", "run": "true", "service": {"db": service}, "fault": "upgrade"})
     assert fracture.observed == "the service db exits with 1"
+
+
+def test_what_the_earlier_setup_builds_is_not_taken_for_data():
+    write("book.sh", FIRST)
+    commit("v1")
+    write("book.sh", BREAKING)
+    build = "{ echo '#!/bin/sh'; cat book.sh; } > book && chmod +x book"
+    assert fractures(UPGRADE, setup=f"{build} && ./book add ada", run="./book list", fault="upgrade")
+
+
+def test_input_that_is_stored_and_run_later_is_seen():
+    keys = {"run": 'printf %s "$CHAOS_INPUT" > job', "recover": 'sh -c "echo $(cat job)"; true', "fault": "input"}
+    assert fractures(keys)[0].observed == "a part of it is run as a command"
+
+
+def test_init_gets_each_combination_and_one_that_cannot_be_set_up_is_named():
+    service = {"init": "echo $FORM > form", "start": "sleep 600", "ready": "true"}
+    keys = {"run": "true", "service": {"db": service}, "fault": {"kind": "matrix", "vary": {"FORM": ["a", "b", "c"]}}}
+    held(keys, check="grep -qx $FORM form && grep -q . $CHAOS_STDOUT", run="echo done")
+    assert 'when FORM is "b", `setup` exits with 1' in doubt(keys, setup="test $FORM != b", timeout=60)
+
+
+def test_a_generator_that_touches_no_file_is_no_evidence():
+    assert "neither reads nor writes" in doubt({"run": "true", "fault": "drift"})

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from org_chaos import NoteError
-from support import doubt, fractures, held, verdict, write
+from support import doubt, fractures, held, needs, verdict, write
 
 STORE = r"""
 import os, socketserver, sys
@@ -226,3 +226,48 @@ def test_a_service_fault_needs_something_to_fire_at():
 def test_a_wrong_service_is_refused(keys, message):
     with pytest.raises(NoteError, match=message):
         verdict({"run": "true"} | keys)
+
+
+def test_with_services_the_gauntlet_also_breaks_their_links():
+    evidence = held(with_store(), run="python3 -S ask.py ada && touch done", sample=1)
+    assert [tried.fault for tried in evidence.coverage] == ["crash", "io-error", "interrupt", "down", "reset", "cut"]
+
+
+def test_a_replay_aims_at_the_same_request_whatever_other_traffic_there_is():
+    keys = with_store() | {"run": "python3 -S ask.py $NOISE ada || python3 -S ask.py ada", "env": {"NOISE": "count"}}
+    [fracture] = fractures(keys, fault={"kind": "lost-reply", "request": "ada"})
+    [again] = fractures(tomllib.loads(fracture.replay), env={"NOISE": "count count count"})
+    assert again.title.startswith('4th request to store, "ada", arrives; its reply is lost')
+
+
+WEB = """
+import http.server, os, time
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        time.sleep(0.1)
+        print(self.path, self.rfile.read(int(self.headers["Content-Length"])).decode(), file=open("log", "a"))
+        self.send_response(204)
+        self.end_headers()
+
+http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+"""
+
+
+def test_a_copy_is_dealt_with_before_the_next_request_of_a_connection():
+    needs("curl")
+    write("web.py", WEB)
+    run = "curl -sf -H 'Expect: 100-continue' -d x http://127.0.0.1:$WEB_PORT/a http://127.0.0.1:$WEB_PORT/b"
+    keys = {
+        "run": run,
+        "service": {"web": {"start": "python3 -S web.py"}},
+        "check": "xargs < log; test $(wc -l < log) = 2",
+    }
+    assert fractures(keys, fault="duplicate")[0].printed == "/a x /a x /b x"
+
+
+def test_the_files_of_a_service_are_not_held_against_the_program():
+    service = {"start": "while :; do date +%N > beat; sleep 0.01; done", "ready": "test -s beat"}
+    held({"run": "sleep 0.05; cat ask.py", "fault": "drift", "service": {"clock": service}})

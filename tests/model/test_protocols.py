@@ -32,14 +32,18 @@ def test_each_criterion_gets_its_known_verdict_and_a_shortest_trace(source, tmp_
 @by_note
 def test_spin_finds_the_same_verdicts_and_the_same_number_of_states(source, tmp_path):
     needs("spin", "gcc")
+    compared = set()  # The compiler is slow, so each note gives one model that holds and one that breaks.
     for criterion in org_chaos.scan(source).projects[0].project.criteria:
         (experiment,) = criterion.experiments
-        if (verdict := heard(experiment)).name == "inconclusive":
+        verdict = heard(experiment)
+        if verdict.name == "inconclusive" or verdict.name in compared:
             continue
+        compared.add(verdict.name)
         last = verdict.evidence.coverage[-1]
         is_broken, states = spin(promela(experiment.model, last.fault), tmp_path)
         assert is_broken == (verdict.name == "fractured"), criterion.title
         assert is_broken or states == last.points, criterion.title
+    assert compared == {"held", "fractured"}
 
 
 def test_a_fracture_replays_from_the_report_without_its_note(tmp_path):

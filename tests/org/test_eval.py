@@ -26,7 +26,7 @@ NOTE = """
 @pytest.fixture(params=["emacs", "emacs30"])
 def emacs(request, monkeypatch):
     needs("emacs")
-    monkeypatch.setenv("ORG_CHAOS_EMACS", emacs30() if request.param == "emacs30" else "")
+    monkeypatch.setenv("ORG_CHAOS_EMACS", str(emacs30()) if request.param == "emacs30" else "")
 
 
 def test_code_runs_only_with_eval_and_the_files_still_have_one_owner(emacs):

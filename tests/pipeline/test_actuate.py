@@ -165,3 +165,9 @@ def test_a_note_that_needs_lisp_runs_only_with_eval():
     path = note({"TODO A": BY_RENAME | {"run": "sh save.sh"}}, rest=code)
     assert "--eval" in str(org_chaos.actuate(path).problems[0])
     assert org_chaos.actuate(path, evaluate=True).exit_status == 0 and "DONE A" in path.read_text()
+
+
+def test_eval_runs_nothing_of_a_wrong_note():
+    code = '#+begin_src sh :tangle (progn (write-region "" nil "ran") "x.sh")\ntrue\n#+end_src\n'
+    results = org_chaos.actuate(note({"TODO A": {"run": "true", "fault": "nosuch"}}, rest=code), evaluate=True)
+    assert (results.exit_status, Path("ran").exists()) == (2, False)

@@ -97,3 +97,11 @@ def test_a_broken_note_and_what_emacs_leaves_about_hide_no_project(tmp_path):
     results = org_chaos.scan("my nötes")
     assert [result.project.name for result in results.projects] == ["Shop"]
     assert [str(problem)[:42] for problem in results.problems] == ["my nötes/broken.org:1: cannot read this fi"]
+
+
+def test_a_block_under_a_plain_subheading_makes_a_criterion_unless_it_is_only_there_to_be_used():
+    experiment = '#+begin_src chaos\nrun = "true"\n#+end_src\n'
+    head = "* P :BUILD:\n:PROPERTIES:\n:PROJECT_PATH: .\n:END:\n"
+    text = f"{head}** TODO Tested\n*** How\n{experiment}** TODO A chore\n*** Shared\n#+name: s\n{experiment}"
+    [project] = org_chaos.scan(write("note.org", text)).projects
+    assert [chosen.criterion.title for chosen in project.criteria] == ["Tested"]

@@ -11,7 +11,7 @@ class _Swallowing(Strike):
     def begin(self, link: Link) -> None:
         self.exchange.fate = "never arrives: the connection goes silent"
         link.client.pause()
-        link.server.pause()
+        link.server.close()  # Or one that serves a connection at a time would be silent to all.
 
     def on_request(self, link: Link, exchange: Exchange, data: bytes) -> None:
         if not self.meets(link, exchange) and link is not self.link:
@@ -28,7 +28,7 @@ class _Swallowing(Strike):
 
 class Blackhole(ExchangeFault):
     kind = "blackhole"
-    summary = "At each exchange, the connection goes silent in both directions, and stays open. New ones work."
+    summary = "At each exchange, the client's connection goes silent, and stays open. New ones work."
 
     def strike(self, usual: Exchange, way: Any) -> Strike:
         return _Swallowing(self.stage.bench.supervisor, usual)

@@ -30,7 +30,12 @@ class _Absence(Meddler):
 class Down(ServiceFault):
     kind = "down"
     summary = "The service refuses connections, and those that were open are reset. One with no port is killed."
-    keys = (TARGET, Key("seconds", SECONDS, "When it is back. Left out, once `run` has ended."))
+    keys = (
+        TARGET,
+        Key(
+            "seconds", SECONDS, "When it is back, counted from when the control first needs it. Left out, after `run`."
+        ),
+    )
 
     def sweep(self, control: Run) -> Sweep:
         targets = self.targets()
@@ -43,6 +48,7 @@ class Down(ServiceFault):
         self.stage.reset()
         absence = _Absence(self.stage.services[name])
         if seconds:
-            self.stage.bench.supervisor.later(seconds, absence.come_back)
+            first_need = next((usual.began for usual in control.exchanges if usual.service == name), 0)
+            self.stage.bench.supervisor.later(first_need + seconds, absence.come_back)
         action = f"{name} is down" + (f" for {duration(seconds)}" if seconds else "")
         return Trial(self.run_with(control, name, absence), action, prelude=[action])

@@ -1,9 +1,12 @@
 """`drift`: a copy of a fact has come apart from its source."""
 
+from dataclasses import replace
 from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.lab.errors import NoEvidence
+from org_chaos.lab.attack import Watching
+from org_chaos.lab.calls import CHANGES
+from org_chaos.lab.errors import NeedsCopy, NoEvidence, NoPoint, Overrun
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import is_folder, is_noise, same, shown
 from org_chaos.plan.keys import COMMAND, Key, several
@@ -26,11 +29,12 @@ class Drift(Fault):
         return Sweep([Case(1)], 1)
 
     def provoke(self, control: Run, case: Case) -> Trial:
-        trial = Trial(self.undisturbed(), "the files are generated again", must_succeed=True)
+        run = self.undisturbed() if self.settings["same"] else self._watched()
+        trial = Trial(run, "the files are generated again", must_succeed=True)
         if self.settings["same"]:
             trial.action = "the same question is asked in several ways"
             self._compare(trial)
-        elif changed := self._changed():
+        elif changed := self._changed(run):
             trial.complaint = f"{listing(map(shown, changed))} {'is' if len(changed) == 1 else 'are'} changed"
             trial.detail = changed
         return trial
@@ -38,11 +42,27 @@ class Drift(Fault):
     def pin(self, case: Case) -> dict[str, Any]:
         return {}
 
-    def _changed(self) -> list[str]:
+    def _watched(self) -> Run:
+        watching = Watching()
+        watching.sees_reads = True
+        self.stage.reset()
+        try:
+            run = self.stage.run(watching)
+        except (NeedsCopy, Overrun):
+            raise
+        except NoEvidence:  # It cannot be tapped.
+            if self.stage.services:
+                raise
+            return self.undisturbed()
+        if not run.steps:
+            raise NoPoint("drift has no point to fire at, because `run` neither reads nor writes a file")
+        return replace(run, steps=[step for step in run.steps if step.call.operation in CHANGES])
+
+    def _changed(self, run: Run) -> list[str]:
         """Caches in HOME and git's own bookkeeping are nobody's second copy."""
         return [
             path
-            for path, entry in sorted(self.stage.bench.disk.delta().items())
+            for path, entry in sorted(self.stage.own_changes(run).items())
             if path.startswith("project/") and "/.git/" not in path and not is_noise(path)
             if not same(entry, self.stage.before(path)) and not is_folder(entry or self.stage.before(path))
         ]

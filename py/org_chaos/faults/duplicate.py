@@ -5,39 +5,45 @@ from typing import Any
 
 from org_chaos.faults.exchanges import ExchangeFault, ReplyStrike, Strike
 from org_chaos.lab.loop import Loop
+from org_chaos.lab.proxy.conversation import Conversation
 from org_chaos.lab.proxy.end import End
 from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.proxy.link import Link
 
-_QUIET = 0.05  # After this silence, the reply to the copy has ended.
-_PATIENCE = 1.0  # For a server that ignores the copy, or serves one connection at a time.
+_QUIET = 0.05  # After this silence, a reply that is as long as the first one has ended.
+_PAUSE, _PATIENCE = 0.3, 1.0  # For a shorter reply and for none, beyond twice the time that the first one took.
 
 
 class _Echo:
     """Sends a copy of a request and swallows its reply, while the client waits for the first one.
 
-    The copy goes over the same connection, which may hold a login. If that closes, or speaks HTTP, it takes a new one.
+    The copy goes over the same connection, which may hold a login. If that closes or is busy, it takes a new one.
     """
 
-    def __init__(self, loop: Loop, link: Link, request: bytes, reply: bytes, is_http: bool) -> None:
+    def __init__(self, loop: Loop, link: Link, request: bytes, reply: bytes, seconds: float, is_http: bool) -> None:
         self._loop, self._link, self._request, self._reply = loop, link, request, reply
         self._usual = link.server.on_data, link.server.on_end
         self._due, self._is_answered, self._is_done = 0.0, False, False
+        self._slack, self._bytes_due = 2 * seconds, len(reply)
+        self._framing = Conversation(lambda: Exchange(""))
+        self._copy = [exchange for exchange, _ in self._framing.requests(request)][-1] if is_http else None
         self._server_end: bool | None = None
         self.side: End | None = None
         link.client.pause()
-        if is_http or link.server.has_ended or not link.server.can_send:
+        if (is_http and link.conversation.unanswered) or link.server.has_ended or not link.server.can_send:
             link.server.pause()
             self._send_anew()
         else:
             link.server.on_data, link.server.on_end = self._swallow, self.on_server_end
             link.server.send(request)
-            self._wait(_PATIENCE)
+            self._wait(_PATIENCE + self._slack)
 
     def on_server_end(self, clean: bool) -> None:
         self._server_end = clean
         if not self._is_answered and not self.side:
             self._send_anew()
+        elif not self.side:
+            self._wait(0)
 
     def _send_anew(self) -> None:
         self.side = side = self._link.dial()
@@ -45,11 +51,15 @@ class _Echo:
         side.send(self._request)
         if self._link.client.has_ended:
             side.finish()
-        self._wait(_PATIENCE)
+        self._wait(_PATIENCE + self._slack)
 
     def _swallow(self, data: bytes) -> None:
-        self._is_answered = True
-        self._wait(_QUIET)
+        self._is_answered, self._bytes_due = True, self._bytes_due - len(data)
+        if self._copy:
+            list(self._framing.replies(data))
+            self._wait(0 if self._copy.reply_ended else _PATIENCE + self._slack)
+        else:
+            self._wait(_QUIET if self._bytes_due <= 0 else _PAUSE + self._slack)
 
     def _wait(self, seconds: float) -> None:
         due = self._due = time.monotonic() + seconds
@@ -82,11 +92,13 @@ class _Doubling(ReplyStrike):
     def __init__(self, loop: Loop, usual: Exchange) -> None:
         super().__init__(loop, usual)
         self._request = bytearray()
+        self._asked_at = 0.0
         self._echo: _Echo | None = None
 
     def on_request(self, link: Link, exchange: Exchange, data: bytes) -> None:
         link.server.send(data)
-        if exchange.number == self.usual.number:
+        if self.aims_at(exchange):
+            self._asked_at = time.monotonic()
             self._request += data
             if not self.usual.reply and self.meets(link, exchange):  # No reply will say when it is whole.
                 self.loop.later(_QUIET, self._repeat_unanswered)
@@ -107,7 +119,8 @@ class _Doubling(ReplyStrike):
 
     def spoil(self, link: Link, reply: bytes) -> None:
         self.exchange.fate = "arrives twice"
-        self._echo = _Echo(self.loop, link, bytes(self._request), reply, self.exchange.is_http)
+        seconds = time.monotonic() - self._asked_at
+        self._echo = _Echo(self.loop, link, bytes(self._request), reply, seconds, self.exchange.is_http)
 
     def _repeat_unanswered(self) -> None:
         if self.link and not self.exchange.fate:

@@ -1,6 +1,7 @@
 """The points of a service fault, and striking at one exchange."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,12 +11,16 @@ from org_chaos.lab.attack import Watching
 from org_chaos.lab.errors import NoPoint
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.proxy.end import End
-from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.lab.proxy.exchange import Exchange, without_ids
 from org_chaos.lab.proxy.link import Link, Meddler
 from org_chaos.lab.record import Run
 from org_chaos.plan.keys import NAME, Key
 
 TARGET = Key("target", NAME, "The service to hit. Left out, each is hit in turn.")
+EXCHANGE_KEYS = (
+    TARGET,
+    Key("request", NAME, 'Only requests that begin so: an HTTP method and path such as "POST /pay", or a first word.'),
+)
 
 _MAX_GATHERED = 64 * 2**20
 _QUIET = 0.25  # A reply that is shorter than in the control has ended after this silence.
@@ -23,8 +28,10 @@ _QUIET = 0.25  # A reply that is shorter than in the control has ended after thi
 
 class Aim(NamedTuple):
     service: str
-    number: int = 0  # Of the exchange.
+    number: int = 0  # Of the exchange in the control.
     way: Any = None
+    request: str = ""  # Its verb, and its place among the points that this selects: they survive other traffic.
+    at: int = 0
 
 
 class Strike(Meddler):
@@ -35,10 +42,21 @@ class Strike(Meddler):
         self.link: Link | None = None
         self.exchange = Exchange(usual.service)
         self.is_over = False
+        self.earlier_alike: int | None = None  # Requests of its kind to let pass first. None goes by its number.
+        self._is_aim: dict[Exchange, bool] = {}
+
+    def aims_at(self, exchange: Exchange) -> bool:
+        if self.earlier_alike is None or not exchange.number:
+            return exchange.number == self.usual.number
+        if exchange not in self._is_aim and self.earlier_alike >= 0:
+            is_alike = exchange.verb == self.usual.verb
+            self._is_aim[exchange] = is_alike and not self.earlier_alike
+            self.earlier_alike -= is_alike
+        return self._is_aim.get(exchange, False)
 
     def meets(self, link: Link, exchange: Exchange) -> bool:
         """True once, at the first bytes of the exchange."""
-        if exchange.number != self.usual.number or self.link:
+        if self.link or not self.aims_at(exchange):
             return False
         self.link, self.exchange = link, exchange
         self.begin(link)
@@ -72,6 +90,7 @@ class ReplyStrike(Strike):
         raise NotImplementedError
 
     def on_request(self, link: Link, exchange: Exchange, data: bytes) -> None:
+        self.aims_at(exchange)  # They are counted in the order of their requests.
         link.server.send(data)
 
     def on_reply(self, link: Link, exchange: Exchange, data: bytes) -> None:
@@ -144,6 +163,7 @@ class ServiceFault(Fault):
 class ExchangeFault(ServiceFault):
     """Each exchange of the control is a point."""
 
+    keys: ClassVar[tuple[Key, ...]] = EXCHANGE_KEYS
     lack: ClassVar[str] = "nothing talks to"
 
     def ways(self, usual: Exchange) -> Sequence[Any]:
@@ -154,22 +174,36 @@ class ExchangeFault(ServiceFault):
         raise NotImplementedError
 
     def sweep(self, control: Run) -> Sweep:
-        targets = self.targets()
-        points = [usual for usual in control.exchanges if usual.service in targets and self.ways(usual)]
-        if not points:
-            raise self.no_point(self.lack if control.contacted.intersection(targets) else ExchangeFault.lack)
-        cases = [
-            Case(point, variant=Aim(usual.service, usual.number, way))
-            for point, usual in enumerate(points, 1)
-            for way in self.ways(usual)
-        ]
+        targets, wanted = self.targets(), without_ids(self.settings["request"] or "")
+        heard = [usual for usual in control.exchanges if usual.service in targets and self.ways(usual)]
+        if not (points := [usual for usual in heard if usual.verb.startswith(wanted)]):
+            lack = self.lack if control.contacted.intersection(targets) else ExchangeFault.lack
+            raise self.no_point(f'no request "{wanted}" goes to' if heard else lack)
+        cases, seen = [], Counter[tuple[str, str]]()
+        for point, usual in enumerate(points, 1):
+            service, verb = usual.service, usual.verb
+            seen[service, verb] += 1
+            at = sum(count for (name, other), count in seen.items() if name == service and other.startswith(verb))
+            cases += [Case(point, variant=Aim(service, usual.number, way, verb, at)) for way in self.ways(usual)]
         gaps = (f"exchanges after the first {MAX_EXCHANGES:,}",) if len(control.exchanges) == MAX_EXCHANGES else ()
         return Sweep(cases, len(points), gaps)
 
     def provoke(self, control: Run, case: Case) -> Trial:
         aim: Aim = case.variant
         usual = next(usual for usual in control.exchanges if (usual.service, usual.number) == aim[:2])
-        self.stage.reset()
-        strike = self.strike(usual, aim.way)
-        run = self.run_with(control, aim.service, strike)
+        earlier = (other for other in control.exchanges if other.service == aim.service and other.number < aim.number)
+        # By its number only if no request of its kind comes again, as when each begins with a random word.
+        for alike in (sum(other.verb == aim.request for other in earlier), None):
+            self.stage.reset()
+            strike = self.strike(usual, aim.way)
+            strike.earlier_alike = alike
+            run = self.run_with(control, aim.service, strike)
+            if strike.exchange.fate or any(other.verb == aim.request for other in run.exchanges):
+                break
         return Trial(run, str(strike.exchange), fired=bool(strike.exchange.fate), detail=strike.exchange)
+
+    def pin(self, case: Case) -> dict[str, Any]:
+        aim: Aim = case.variant
+        if not aim.request:
+            return super().pin(case)
+        return {"target": aim.service, "request": aim.request, "at": aim.at}

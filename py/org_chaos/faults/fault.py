@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -59,6 +59,8 @@ class Trial:
     damaged: State = field(default_factory=dict)  # What the fault itself did to files, which `run` is not to blame for.
     must_succeed: bool = False  # Under this fault, `run` has no excuse to fail.
     complaint: str = ""  # How the fault's own invariant is broken.
+    late_complaint: Callable[[], str] = str  # The same, asked once all commands have run.
+    doubt: str = ""  # Why it could not be made, if that must keep the experiment from holding.
     printed: str = ""  # What shows that.
     curves: tuple[Curve, ...] = ()
     leads: Leads | None = None

@@ -3,7 +3,7 @@
 import signal
 from typing import Any
 
-from org_chaos.faults.exchanges import TARGET, ExchangeFault, Strike
+from org_chaos.faults.exchanges import EXCHANGE_KEYS, ExchangeFault, Strike
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.proxy.link import Link
@@ -43,7 +43,7 @@ class _Freezing(Strike):
 class Freeze(ExchangeFault):
     kind = "freeze"
     summary = "At each exchange, all processes of the service are stopped just before the request arrives."
-    keys = (TARGET, Key("seconds", SECONDS, "When they go on. Left out, once `run` has ended."))
+    keys = (*EXCHANGE_KEYS, Key("seconds", SECONDS, "When they go on. Left out, once `run` has ended."))
 
     def strike(self, usual: Exchange, way: Any) -> Strike:
         stage = self.stage

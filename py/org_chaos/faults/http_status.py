@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from typing import Any
 
-from org_chaos.faults.exchanges import TARGET, ExchangeFault, Strike
+from org_chaos.faults.exchanges import EXCHANGE_KEYS, ExchangeFault, Strike
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.proxy import http
 from org_chaos.lab.proxy.exchange import Exchange
@@ -41,7 +41,7 @@ class _Refusing(Strike):
 class HttpStatus(ExchangeFault):
     kind = "http-status"
     summary = "At each HTTP exchange, the request does not arrive, and is answered with an error."
-    keys = (TARGET, Key("status", several(whole_number(300, 599)), "The statuses to try.", (500, 503, 429)))
+    keys = (*EXCHANGE_KEYS, Key("status", several(whole_number(300, 599)), "The statuses to try.", (500, 503, 429)))
     lack = "no plain HTTP/1 request goes to"
 
     def ways(self, usual: Exchange) -> tuple[int, ...]:

@@ -64,18 +64,23 @@ class Input(Fault):
     def provoke(self, control: Run, case: Case) -> Trial:
         value: str = case.variant
         self._give(value)
-        try:
-            self.stage.reset()
-        except Unprepared:
-            return Trial(Run(), "", fired=False)
         evidence = self.stage.bench.put_aside("input/ran", b"")
-        run = self.stage.run()
+
+        def complaint() -> str:
+            return "a part of it is run as a command" if os.path.getsize(evidence) else ""
+
+        try:
+            self.stage.reset(anew=True)
+            run = self.stage.run()
+        except Unprepared:
+            if not complaint():
+                return Trial(Run(), "", fired=False)
+            run = Run()
         size = f" ({count(len(value), 'character')})" if len(value) > 50 else ""
         action = (
             f"the input is {toml.value(clip(value, 50) if size else value)}{size}" if value else "the input is empty"
         )
-        complaint = "a part of it is run as a command" if os.path.getsize(evidence) else ""
-        return Trial(run, action, prelude=[action], complaint=complaint, detail=value)
+        return Trial(run, action, prelude=[action], complaint=complaint(), late_complaint=complaint, detail=value)
 
     def simpler(self, case: Case) -> Iterator[Case]:
         """Without one piece, the largest first. The marker is one letter, since a part of it is no command."""

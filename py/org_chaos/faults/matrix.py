@@ -7,6 +7,7 @@ from itertools import combinations, product
 from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
+from org_chaos.faults.stage import Unprepared
 from org_chaos.lab.errors import NoEvidence, NoPoint
 from org_chaos.lab.record import Run
 from org_chaos.plan import toml
@@ -65,10 +66,13 @@ class Matrix(Fault):
     def provoke(self, control: Run, case: Case) -> Trial:
         choice = self._choice(case.point)
         self.stage.variables = self._variables(choice)
-        self.stage.reset()
         pairs = zip(self.stage.variables.items(), choice, strict=True)
         changed = {name: f"{name} is {clip(toml.value(value), 40)}" for (name, value), index in pairs if index}
         action = listing(changed.values(), 8)
+        try:
+            self.stage.reset()
+        except Unprepared as error:
+            return Trial(Run(), action, fired=False, doubt=f"when {action}, {error}")
         return Trial(self.stage.run(), action, prelude=list(changed.values()), detail=tuple(changed))
 
     def simpler(self, case: Case) -> Iterator[Case]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from org_chaos.faults.exchanges import TARGET, ExchangeFault, Strike
+from org_chaos.faults.exchanges import EXCHANGE_KEYS, ExchangeFault, Strike
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.proxy.link import Link
@@ -25,7 +25,7 @@ class _Restarting(Strike):
 class Restart(ExchangeFault):
     kind = "restart"
     summary = "At each exchange, the service gets `kill -9` just before the request arrives, and is started again."
-    keys = (TARGET, Key("seconds", SECONDS, "How long it stays away, or until `run` has ended.", 0))
+    keys = (*EXCHANGE_KEYS, Key("seconds", SECONDS, "How long it stays away, or until `run` has ended.", 0))
 
     def strike(self, usual: Exchange, way: Any) -> Strike:
         stage = self.stage

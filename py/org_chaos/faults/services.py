@@ -46,13 +46,13 @@ class Services(dict[str, "Service"]):
     @contextmanager
     def overheard(self, execution: Execution, meddlers: Mapping[str, Meddler]) -> Iterator[None]:
         """Add the exchanges to the execution's run. On leaving, the faults are over."""
-        exchanges = execution.run.exchanges
+        exchanges, start = execution.run.exchanges, time.monotonic()
 
         def record(exchange: Exchange) -> None:
             if len(exchanges) < _ORDERED:
                 execution.process.drain()
             if len(exchanges) < MAX_EXCHANGES:
-                exchange.printed = len(execution.process.stdout)
+                exchange.printed, exchange.began = len(execution.process.stdout), time.monotonic() - start
                 exchanges.append(exchange)
 
         for name, service in self.items():

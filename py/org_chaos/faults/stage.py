@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from org_chaos.faults.services import Services
 from org_chaos.lab.attack import Attack
 from org_chaos.lab.bench import Bench
+from org_chaos.lab.calls import CHANGES
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.execute import Execution, file_rules
 from org_chaos.lab.record import Run
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 CONTROL_LIMIT = 600.0
 PATIENCE = 10
 LEAST_LIMIT = {"run": 10.0, "check": 10.0, "recover": 60.0}
-READY_LIMIT, _LEAST_FIRST_START = 60.0, 5.0
+READY_LIMIT, _LEAST_TO_START = 60.0, 5.0
 
 _HINTS = {
     "Read-only file system": "commands may write only inside the trial and `writable`",
@@ -40,6 +41,7 @@ class Groundwork(NamedTuple):
 
     base: State  # The files once each `init` has run.
     late_inits: frozenset[str]  # Services whose `init` needs an earlier service.
+    init_variables: dict[str, str]  # What a fault had added to the environment then.
     floor: State  # The files after the latest `setup`.
     variables: dict[str, str] | None  # What a fault had added to its environment; None if it has not run.
 
@@ -66,7 +68,7 @@ class Stage:
 
     def limit(self, command: str) -> float:
         if command == "ready":
-            return self.experiment.timeout or READY_LIMIT
+            return max(self.experiment.timeout or READY_LIMIT, _LEAST_TO_START)
         if self.experiment.timeout or command not in self.usual:
             return self.experiment.timeout or CONTROL_LIMIT
         return max(PATIENCE * self.usual[command], LEAST_LIMIT[command])
@@ -77,10 +79,10 @@ class Stage:
         other._code = code
         return other
 
-    def reset(self, delta: State | None = None) -> None:
-        """Begin a trial: the state after `setup`, with `delta` on top."""
+    def reset(self, delta: State | None = None, anew: bool = False) -> None:
+        """Begin a trial: the state after `setup`, with `delta` on top. `anew` really runs `setup` again."""
         known = self.groundwork
-        if known and known.variables == self.variables and not self.services:
+        if known and known.variables == self.variables and not self.services and not anew:
             self.floor = known.floor
             self.bench.reset(self.floor, delta or {})
             return
@@ -97,22 +99,20 @@ class Stage:
         """Begin a trial with these files in place of `init` and `setup`. A service may fail to start on them."""
         self.bench.reset(files, {})
         for service in self.services.values():
-            service.launch(self.env, (), self._first_start)
+            service.launch(self.env, (), self.limit("ready"))
         self.floor = self.bench.disk.settle()
-
-    @property
-    def _first_start(self) -> float:
-        return max(self.limit("ready"), _LEAST_FIRST_START)
 
     def bare(self) -> Groundwork:
         """Begin a trial in which the services have started, and nothing else has happened."""
-        self.groundwork = self.groundwork or self._initialised()
+        has_init = any(spec.init for spec in self.experiment.services)
+        if not self.groundwork or (has_init and self.groundwork.init_variables != self.variables):
+            self.groundwork = self._initialised()
         self.bench.reset(self.groundwork.base, {})
         for spec in self.experiment.services:
             if spec.name in self.groundwork.late_inits:
                 self._initialise(spec)
             tap = file_rules(self.taps_reads) if spec.name == self.target else ()
-            if trouble := self.services[spec.name].launch(self.env, tap, self._first_start):
+            if trouble := self.services[spec.name].launch(self.env, tap, self.limit("ready")):
                 stays = "; `start` must stay in the foreground" * trouble.summary.endswith("exits with 0")
                 raise Unprepared(trouble.summary + self.last_words(trouble.log, lines=3) + stays)
         return self.groundwork
@@ -128,7 +128,7 @@ class Stage:
                 if not place:
                     raise
                 late.add(spec.name)
-        return Groundwork(base, frozenset(late), base, None)
+        return Groundwork(base, frozenset(late), dict(self.variables), base, None)
 
     def _initialise(self, spec: ServiceSpec) -> None:
         if spec.init:
@@ -152,6 +152,14 @@ class Stage:
 
     def before(self, path: str) -> Entry | None:
         return self.bench.disk.entry(path, self.floor)
+
+    def own_changes(self, run: Run) -> State:
+        """Since `setup`. Beside services, which manage their own files, only those that `run` was seen at."""
+        changes = self.bench.disk.delta()
+        if not self.services:
+            return changes
+        named = {path for step in run.steps if step.call.operation in CHANGES for path in step.call.paths}
+        return {} if self.target else {path: entry for path, entry in changes.items() if path in named}
 
     def originals(self, run: Run) -> State:
         """What `setup` left at each path that a recorded run changed."""

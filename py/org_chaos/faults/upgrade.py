@@ -3,6 +3,7 @@
 import os
 import signal
 import stat
+import time
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from org_chaos.errors import NoteError
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.interrupt import SHUTDOWN_PATIENCE
 from org_chaos.faults.stage import Unprepared
+from org_chaos.lab.content import Store
 from org_chaos.lab.errors import NoEvidence, NoPoint
 from org_chaos.lab.record import Run
 from org_chaos.lab.revision import earlier_files, with_folders
@@ -19,6 +21,8 @@ from org_chaos.org.tangle import tangle
 from org_chaos.org.text import Text
 from org_chaos.plan.keys import NAME, Key, several
 from org_chaos.words import listing
+
+_BUILT = (".o", ".a", ".so", ".class", ".jar", ".rlib", ".wasm")
 
 
 class Upgrade(Fault):
@@ -36,15 +40,18 @@ class Upgrade(Fault):
         return Sweep([Case(point, variant=revision) for point, revision in enumerate(revisions, 1)], len(revisions))
 
     def provoke(self, control: Run, case: Case) -> Trial:
-        revision: str = case.variant
-        data = self._data_of(revision)
-        self.stage.resume(with_folders(self.stage.bench, data))
+        revision, store = str(case.variant), self.stage.bench.disk.store
+        self.stage.reset()
+        built = {path: entry for path, entry in self.stage.floor.items() if _is_code(store, path, entry)}
+        data, sources = self._data_of(revision)
+        self.stage.resume(with_folders(self.stage.bench, sources | built | data))
         names = listing(shown(path) for path, entry in data.items() if entry and entry.kind == "file")
         prelude = [f"`setup` runs in {revision}, and leaves {names}", "the code becomes today's"]
         action = f"an upgrade from {revision}"
         return Trial(self.stage.run(), action, prelude=prelude, must_succeed=True, detail=(revision, names))
 
-    def _data_of(self, revision: str) -> State:
+    def _data_of(self, revision: str) -> tuple[State, State]:
+        """What that version leaves, and today's sources that differ, made newer so that a build notices them."""
         disk = self.stage.bench.disk
         code = self._with_tangled(earlier_files(self.stage.bench, revision))
         if all(same(entry, disk.pristine(path)) for path, entry in code.items()):
@@ -58,9 +65,13 @@ class Upgrade(Fault):
             service.send(signal.SIGTERM)
             service.await_death(SHUTDOWN_PATIENCE)
         data = {p: e for p, e in disk.settle().items() if not same(e, disk.entry(p, code)) and not is_noise(p)}
+        data = {path: entry for path, entry in data.items() if not _is_code(disk.store, path, entry)}
         if not any(entry and entry.kind == "file" for entry in data.values()):
             raise NoPoint(f"upgrade has no point to fire at, because `setup` writes no file in {revision}")
-        return data
+        today = ((path, disk.pristine(path)) for path in code if not same(code[path], disk.pristine(path)))
+        return data, {
+            p: e._replace(modified=time.time_ns()) for p, e in today if e and e.kind == "file" and not e.names
+        }
 
     def _with_tangled(self, files: State) -> State:
         """Where only the note is committed, today's tangled files must not pass for the earlier code."""
@@ -77,3 +88,10 @@ class Upgrade(Fault):
                     content, mode = store.keep(file.content), stat.S_IFREG | (file.mode or 0o644)
                     tangled[f"project/{os.path.relpath(file.path, folder)}"] = Entry("file", mode, content)
         return with_folders(bench, files | {path: entry for path, entry in tangled.items() if not files.get(path)})
+
+
+def _is_code(store: Store, path: str, entry: Entry | None) -> bool:
+    """What `setup` builds is no data."""
+    if not entry or entry.kind != "file":
+        return False
+    return path.endswith(_BUILT) or store.load(entry.content, 0, 4).startswith((b"\x7fELF", b"#!"))

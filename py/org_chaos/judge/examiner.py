@@ -34,6 +34,7 @@ class Outcome(NamedTuple):
     recovery: float | None = None
     leads: Leads | None = None
     curves: tuple[Curve, ...] = ()
+    doubt: str = ""
 
 
 class Briefing(NamedTuple):
@@ -101,7 +102,7 @@ class Examiner:
         else:
             trial = self._fault.recall(self._control.run, case)
             if not trial.fired:
-                return Outcome(fired=False)
+                return Outcome(fired=False, doubt=trial.doubt)
             scene, seconds = self._judge(trial, case)
         if not scene:
             return Outcome(recovery=recovery_time(seconds), leads=trial.leads, curves=trial.curves)

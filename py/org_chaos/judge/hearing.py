@@ -140,8 +140,11 @@ class _Hearing:
     def _record(self, spec: FaultSpec, search: Search) -> None:
         outcomes = search.outcomes
         fired = [outcome for outcome in outcomes.values() if outcome.fired]
+        doubt = next((outcome.doubt for outcome in outcomes.values() if outcome.doubt), None)
         if not fired:
-            raise NoEvidence(f"{spec.kind} never fired: `run` did not reach the points that it reached in the control")
+            raise NoEvidence(doubt or f"{spec.kind} never fired: the trials did not reach the points of the control")
+        if doubt or 2 * len(fired) < len(outcomes):
+            self._doubt(doubt or f"{spec.kind} fired in only {len(fired)} of {len(outcomes)} trials")
         survived = [outcome for outcome in fired if not outcome.breach]
         recoveries = tuple(outcome.recovery for outcome in survived if outcome.recovery is not None)
         missed = len(outcomes) - len(fired)

@@ -45,7 +45,10 @@ def judge_trial(stage: Stage, standard: Standard, trial: Trial) -> Judgement:
     """Run `recover`, then test every invariant; harm to the files comes before a poor message."""
     seconds = {"run": trial.run.seconds}
     breach = recover(stage, trial, seconds) or _of_files(stage, standard, trial)
-    return Judgement(breach or check(stage, trial.run, seconds) or _of_conduct(stage, trial), seconds)
+    breach = breach or check(stage, trial.run, seconds) or _of_conduct(stage, trial)
+    return Judgement(
+        Breach("complaint", late) if (late := trial.late_complaint()) and not trial.complaint else breach, seconds
+    )
 
 
 def recover(stage: Stage, trial: Trial, seconds: dict[str, float]) -> Breach | None:
@@ -113,7 +116,7 @@ def _of_files(stage: Stage, standard: Standard, trial: Trial) -> Breach | None:
         return wrong and Breach("atomic", wrong[0], files=tuple(wrong[1]))
     if experiment.atomic or experiment.check:
         return None
-    for path, entry in sorted(disk.delta().items()):
+    for path, entry in sorted(stage.own_changes(trial.run).items()):
         kept = has_content(stage.before(path)) and has_content(disk.entry(path, standard.after, stage.floor))
         is_void = entry is None or (entry.kind == "file" and not entry.content.size)
         if kept and is_void and not is_noise(path) and not same(entry, trial.damaged.get(path, stage.before(path))):

@@ -75,10 +75,14 @@ def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
         yield from chunks
         return
     inflater = zlib.decompressobj(wbits=31)
-    try:
-        yield from (inflater.decompress(chunk, _MAX_INFLATED) for chunk in chunks)
-    except zlib.error:
-        return
+    for data in chunks:
+        while data:  # A log that is appended to is one gzip stream after another.
+            try:
+                yield inflater.decompress(data, _MAX_INFLATED)
+            except zlib.error:
+                return
+            data = inflater.unused_data or inflater.unconsumed_tail
+            inflater = zlib.decompressobj(wbits=31) if inflater.eof else inflater
 
 
 def _find(variable: str, pieces: Iterable[bytes]) -> str | None:

@@ -7,6 +7,7 @@ import sys
 import time
 from typing import NamedTuple
 
+from org_chaos.lab import tree
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.execute import IDLE_GRACE, outcome_of
 from org_chaos.lab.family import COMMANDS
@@ -28,7 +29,7 @@ def measure(bench: Bench, command: str, env: dict[str, str], limit: float) -> tu
     # The peak of our own child starts from our size, which would hide a small program's. That of an orphan does not.
     wrapped = f"(/bin/sh -c {shlex.quote(command)}; echo $? > {shlex.quote(status)}) {'&' * IS_LINUX}"
     spent, began, together = _cpu_of_children(), time.monotonic(), 0
-    supervisor.orphan_peak, deadline, ending = 0, began + limit, ""
+    supervisor.orphan_peak, deadline, busy_at = 0, began + limit, began
     try:
         process = supervisor.spawn(wrapped, env)
         while supervisor.has_commands() and time.monotonic() < deadline:
@@ -36,14 +37,16 @@ def measure(bench: Bench, command: str, env: dict[str, str], limit: float) -> tu
             until = time.monotonic() + _SAMPLE_EVERY
             while (left := until - time.monotonic()) > 0 and supervisor.has_commands():
                 supervisor.wait(left)
-            if not ending and (ending := _read(status)):
-                deadline = min(deadline, time.monotonic() + IDLE_GRACE)
+            if not _read(status) or tree.rest_mark(supervisor.members(COMMANDS)) is None:
+                busy_at = time.monotonic()
+            elif time.monotonic() - busy_at > IDLE_GRACE:  # What it has left behind only waits.
+                break
         process.drain()
     finally:
         supervisor.end()
     ending = _read(status)
     process.status = int(ending) if ending else None
-    run = outcome_of(process, Run(seconds=time.monotonic() - began, hung=not ending))
+    run = outcome_of(process, Run(seconds=time.monotonic() - began, hung=not ending or time.monotonic() >= deadline))
     return run, Usage(_cpu_of_children() - spent, max(together, supervisor.orphan_peak * _MAXRSS_UNIT))
 
 

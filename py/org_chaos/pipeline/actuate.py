@@ -57,9 +57,11 @@ def actuate(
     except NoteError as error:
         _recorded(Results([], error.problems), junit)  # Or CI would show the file of an earlier run.
         raise
-    files = [prepare(result, None, not no_write, force, settings.evaluate) for result in results]
-    problems += (problem for result in results for problem in result.project.problems)
     wrong_notes = {result.project.note for result in results if result.project.problems}
+    may_evaluate = [settings.evaluate and result.project.note not in wrong_notes for result in results]
+    files = [prepare(r, None, not no_write, force, may) for r, may in zip(results, may_evaluate, strict=True)]
+    problems += (problem for result in results for problem in result.project.problems)
+    wrong_notes |= {result.project.note for result in results if result.project.problems}
     for result, own_files in zip(results, files, strict=True):
         if result.project.ready and result.project.note in wrong_notes:
             result.failure = "another project of its note has mistakes"

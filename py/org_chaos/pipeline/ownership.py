@@ -29,12 +29,14 @@ def remember(path: Path, content: bytes) -> None:
     versions = tangled_versions(path)
     if (new := digest(content)) not in versions:
         record = _record(path)
-        with contextlib.suppress(OSError):  # With no place for a record, the files' times decide.
+        try:
             record.parent.mkdir(parents=True, exist_ok=True)
             if versions:
                 write_atomically(record, "\n".join([*versions[-_REMEMBERED:], new]).encode())
             else:
                 record.write_text(new)  # Not synced: a lost first record is no record, while a stale one misleads.
+        except OSError:
+            forget(path)  # With no record, the files' times decide.
 
 
 def forget(path: Path) -> None:

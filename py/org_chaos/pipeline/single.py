@@ -7,12 +7,13 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.judge.terms import Terms
-from org_chaos.judge.verdict import Verdict
+from org_chaos.judge.verdict import Fractured, Verdict
 from org_chaos.org.document import Block, Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
@@ -63,7 +64,11 @@ def run_block(
     files = files_inside(folder, document, settings.evaluate)
     if experiment.commands:
         permit(deeds(folder, None, [("this block", experiment)], files))
-    return _hear(experiment, folder, exclude, files, settings, keep)
+    verdict = _hear(experiment, folder, exclude, files, settings, keep)
+    known_as = next((name for name, replay in fractures_in(document).items() if replay is block), None)
+    if known_as and isinstance(verdict, Fractured):
+        return replace(verdict, fractures=(replace(verdict.fractures[0], id=known_as), *verdict.fractures[1:]))
+    return verdict
 
 
 def place_to_keep(fracture_id: str) -> str:

@@ -105,9 +105,10 @@ def _criteria(
             continue
         listed = any("success criteria" in above.title.lower() for above in lineage[1 : lineage.index(owner) + 1])
         cancelled = heading.keyword in document.sequence_of(heading.keyword).done[1:]
-        if (blocks or listed) and not cancelled:
-            blocks += _blocks_below(heading, marks) if heading is not owner else []
-            experiments = tuple(filter(None, map(reader.experiment, blocks)))
+        below = list(_blocks_below(heading, marks)) if heading is not owner else []
+        # A block with a name may be there only for others to use.
+        if (blocks or listed or not all(block.name for block in below)) and not cancelled:
+            experiments = tuple(filter(None, map(reader.experiment, blocks + below)))
             yield Criterion(
                 heading.plain_title, heading.line, heading.keyword, experiments, titles[heading.plain_title]
             )

@@ -9,6 +9,7 @@ SAMPLE = 200  # Bytes that are kept of each side, to name it by.
 
 _REDIS_LENGTHS = re.compile(rb"[*$]\d+\r\n")
 _TAG_AND_LENGTH = re.compile(rb"\A[A-Z]?\0\0..", re.DOTALL)
+_FIRST_WORD = re.compile(rb"(?:[*$]\d+\r\n|[A-Z]\0\0..)*([A-Za-z][\w-]+)[ \r\n]", re.DOTALL)
 _READABLE = re.compile(r"[^\x00-\x1f\x7f\ufffd]{3,}")
 
 
@@ -17,6 +18,7 @@ class Exchange:
     service: str
     number: int = 0  # Among that service's exchanges during `run`, from 1. Others have none.
     printed: int = 0  # Bytes that `run` had printed when it began.
+    began: float = 0  # Seconds into `run`.
     request: bytes = b""  # Empty if the server speaks first.
     reply: bytes = b""
     reply_size: int = 0
@@ -35,8 +37,11 @@ class Exchange:
 
     @property
     def verb(self) -> str:
-        """What an attempt and its repetition have in common."""
-        return self.subject.partition("?")[0] if self.is_http else self.subject.strip('"').partition(" ")[0]
+        """What requests of one kind have in common, such as "POST /orders/#"; nothing in a binary protocol."""
+        if self.is_http:
+            return without_ids(self.subject.partition("?")[0])
+        word = _FIRST_WORD.match(self.request)
+        return without_ids(word[1].decode()) if word else ""
 
     @property
     def name(self) -> str:
@@ -55,6 +60,10 @@ class Exchange:
     @property
     def _has_status(self) -> bool:
         return self.is_http and len(self.reply) > 11
+
+
+def without_ids(text: str) -> str:
+    return re.sub(r"[\w-]*\d[\w-]*", "#", text)
 
 
 def _gist(data: bytes) -> str:
