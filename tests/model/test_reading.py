@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from model.designs import experiment, experiment_in, explored
 from org_chaos.errors import NoteError
-from org_chaos.plan.expression import condition
+from org_chaos.plan.expression import assignments
 from org_chaos.plan.values import Calculator
 from support import block
 
@@ -88,6 +88,30 @@ def test_a_mistake_elsewhere_is_reported_with_its_line(table, keys, line, compla
     assert found.startswith(f"note.org:{line}: ") and complaint in found
 
 
+@pytest.mark.parametrize(
+    ("test", "remedy"),
+    [
+        *((test, 'with "and"') for test in ("n <= 1, n >= 0", "n <= 1,", "n > 0 and [n < 2]", "{n < 2}")),
+        *((test, "all(…)") for test in ("[c < 2 for c in [n]]", "(c < 2 for c in [n])", "list(c < 2 for c in [n])")),
+        *((test, "x in [0, 1]") for test in ("n == 0 or 1", "n == 0 or 'a'", "not (n or -1)", "n or true")),
+        ("all(c == 0 or 1 for c in [n])", "x in [0, 1]"),
+        ("'n < 2'", "is a text"),
+    ],
+)
+def test_a_condition_that_is_true_by_its_form_is_refused(test, remedy):
+    for line, found in ((8, problem(PLAIN, always=test)), (4, problem(PLAIN.replace("n < 1", test)))):
+        assert found.startswith(f"note.org:{line}: ") and remedy in found
+
+
+@pytest.mark.parametrize(
+    "test", ["queue", "1 - n", "not [c for c in [n] if c]", "(n or 2) == 2", "n == 0 or False", "False if n else True"]
+)
+def test_any_other_value_may_be_a_condition(test):
+    table = "| actor | do |\n| a | n += 1; queue = [] |"
+    (fracture,) = explored(table, state={"n": 0, "queue": [1]}, always=test).fractures
+    assert len(fracture.trace) == 2
+
+
 def test_a_used_block_need_not_be_complete_but_the_user_must():
     base = f"#+name: m\n{PLAIN}\n#+name: base\n{block(KEYS)}"
     assert experiment_in(base + block({"use": "base", "model": "m"})).model == experiment(PLAIN, **KEYS).model
@@ -127,7 +151,7 @@ EXPRESSIONS = st.recursive(
 @given(EXPRESSIONS, st.integers(-5, 5), st.integers(-5, 5))
 def test_an_expression_has_the_value_that_python_gives_it(text, x, y):
     try:
-        expected, code = eval(text, {"x": x, "y": y}), condition(text).code(lambda name: name)
+        expected, code = eval(text, {"x": x, "y": y}), assignments(f"z = {text}")[0].value.code(lambda name: name)
     except ZeroDivisionError:
         return
     except ValueError as error:

@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from org_chaos.errors import suggest
+from org_chaos.plan.truth import empty_truths
 from org_chaos.plan.values import FUNCTIONS, METHODS, Calculator, TooLarge
 from org_chaos.words import clip
 
@@ -49,7 +50,10 @@ class Assignment(NamedTuple):
 def condition(text: str) -> Expression:
     match _parse(text):
         case [ast.Expr(value)]:
-            return Expression(_code(value))
+            code = _code(value)
+            if mistake := next(empty_truths(value), None):
+                raise ValueError(mistake)
+            return Expression(code)
     raise ValueError("it must be one condition, and can change nothing; compare with ==")
 
 
