@@ -1,10 +1,10 @@
+import re
 import threading
 
 import pytest
 
 import org_chaos
 from model.designs import KNOWN_ANSWERS, experiment, experiment_in, explored, heard
-from org_chaos.errors import NoteError
 from org_chaos.judge.design import hear_model
 from org_chaos.lab.errors import Cancelled
 
@@ -87,8 +87,8 @@ def test_a_retry_loses_the_actors_own_values_and_happens_once():
     assert explored("| actor | do |\n| a | n += 1 |", state={"n": 0}, fault="retry", always="n <= 2").name == "held"
     table = "| actor | when | do |\n| a | n == 0 | mine = 1 |\n| a | | n += mine |"
     assert explored(table, state={"n": 0}, always="n <= 1").name == "held"
-    with pytest.raises(NoteError, match=r'note.org:4: .*retry.*"mine" is read before it is set'):
-        explored(table, state={"n": 0}, fault="retry", always="n <= 9")
+    reason = explored(table, state={"n": 0}, fault="retry", always="n <= 9").reason
+    assert re.match(r'note.org:4: .*retry.*"mine" is read before it is set', reason)
 
 
 @pytest.mark.parametrize(
@@ -116,10 +116,10 @@ def test_the_limit_is_exact():
     assert [explored(table, max_states=most, **keys).name for most in (9, 10)] == ["inconclusive", "held"]
 
 
-def test_a_failing_expression_is_a_mistake_unless_an_invariant_foresaw_it():
+def test_a_failing_expression_is_inconclusive_unless_an_invariant_foresaw_it():
     table = "| step | when | do |\n| share | n > -1 | n -= 1; each = 6 // (n + 1) |"
-    with pytest.raises(NoteError, match=r'note.org:3: the row "share" fails after share, share: .*by zero'):
-        explored(table, state={"n": 2, "each": 0}, always="each < 9")
+    reason = explored(table, state={"n": 2, "each": 0}, always="each < 9").reason
+    assert re.match(r'note.org:3: the row "share" fails after share, share: .*by zero', reason)
     assert explored(table, state={"n": 2, "each": 0}, always=["n > 0", "each < 9"]).name == "fractured"
 
 

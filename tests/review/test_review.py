@@ -60,6 +60,11 @@ def test_an_inconclusive_model_keeps_even_a_clean_reply_from_approving():
     assert result.exit_status == 3 and PROCEED not in result.text and "never fires" in result.text
 
 
+def test_a_model_with_a_failing_expression_is_no_approval():
+    result = review_text(IN_MARKDOWN.replace("seats -= 1", "seats -= 1 // seats"), PLAN, answer=reply())
+    assert result.exit_status == 3 and PROCEED not in result.text and 'md:9: the row "book it" fails' in result.text
+
+
 @pytest.mark.parametrize(
     ("content", "arguments", "status", "complaint"),
     [

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from org_chaos.errors import NoteError
 from org_chaos.judge.verdict import (
     Coverage,
     Evidence,
@@ -33,7 +34,7 @@ Faults = tuple[str, ...]
 def hear_model(
     experiment: Experiment, name: str, on_trial: Callable[[str, int, int], None], cancel: threading.Event
 ) -> Verdict:
-    """Each state is a point and a trial. Raises `NoteError` if a reachable state makes an expression fail."""
+    """Each state is a point and a trial."""
     model = experiment.model
     assert model
 
@@ -46,7 +47,10 @@ def hear_model(
     for faults in _scenarios(experiment):
         tick(faults)
         machine = compile_model(model, faults, partial(tick, faults))
-        surveys[faults] = survey(machine, model.max_states, partial(tick, faults))
+        try:
+            surveys[faults] = survey(machine, model.max_states, partial(tick, faults))
+        except NoteError as error:  # It shows only now, and must not cost the other criteria their verdicts.
+            return Inconclusive(f"{error} (under {_label(faults)})")
     coverage = (
         Coverage(_label(f), s.states, s.states, s.states - s.broken_states, unit="state") for f, s in surveys.items()
     )

@@ -65,7 +65,7 @@ class ModelledClaim:
 
         try:
             return hear_model(experiment, "", keep_time, self._cancel) if experiment else Inconclusive("it is wrong")
-        except (NoteError, TimeoutError):
+        except TimeoutError:
             return Inconclusive("it cannot be searched")
 
 
