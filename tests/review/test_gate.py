@@ -61,13 +61,18 @@ def test_an_argued_finding_must_survive_the_second_pass(review, server):
     [
         with_model(faults=["crash"]),
         MODELLED | {"quote": "The shop charges the card without looking."},
+        MODELLED | {"quote": ""},
+        MODELLED | {"quote": "a"},
         ARGUED | {"quote": "Baskets are never deleted."},
         ARGUED | {"quote": "The shop"},
         ARGUED | {"quote": ""},
         ARGUED | {"steps": ["It breaks."]},
         ARGUED | {"decision_quote": "We never store baskets."},
     ],
-    ids=["false model", "model of nothing", "invented quote", "two words", "no quote", "no steps", "invented decision"],
+    ids=[
+        *("false model", "model of nothing", "model with no quote", "model with one letter", "invented quote"),
+        *("two words", "no quote", "no steps", "invented decision"),
+    ],
 )
 def test_the_rest_is_dropped_in_silence(review, finding):
     result = review(reply(finding, soundness=finding["result"]))

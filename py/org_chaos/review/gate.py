@@ -40,8 +40,7 @@ def upheld(argued: list[Finding], rulings: list[Json]) -> list[Finding]:
 
 def _screened(claim: Json, proposal: str, context: Context, cancel: threading.Event) -> Finding | None:
     finding = _finding(claim, context)
-    is_quoted = is_in(finding.quote, proposal)
-    if finding.quote and not is_in(finding.quote, proposal, least=1):
+    if not is_in(finding.quote, proposal):
         return None  # Even its model would be of something that nobody proposed.
     if finding.decision_quote and not finding.decision_source:
         return None
@@ -53,7 +52,7 @@ def _screened(claim: Json, proposal: str, context: Context, cancel: threading.Ev
             fixed = finding.required and modelled.fixed_model()
             required = finding.required if fixed else Finding.of(fracture).required
             return replace(finding, steps=fracture.trace, model=fracture.replay, required=required, fixed_model=fixed)
-    return finding if is_quoted and len(finding.steps) >= _LEAST_STEPS else None
+    return finding if len(finding.steps) >= _LEAST_STEPS else None
 
 
 def _finding(claim: Json, context: Context) -> Finding:
@@ -75,10 +74,10 @@ def _finding(claim: Json, context: Context) -> Finding:
     )
 
 
-def is_in(quote: str, text: str, least: int = _LEAST_QUOTE) -> bool:
+def is_in(quote: str, text: str) -> bool:
     """Word for word, though not with the same line breaks, emphasis, letter case or kind of quotation marks."""
     wanted = _plain(quote).strip("'\".,;: ")
-    return len(wanted.encode(errors="replace")) >= least and wanted in _plain(text)
+    return len(wanted.encode(errors="replace")) >= _LEAST_QUOTE and wanted in _plain(text)
 
 
 def _plain(text: str) -> str:
