@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from org_chaos.faults.registry import FAULTS
-from org_chaos.front.editor import completion, runs
+from org_chaos.front.editor import completion, reviews, runs
 from org_chaos.front.editor.edits import edits
 from org_chaos.front.editor.request import Request
 from org_chaos.lab.errors import Cancelled
 from org_chaos.pipeline.consent import ConsentNeeded
 from org_chaos.pipeline.settings import Settings
 from org_chaos.plan.keys import EXPERIMENT_KEYS
-from support import eventually, note, snapshot
+from support import block, eventually, note, snapshot
 
 QUICK = {"run": "true", "fault": "none"}
 CODE = "#+begin_src sh :tangle a.sh\necho one\n#+end_src\n"
@@ -100,6 +100,17 @@ def test_a_new_run_of_a_project_ends_the_one_before():
     note({"TODO A": QUICK})
     assert actuate(backend, granted=question().digests)["summary"] == "1 held"
     eventually(lambda: endings)
+
+
+def test_the_review_of_a_subtree_finds_tables_and_used_blocks_in_the_rest_of_the_note():
+    base = {"model": "m", "state": {"n": 0}, "always": "n < 2"}
+    text = f"* Mine\n{block({'use': 'base', 'fault': 'race'})}* PRIVATE\n#+name: m\n| actor | do |\n| a | n += 1 |\n"
+    text += f"#+name: base\n{block(base)}{block(base | {'always': 'n < 1'})}"
+    file = str(Path("n.org").absolute())
+    request = Request({"file": file, "lens": "pressure", "buffers": [{"file": file, "text": text}]}, Settings())
+    found = reviews.review(request)["text"]
+    assert found.startswith("* Review: Mine") and found.count("💥") == 1 and "n < 1" not in found
+    assert "PRIVATE" not in reviews.prompt(request)
 
 
 TEXTS = st.lists(st.sampled_from(["* TODO é\n", "* DONE é\n", ":END:\n", "\n", "x\r\n", "🙂", "\u2028"])).map("".join)

@@ -3,6 +3,7 @@
 import datetime
 import os
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,30 @@ def test_a_files_own_models_run_and_nothing_else_does_or_changes():
 def test_the_markdown_in_the_manual_breaks_however_it_is_saved(name, encoding):
     Path(name).write_text(IN_MARKDOWN, encoding, newline="\r\n")
     assert "💥 guest #2: book it" in review_file(read_proposal(Path(name)), Request()).text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        IN_MARKDOWN.replace("# Seat booking", "# COMMENT threads"),
+        IN_MARKDOWN.replace("# Seat booking", "# Seats :ARCHIVE:"),
+        textwrap.indent(IN_MARKDOWN, "> ", lambda line: True),
+        textwrap.indent(IN_MARKDOWN, "  > >", lambda line: True),
+        IN_MARKDOWN.replace("```chaos", "1. ```chaos"),
+        f"> ```sh\n> never closed\n\n- ```sh\n  > ```\n  ```\n{IN_MARKDOWN}",
+    ],
+    ids=["comment", "archive", "quote", "nested quote", "list item", "after other fences"],
+)
+def test_a_model_runs_wherever_it_stands_in_markdown(text):
+    assert "💥 guest #2: book it" in review_text(text, PLAN).text
+
+
+@pytest.mark.parametrize(("above", "status"), [("*** TODO Once\n**** Experiment", 1), ("** Defaults", 0)])
+def test_a_used_model_runs_if_it_belongs_to_a_criterion(above, status):
+    base = {"model": [{"actor": "a", "do": "n += 1"}], "state": {"n": 0}, "fault": "retry", "always": "n < 2"}
+    rest = f"{above}\n#+name: base\n{block(base)}"
+    path = note({"TODO Calm": {"use": "base", "fault": "none"}}, title="TODO Demo", rest=rest)
+    assert review_text(path.read_text(), path).exit_status == status
 
 
 def test_an_approval_by_models_alone_says_what_it_covers():

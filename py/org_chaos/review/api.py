@@ -40,13 +40,16 @@ def review_text(
     answer: str | None = None,
     form: str | None = None,
     cancel: threading.Event | None = None,
+    part: tuple[int, int] | None = None,
 ) -> Review:
     """Review `text` as if it stood in `path`, and write nothing. `form` is "org" or "markdown", else as the file is.
 
+    `part` is the first and the last line to review. Its models may name tables and blocks in the rest.
     Raises `NoteError` for a wrong proposal or call, and for a review that did not come to its end.
     """
     chosen = _form(path, form)
-    outcome = conduct(Proposal.of(text, path), Request(lens, llm, answer, cancel=cancel or threading.Event()))
+    request = Request(lens, llm, answer, cancel=cancel or threading.Event())
+    outcome = conduct(Proposal.of(text, path, part=part), request)
     hint = " A critical, lasting constraint survived; org-chaos review --save records it." * deserves_a_record(outcome)
     return Review(_text(outcome, chosen, [_NOTHING_WRITTEN + hint]), outcome.exit_status)
 
@@ -73,8 +76,8 @@ def prompt_for(proposal: Proposal, request: Request) -> str:
     return attack_prompt(proposal, request.context(proposal), request.lens)
 
 
-def prompt_for_text(text: str, path: Path, *, lens: str = "pressure") -> str:
-    return prompt_for(Proposal.of(text, path), Request(lens))
+def prompt_for_text(text: str, path: Path, *, lens: str = "pressure", part: tuple[int, int] | None = None) -> str:
+    return prompt_for(Proposal.of(text, path, part=part), Request(lens))
 
 
 def prompt_for_project(project: Project) -> str:

@@ -5,21 +5,25 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.faults.registry import FAULTS, GAUNTLET
-from org_chaos.org.document import Document
+from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
 from org_chaos.plan.blocks import BlockReader, is_chaos, is_model
+from org_chaos.plan.discover import projects_in
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.validate import Catalogue
 from org_chaos.review.into import reviews_in
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([^\s`]*)[^`]*")
 _NAME = re.compile(r"\s*<!--\s*name:\s*(.*?)\s*-->\s*", re.IGNORECASE)
+_CONTAINERS = re.compile(r"(?:\s*(?:>|(?:[-+*]|\d+[.)])(?=\s)))*")  # The marks of quotes and list items.
+_CATALOGUE = Catalogue(FAULTS, GAUNTLET)
 _MAX_SLUG = 60
 
 
@@ -33,18 +37,22 @@ class Proposal:
     text: str
     title: str
     document: Document  # As Org, line for line.
+    whole: Document  # The file that it may be only a part of. Tables and used blocks are looked up there.
 
     @classmethod
-    def of(cls, text: str, path: Path, topic: str | None = None) -> "Proposal":
+    def of(cls, text: str, path: Path, topic: str | None = None, part: tuple[int, int] | None = None) -> "Proposal":
+        """`part` is the first and the last line, if not all of the text is proposed."""
         path, lines = Path(os.path.abspath(path)), Text.of(text.removeprefix("\ufeff")).lines
         for earlier in reviews_in(lines):  # A review that was added to the proposal is no part of it.
             lines[earlier.start : earlier.stop] = [""] * (earlier.stop - earlier.start)
-        text = "\n".join(lines)
+        own = [""] * (part[0] - 1) + lines[part[0] - 1 : part[1]] if part else lines
+        text = "\n".join(own)
         if "\0" in text or not text.strip():
             wrong = "is not text" if "\0" in text else "is empty"
             raise NoteError(Problem(f"this proposal {wrong}; write it in Org, Markdown or plain text", path))
-        document = parse(Text.of(text if is_org(path) else "\n".join(_as_org(lines))), path)
-        return cls(path, text.strip("\n"), topic or _title(document) or path.stem, document)
+        document = _document(own, path)
+        whole = _document(lines, path) if part else document
+        return cls(path, text.strip("\n"), topic or _title(document) or path.stem, document, whole)
 
     @property
     def slug(self) -> str:
@@ -52,18 +60,33 @@ class Proposal:
 
     def models(self) -> list[Experiment]:
         """Blocks with commands are never run here. Nor is one outside a criterion that only serves as defaults."""
-        document = self.document
-        reader = BlockReader(document, Catalogue(FAULTS, GAUNTLET))
+        document, reader = self.document, BlockReader(self.whole, _CATALOGUE)
         live = [heading for heading in document.root.subtree() if not heading.commented and not heading.archived]
         for heading in live:
             reader.find_unclosed(heading)
         keys = {b: own for heading in live for b in filter(is_chaos, heading.blocks) if (own := reader.keys(b))}
         used = {tomllib.loads(code_of(block)).get("use") for block in keys} - {None}
-        chosen = (b for b in keys if is_model(keys[b]) and (b.heading.keyword or b.name not in used))
+        chosen = (b for b in keys if is_model(keys[b]) and (b.name not in used or self._is_under_a_todo(b)))
         experiments = list(filter(None, map(reader.experiment, chosen)))
         if reader.problems:
             raise NoteError(*reader.problems)
         return experiments
+
+    def _is_under_a_todo(self, block: Block) -> bool:
+        """At any depth, since a criterion may keep experiments under subheadings. A project's own keyword is none."""
+        projects = {project.line for project in projects_in(self.whole, _CATALOGUE)}
+        heading = self.whole.heading_at(block.line)
+        within = takewhile(lambda above: above.line not in projects, heading.lineage())
+        return bool(heading.keyword) or any(above.keyword not in (None, "BUILD") for above in within)
+
+
+def _document(lines: list[str], path: Path) -> Document:
+    if is_org(path):
+        return parse(Text.of("\n".join(lines)), path)
+    document = parse(Text.of("\n".join(_as_org(lines))), path)
+    for heading in document.root.subtree():  # Only in Org do COMMENT and :ARCHIVE: switch a heading off.
+        heading.commented = heading.archived = False
+    return document
 
 
 def _title(document: Document) -> str | None:
@@ -74,8 +97,13 @@ def _title(document: Document) -> str | None:
 
 def _as_org(lines: list[str]) -> Iterator[str]:
     """Markdown's top headings, names and `chaos` fences in Org's spelling. Its tables need no change."""
-    opened = None
-    for line in lines:
+    opened, quotes = None, 0
+    for written in lines:
+        if opened and (marks := re.match(rf"(?:\s*>){{{quotes}}}", written)):
+            line = written[marks.end() :]
+        else:  # A fence ends with the quote that it stands in.
+            opened, line = None, _CONTAINERS.sub("", written, count=1)
+            quotes = written.removesuffix(line).count(">")
         fence = _FENCE.fullmatch(line)
         if opened and fence and fence[1].startswith(opened[1]) and not fence[2]:
             yield "#+end_src" if opened[2].lower() == "chaos" else ""
@@ -86,4 +114,4 @@ def _as_org(lines: list[str]) -> Iterator[str]:
         elif name := _NAME.fullmatch(line):
             yield f"#+name: {name[1]}"
         else:
-            yield f"* {line[2:]}" if line.startswith("# ") and not opened else f" {line}"
+            yield f"* {line[2:]}" if written.startswith("# ") and not opened else f" {line}"

@@ -20,13 +20,14 @@ def review(request: Request) -> Json:
 
     fields = request.fields
     found = review_text(
-        _proposal(request),
+        _text(request),
         request.file,
         lens=fields["lens"],
         llm=fields.get("llm"),
         answer=fields.get("answer"),
         form="org",
         cancel=request.settings.cancel,
+        part=_part(request),
     )
     return {"text": found.text, "status": found.exit_status}
 
@@ -34,7 +35,7 @@ def review(request: Request) -> Json:
 def prompt(request: Request) -> str:
     from org_chaos.review.api import prompt_for_text
 
-    return prompt_for_text(_proposal(request), request.file, lens=request.fields["lens"])
+    return prompt_for_text(_text(request), request.file, lens=request.fields["lens"], part=_part(request))
 
 
 def project_prompt(request: Request) -> str | None:
@@ -48,16 +49,20 @@ def project_prompt(request: Request) -> str | None:
     return prompt_for_project(saved)
 
 
-def _proposal(request: Request) -> str:
-    """The `whole` text, the lines of a `region`, or the part at point. Empty lines keep it at its own line numbers."""
-    lines = (request.text(request.file) or "").split("\n")
+def _text(request: Request) -> str:
+    return request.text(request.file) or ""
+
+
+def _part(request: Request) -> tuple[int, int]:
+    """The first and the last line of the `whole` text, of a `region`, or of the section at point."""
+    lines = _text(request).split("\n")
     first, last = request.fields.get("region") or (1, len(lines))
     if not request.fields.get("whole") and not request.fields.get("region"):
         headings = _headings(request, lines)
         if above := [(line, level) for line, level in headings if line <= request.line]:
             first, depth = above[-1]
             last = next((line - 1 for line, level in headings if line > first and level <= depth), last)
-    return "\n" * (first - 1) + "\n".join(lines[first - 1 : last]).removesuffix("\n") + "\n"
+    return first, last
 
 
 def _headings(request: Request, lines: list[str]) -> list[tuple[int, int]]:
