@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import org_chaos
+from org_chaos.errors import NoteError
 from org_chaos.faults.registry import FAULTS
-from org_chaos.front.editor import completion, reviews, runs
+from org_chaos.front.editor import completion, fractures, reviews, runs
 from org_chaos.front.editor.edits import edits
 from org_chaos.front.editor.request import Request
 from org_chaos.lab.errors import Cancelled
@@ -111,6 +113,18 @@ def test_the_review_of_a_subtree_finds_tables_and_used_blocks_in_the_rest_of_the
     found = reviews.review(request)["text"]
     assert found.startswith("* Review: Mine") and found.count("💥") == 1 and "n < 1" not in found
     assert "PRIVATE" not in reviews.prompt(request)
+
+
+def test_a_kept_fracture_names_the_table_that_broke():
+    keys = {"model": "good", "state": {"n": 0}, "fault": "race", "always": "n < 2"}
+    tables = "#+name: good\n| actor | do |\n| a | n = 1 |\n#+name: bad\n| actor | do |\n| a | n += 1 |\n"
+    path = note({"TODO A": keys}, rest=block(keys | {"model": "bad"}) + tables).absolute()
+    org_chaos.actuate(path)
+    request = Request({"file": str(path), "line": path.read_text().split("\n").index("*** TODO A") + 1}, Settings())
+    assert '"bad"' in fractures.keep(request)["text"]
+    path.write_text(path.read_text().replace("n += 1", "n += 2"))
+    with pytest.raises(NoteError, match="several here could be it"):
+        fractures.keep(request)
 
 
 TEXTS = st.lists(st.sampled_from(["* TODO é\n", "* DONE é\n", ":END:\n", "\n", "x\r\n", "🙂", "\u2028"])).map("".join)

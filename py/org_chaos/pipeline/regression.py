@@ -1,12 +1,13 @@
 """A fracture of a report as an experiment of its note."""
 
 import tomllib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
 from org_chaos.plan import toml
+from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.project import Criterion
 from org_chaos.report.quoting import inline
 from org_chaos.report.results import Json
@@ -31,10 +32,33 @@ def regression(note: Document, criterion: Criterion, fracture: Json, replay: Blo
     if isinstance(fault := keys.get("fault"), dict):
         settings = {setting: value for setting, value in fault.items() if setting not in _PINS}
         keys["fault"] = settings if len(settings) > 1 else fracture["fault"]
-    models = [experiment.written for experiment in criterion.experiments if "model" in experiment.written]
+    models = [experiment for experiment in criterion.experiments if experiment.model]
     if "model" in keys and models:  # A replay has a copy of the rows, which no fix to the note's table would reach.
-        keys["model"] = next((own for own in models if own.get("state") == keys.get("state")), models[0])["model"]
+        keys["model"] = _source(keys, models, note, criterion)
     heading = note.heading_at(criterion.line)
     last = max(line for line in range(heading.line, heading.last_line + 1) if note.text.lines[line - 1].strip())
     lines = ["", f"Once broken: {inline(fracture['title'])}", f"#+NAME: {name}", "#+begin_src chaos", toml.dumps(keys)]
     return Regression(last + 1, "\n".join([*lines, "#+end_src", ""]))
+
+
+def _source(replay: Json, models: list[Experiment], note: Document, criterion: Criterion) -> Any:
+    """The `model` of the experiment that a replay came from, which may have been edited since."""
+    best = max(_likeness(replay, experiment) for experiment in models)
+    first, *others = (each.written["model"] for each in models if _likeness(replay, each) == best)
+    if not best[0] and any(other != first for other in others):
+        message = "the model of this fracture has changed, and several here could be it; actuate again"
+        raise NoteError(Problem(message, note.path, criterion.line))
+    return first
+
+
+def _likeness(replay: Json, experiment: Experiment) -> tuple[bool, ...]:
+    """Whether they share the rows, the first state, the invariant and the faults."""
+    model, fault = experiment.model, replay.get("fault")
+    assert model
+    faults = fault if isinstance(fault, list) else [fault]
+    return (
+        replay["model"] == [row.to_keys() for row in model.rows],
+        replay.get("state") == experiment.written.get("state"),
+        any(replay.get(rule.kind) == {rule.name: rule.test} for rule in model.rules),
+        all(kind in [own.kind for own in experiment.faults] for kind in faults),
+    )
