@@ -201,6 +201,52 @@ def test_a_review_is_added_to_a_plan_once_and_an_edited_one_is_kept():
     assert PLAN.read_text().count(PROCEED) == 2 and "Agreed." in PLAN.read_text()
 
 
+@pytest.mark.parametrize("finding", [MODELLED, MODELLED | {"known_from": str(RECORD)}], ids=["new", "known"])
+@pytest.mark.parametrize("into", [PLAN, Path("plan.org")], ids=str)
+def test_models_alone_do_not_close_what_a_language_model_found(into, finding):
+    write(PLAN, PROPOSAL + IN_MARKDOWN.replace('"race"', '"retry"').partition("\n")[2])
+    reviewed(MODELLED, save=True)
+    reviewed(finding, into=into)
+    for _ in range(2):
+        assert "earlier findings stay" in review_file(read_proposal(PLAN), Request(), into=into, save=True).text
+    assert "charged twice" in into.read_text() and into.read_text().count(PROCEED) == 1
+    status = "1 finding open at the last review; since then only the models were run, with 0 fractures"
+    assert f"**Status:** {status}\n" in RECORD.read_text()
+    reviewed(into=into, save=True)
+    assert "charged twice" not in into.read_text() and into.read_text().count(PROCEED) == 1
+    assert "**Status:** 0 findings open at the last review\n" in RECORD.read_text()
+
+
+VARIABLES = "# Local Variables:\n# fill-column: 70\n# End:\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.org", "* Plan\nText.\n", VARIABLES),
+        ("a.org", "* Plan\nText.\n", f"* COMMENT Settings\n:PROPERTIES:\n:A: b\n:END:\n\n{VARIABLES}\n"),
+        ("a.org", "* Plan\n** TODO Untested\n", VARIABLES),
+        ("a.org", f"* Plan\n#+begin_src sh\n{VARIABLES}#+end_src\n", ""),
+        ("a.md", "# Plan\nText.\n", "## Settings\n<!--\nLocal Variables:\nfill-column: 70\nEnd:\n-->\n"),
+        ("a.md", "# Plan\nText.\n", "<!-- Local Variables: -->\n<!-- fill-column: 70 -->\n<!-- End: -->"),
+        ("a.md", f"# Plan\n```sh\n{VARIABLES}```\n", ""),
+    ],
+    ids=range(7),
+)
+def test_a_review_goes_before_the_local_variables(name, before, after):
+    plan = write(name, before + after)
+    for lens in ("pressure", "stress", "pressure"):
+        reviewed(MODELLED, lens=lens, into=plan)
+    first, *_, last = re.split(r"\n?.*org-chaos review.*\n\n?", plan.read_text())
+    assert (first, last) == (before, after) and plan.read_text().count("end of org-chaos review") == 2
+
+
+def test_local_variables_amid_a_plan_are_not_pushed_out_of_reach():
+    plan = write("a.org", text := f"* Plan\n{VARIABLES}** TODO More\n")
+    result = reviewed(*(MODELLED | {"action": f"risk {n}"} for n in range(3)), into=plan)
+    assert "move them to the end" in str(result.problems[0]) and plan.read_text() == text
+
+
 def test_a_plan_that_cannot_be_written_is_left_alone_and_the_review_is_still_given():
     plan = Path("old.org")
     plan.write_bytes(original := "* Café\n".encode("latin-1"))

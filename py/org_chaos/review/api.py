@@ -100,8 +100,7 @@ def _write(proposal: Proposal, outcome: Outcome, into: Path | None, save: bool) 
         yield f"{'Updated' if existed else 'Wrote'} {short_path(root / name)}{reason}."
     if into:
         form = _form(into)
-        replaced = add_review(into, str(Page(outcome, form)), f"{proposal.slug} {outcome.lens}", form)
-        yield f"{'Replaced the earlier review in' if replaced else 'Added the review to'} {short_path(into)}."
+        yield add_review(into, str(Page(outcome, form)), f"{proposal.slug} {outcome.lens}", form, outcome.was_read)
 
 
 def _form(path: Path, name: str | None = None) -> Form:

@@ -11,6 +11,12 @@ from org_chaos.review.labels import Label
 from org_chaos.words import count
 
 _TOP_RISKS = 4
+_CITATION = re.compile(r"- .*(?:: “.*”|\(docs/.*\)\. .*)")
+
+
+def has_language_model_findings(lines: list[str]) -> bool:
+    """Only those quote the proposal or name a standing document, and that looks the same in every language."""
+    return any(map(_CITATION.match, lines))
 
 
 class Page:

@@ -18,7 +18,7 @@ from org_chaos.plan.blocks import BlockReader, is_chaos, is_model
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.validate import Catalogue
-from org_chaos.review.into import reviews_in
+from org_chaos.review.into import without_reviews
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([^\s`]*)[^`]*")
 _NAME = re.compile(r"\s*<!--\s*name:\s*(.*?)\s*-->\s*", re.IGNORECASE)
@@ -42,9 +42,7 @@ class Proposal:
     @classmethod
     def of(cls, text: str, path: Path, topic: str | None = None, part: tuple[int, int] | None = None) -> "Proposal":
         """`part` is the first and the last line, if not all of the text is proposed."""
-        path, lines = Path(os.path.abspath(path)), Text.of(text.removeprefix("\ufeff")).lines
-        for earlier in reviews_in(lines):  # A review that was added to the proposal is no part of it.
-            lines[earlier.start : earlier.stop] = [""] * (earlier.stop - earlier.start)
+        path, lines = Path(os.path.abspath(path)), without_reviews(Text.of(text.removeprefix("\ufeff")).lines)
         own = [""] * (part[0] - 1) + lines[part[0] - 1 : part[1]] if part else lines
         text = "\n".join(own)
         if "\0" in text or not text.strip():

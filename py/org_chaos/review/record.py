@@ -9,12 +9,13 @@ from org_chaos.org.text import Text
 from org_chaos.review.finding import Finding, Outcome
 from org_chaos.review.forms import Markdown
 from org_chaos.review.into import rewrite
-from org_chaos.review.page import Page
+from org_chaos.review.page import Page, has_language_model_findings
 from org_chaos.words import count
 
 _CRITICAL, _MAJOR = "Critical Failure Modes", "Major Vulnerabilities & Trade-offs"
 _MITIGATIONS = "Recommended Hardening Mitigations"
 _NONE = "None."
+_SINCE = "; since then only the models were run"
 _FORM = Markdown()
 
 
@@ -32,6 +33,8 @@ def save_record(root: Path, name: str, outcome: Outcome, scope: str) -> bool:
     def edit(text: Text) -> None:
         if not text.lines:
             text.splice(0, 0, [_FORM.heading(1, f"Stress test: {outcome.title}")])
+        if not outcome.was_read and has_language_model_findings(text.lines):
+            fields["Status"] = _status_after_models_alone(text, outcome)
         _set_fields(text, fields)
         for section in (_CRITICAL, _MAJOR, _MITIGATIONS):
             if _place_of(text, 2, section) is None:
@@ -50,24 +53,36 @@ def save_record(root: Path, name: str, outcome: Outcome, scope: str) -> bool:
     return existed
 
 
+def _status_after_models_alone(text: Text, outcome: Outcome) -> str:
+    """Nothing re-examined what a language model found, so what was said of that stands."""
+    index, label = _field(text, "Status") or (0, "")
+    earlier = text.lines[index].removeprefix(label).partition(_SINCE)[0].strip() if label else ""
+    found = count(len(outcome.findings), "fracture") + " and one inconclusive" * bool(outcome.doubts)
+    return f"{earlier or 'Open'}{_SINCE}, with {found}"
+
+
 def _entry(page: Page, finding: Finding) -> str:
     grounds = _FORM.items([finding.severity.capitalize(), *page.grounds(finding)])
     parts = [_FORM.heading(3, finding.title), grounds, _FORM.text(finding.how), _FORM.numbered(finding.steps)]
     return "\n\n".join(parts + [_FORM.model(finding.model)] * bool(finding.model))
 
 
+def _field(text: Text, name: str) -> tuple[int, str] | None:
+    """The index of its line, and its label as it is written there."""
+    matches = (re.match(rf"\W*{name}\W*?:[*_]*", line, re.IGNORECASE) for line in text.lines[: _section_end(text, 0)])
+    return next(((index, found[0]) for index, found in enumerate(matches) if found), None)
+
+
 def _set_fields(text: Text, fields: dict[str, str]) -> None:
     after = int(text.lines[0].startswith("# "))
     for name, value in fields.items():
-        head = text.lines[: _section_end(text, 0)]
-        matches = (re.match(rf"\W*{name}\W*?:[*_]*", line, re.IGNORECASE) for line in head)
-        index, found = next(((index, found) for index, found in enumerate(matches) if found), (after, None))
-        if not found:
+        index, label = _field(text, name) or (after, "")
+        if not label:
             lines = [""] * (name == "Created") + [f"- **{name}:** {_FORM.text(value)}"]
             text.splice(index, index, lines)
             index += len(lines) - 1
         elif name in ("Last Updated", "Status"):
-            text.lines[index] = f"{found[0]} {value}"
+            text.lines[index] = f"{label} {value}"
         after = index + 1
 
 
