@@ -50,6 +50,7 @@ $(BIN)/pip:
 	$(BIN)/python -m compileall -q py
 	@touch $@
 
+# Compiling the tools would take longer than using them. A benchmark's peers are compiled, as is fair.
 .venv/.installed-%: .venv/.installed
-	$(BIN)/pip install -q -e '.[$*]'
+	$(BIN)/pip install -q $(if $(filter bench,$*),,--no-compile) -e '.[$*]'
 	@touch $@

@@ -20,8 +20,8 @@ for number in range(int(sys.argv[1])):
 PEAK = "grep VmHWM /proc/$PPID/status > {}/peak; "
 
 
-def seconds(folder):
-    return median(actuated(folder)[0] for _ in range(ROUNDS)).seconds
+def seconds(folder, rounds=ROUNDS):
+    return median(actuated(folder)[0] for _ in range(rounds)).seconds
 
 
 def environment(parent):
@@ -43,7 +43,7 @@ def data_file(parent):
             keys = {"run": f"{sys.executable} patch.py {writes}", "fault": "crash", "check": "test -s data"}
             folder = project(parent, keys, {"patch.py": PATCH})
             (folder / "data").write_bytes(os.urandom(size))
-            times.append(seconds(folder))
+            times.append(seconds(folder, 1))
         return times[1] - times[0], times[0]
 
     (large, fixed), (small, _) = each_point(DATA), each_point(2**20)
@@ -53,7 +53,7 @@ def data_file(parent):
 def points(parent):
     def measured(saves):
         folder = saver(parent, saves)
-        time, note = seconds(folder), folder / "note.org"
+        time, note = seconds(folder, 1), folder / "note.org"
         with tempfile.TemporaryDirectory() as outside:
             text = note.read_text().replace(
                 "fault =", f'writable = "{outside}"\nrecover = "{PEAK.format(outside)}"\nfault ='

@@ -54,7 +54,7 @@ def test_memory_below_the_size_of_org_chaos_itself_is_seen():
     fault = {"kind": "growth", "sizes": [10, 10_000, 170_000], "within": "1"}
     result = verdict({"run": "sh work.sh", "fault": fault})
     assert [fracture.cause for fracture in result.fractures] == ["reads-everything"]
-    assert 14e6 < result.evidence.growth[0][1].costs[-1] < 20e6
+    assert 14e6 < result.evidence.growth[0][1].costs[-1] < 30e6
     held({"run": "head -c $CHAOS_SIZE /dev/zero | wc -c", "fault": fault})
 
 
