@@ -20,13 +20,10 @@ from org_chaos.lab.family import COMMANDS, family_of, marking
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.process import Process
 from org_chaos.lab.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule
+from org_chaos.lab.spawn import ALL_SIGNALS, spawn_shell
 
 if TYPE_CHECKING:
     from org_chaos.lab.guard import Guard
-
-SHELL = "/bin/sh"
-
-_ALL_SIGNALS = tuple(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
 
 
 class GuardInTheWay(Exception):
@@ -66,14 +63,9 @@ class Supervisor(Loop):
             self.attend(pipe, partial(process.collect, pipe))
             self._owned[pipe] = process
             ends.append(end)
-        # Nobody answers the tap until the shell has started, so the child must make no tapped call before that.
-        actions = [(os.POSIX_SPAWN_DUP2, source, number) for number, source in enumerate([self._nothing, *ends])]
 
         def start() -> None:
-            arguments = ["sh", "-c", command]
-            process.id = os.posix_spawn(
-                SHELL, arguments, env, file_actions=actions, setsid=True, setsigdef=_ALL_SIGNALS, setsigmask=()
-            )
+            process.id = spawn_shell(command, env, [self._nothing, *ends])
 
         try:
             os.chdir(self._folder)
@@ -225,7 +217,7 @@ def _on_a_filtered_thread(source: Filter, action: Callable[[], None]) -> Listene
 
     thread = threading.Thread(target=body)
     # Nobody answers the thread's own calls, so neither a signal handler nor a finalizer may run on it.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ALL_SIGNALS)
     gc.disable()
     try:
         thread.start()
