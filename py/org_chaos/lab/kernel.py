@@ -9,7 +9,7 @@ IS_LINUX = sys.platform == "linux"
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
-_SYS_PIDFD_GETFD = 438  # Calls added since Linux 5.1 have one number on every architecture.
+_SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # Calls added since Linux 5.1 have one number on every architecture.
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -35,7 +35,7 @@ def drop_privileges() -> None:
 
 def borrow_descriptor(process: int, descriptor: int) -> int:
     """A duplicate of another process's descriptor, which shares its position."""
-    handle = os.pidfd_open(process)
+    handle = libc("syscall", _SYS_PIDFD_OPEN, process, 0)
     try:
         return libc("syscall", _SYS_PIDFD_GETFD, handle, descriptor, 0)
     finally:

@@ -65,10 +65,11 @@ def _compiled(rules: tuple[Rule, ...], stops_foreign_programs: bool) -> bytes:
         if number_of(call) >= 0:
             tests = [seccomp.Arg(argument, seccomp.MASKED_EQ, mask, value)] if mask else []
             builder.add_rule(seccomp.NOTIFY, number_of(call), *tests)
-    with open(os.memfd_create("filter"), "w+b") as file:
-        builder.export_bpf(file)
-        file.seek(0)
-        return file.read()
+    source, sink = os.pipe()  # A filter of ours is far smaller than a pipe.
+    with open(source, "rb") as code:
+        with open(sink, "wb") as file:
+            builder.export_bpf(file)
+        return code.read()
 
 
 class Filter:
