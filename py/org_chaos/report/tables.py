@@ -28,7 +28,7 @@ def growth_table(curves: list[Json]) -> str:
 
 
 def _table(head: list[str], rows: list[list[str]]) -> str:
-    cells = [[line_start(cell).replace("|", "¦") for cell in row] for row in (head, *rows)]
+    cells = [[cell and line_start(cell).replace("|", "¦") for cell in row] for row in (head, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     first, *rest = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
     return "\n".join([first, "|" + "+".join("-" * (width + 2) for width in widths) + "|", *rest])
