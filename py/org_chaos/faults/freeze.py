@@ -26,7 +26,7 @@ class _Freezing(Strike):
             link.client.send(data)
 
     def begin(self, link: Link) -> None:
-        self._service.send(signal.SIGSTOP)
+        self._service.freeze()
         self.exchange.fate = f"finds {self._service.name} frozen"
         if self._seconds:
             self.exchange.fate += f" for {duration(self._seconds)}"

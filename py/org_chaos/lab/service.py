@@ -16,6 +16,7 @@ from org_chaos.lab.seccomp import Rule, Stop
 _PROBES = 512  # Added to a service's family, it gives that of its `ready` command.
 _PAUSES = (0.002, 0.05)  # Between two looks at the port, and between two runs of `ready`.
 _PORT_TAKEN = re.compile(rb"already in use|EADDRINUSE|AddrInUse|\bbind", re.IGNORECASE)
+_STOP_PATIENCE = 2.0
 _SYNCS = ("fsync", "fdatasync", "sync", "syncfs")
 
 
@@ -99,6 +100,15 @@ class Service:
 
     def send(self, number: int) -> None:
         tree.signal_all(self._members(), number)
+
+    def freeze(self) -> None:
+        """Return once it stands still. The signal goes to one thread, and until that has run, the others go on."""
+        deadline = time.monotonic() + _STOP_PATIENCE
+        while time.monotonic() < deadline:
+            tree.signal_all(members := self._members(), signal.SIGSTOP)
+            if all(tree.run_state(thread) in "TtZX" for process in members for thread in tree.threads(process)):
+                return
+            time.sleep(_PAUSES[0])
 
     def is_resting(self) -> bool:
         return tree.rest_mark(self._members()) is not None
