@@ -43,7 +43,7 @@ def data_file(parent):
             keys = {"run": f"{sys.executable} patch.py {writes}", "fault": "crash", "check": "test -s data"}
             folder = project(parent, keys, {"patch.py": PATCH})
             (folder / "data").write_bytes(os.urandom(size))
-            times.append(seconds(folder, 1))
+            times.append(seconds(folder))
         return times[1] - times[0], times[0]
 
     (large, fixed), (small, _) = each_point(DATA), each_point(2**20)
