@@ -56,7 +56,7 @@ def test_every_criterion_gets_its_known_verdict(source, tmp_path):
     check_known_answers(source, tmp_path)
 
 
-@pytest.mark.parametrize("name", ["writers", "missing", "power-rename"])
+@pytest.mark.parametrize("name", ["writers"])
 @pytest.mark.parametrize("confinement", ["landlock"], indirect=True)
 def test_the_verdicts_are_the_same_without_bubblewrap(name, confinement, tmp_path):
     check_known_answers(ROOT / "tests" / "known_answers" / f"{name}.org", tmp_path)

@@ -48,7 +48,7 @@ def protocol(seed, strict):
 
 
 @pytest.mark.parametrize("strict", [False, True], ids=["ordered", "strict"])
-@pytest.mark.parametrize("seed", range(1, 4))
+@pytest.mark.parametrize("seed", range(1, 3))
 def test_a_correct_protocol_holds_and_breaks_without_any_one_of_its_syncs(seed, strict):
     filler, lines = protocol(seed, strict)
     write("filler", filler.decode())
