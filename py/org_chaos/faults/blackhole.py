@@ -1,8 +1,7 @@
 """`blackhole`: a connection goes silent, and nobody is told."""
 
-from typing import Any
-
-from org_chaos.faults.exchanges import ExchangeFault, Strike
+from org_chaos.faults.exchanges import ExchangeFault
+from org_chaos.faults.strike import Strike
 from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.proxy.link import Link
 
@@ -29,6 +28,4 @@ class _Swallowing(Strike):
 class Blackhole(ExchangeFault):
     kind = "blackhole"
     summary = "At each exchange, the client's connection goes silent, and stays open. New ones work."
-
-    def strike(self, usual: Exchange, way: Any) -> Strike:
-        return _Swallowing(self.stage.bench.supervisor, usual)
+    strike = _Swallowing

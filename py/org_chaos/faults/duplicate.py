@@ -3,7 +3,9 @@
 import time
 from typing import Any
 
-from org_chaos.faults.exchanges import ExchangeFault, ReplyStrike, Strike
+from org_chaos.faults.exchanges import ExchangeFault
+from org_chaos.faults.fault import Fault
+from org_chaos.faults.strike import ReplyStrike
 from org_chaos.lab.loop import Loop
 from org_chaos.lab.proxy.conversation import Conversation
 from org_chaos.lab.proxy.end import End
@@ -89,8 +91,8 @@ class _Echo:
 
 
 class _Doubling(ReplyStrike):
-    def __init__(self, loop: Loop, usual: Exchange) -> None:
-        super().__init__(loop, usual)
+    def __init__(self, fault: Fault, usual: Exchange, way: Any) -> None:
+        super().__init__(fault, usual, way)
         self._request = bytearray()
         self._asked_at = 0.0
         self._echo: _Echo | None = None
@@ -138,10 +140,8 @@ class _Doubling(ReplyStrike):
 class Duplicate(ExchangeFault):
     kind = "duplicate"
     summary = "At each exchange, the request arrives twice. The client gets the first reply, once both are answered."
+    strike = _Doubling
     lack = "no request goes to"
 
     def ways(self, usual: Exchange) -> list[None]:
         return [None] * bool(usual.request)
-
-    def strike(self, usual: Exchange, way: Any) -> Strike:
-        return _Doubling(self.stage.bench.supervisor, usual)

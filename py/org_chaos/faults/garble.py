@@ -1,9 +1,7 @@
 """`garble`: a reply is nonsense."""
 
-from typing import Any
-
-from org_chaos.faults.exchanges import ExchangeFault, ReplyStrike, Strike
-from org_chaos.lab.loop import Loop
+from org_chaos.faults.exchanges import ExchangeFault
+from org_chaos.faults.strike import ReplyStrike
 from org_chaos.lab.proxy import http
 from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.proxy.link import Link
@@ -13,13 +11,9 @@ _NONSENSE = bytes(byte if byte in b"\r\n" else b"~?^&".replace(bytes([byte]), b"
 
 
 class _Garbling(ReplyStrike):
-    def __init__(self, loop: Loop, usual: Exchange, part: str) -> None:
-        super().__init__(loop, usual)
-        self._part = part
-
     def spoil(self, link: Link, reply: bytes) -> None:
         head, body = http.split(reply)
-        if self._part == "body" and self.exchange.is_http:
+        if self.way == "body" and self.exchange.is_http:
             self.exchange.fate = "arrives; the body of its reply is garbled"
             link.hang_up(http.with_body(head, body.translate(_NONSENSE)))
         else:
@@ -30,10 +24,8 @@ class _Garbling(ReplyStrike):
 class Garble(ExchangeFault):
     kind = "garble"
     summary = "At each exchange, the reply is nonsense, and the connection closes. For HTTP, also only the body."
+    strike = _Garbling
     lack = "no reply comes from"
 
     def ways(self, usual: Exchange) -> list[str]:
         return ["body"] * usual.has_body + ["whole"] * bool(usual.reply)
-
-    def strike(self, usual: Exchange, way: Any) -> Strike:
-        return _Garbling(self.stage.bench.supervisor, usual, way)

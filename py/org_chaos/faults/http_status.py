@@ -1,10 +1,9 @@
 """`http-status`: something in front of the service answers with an error."""
 
 from http import HTTPStatus
-from typing import Any
 
-from org_chaos.faults.exchanges import EXCHANGE_KEYS, ExchangeFault, Strike
-from org_chaos.lab.loop import Loop
+from org_chaos.faults.exchanges import EXCHANGE_KEYS, ExchangeFault
+from org_chaos.faults.strike import Strike
 from org_chaos.lab.proxy import http
 from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.proxy.link import Link
@@ -12,10 +11,6 @@ from org_chaos.plan.keys import Key, several, whole_number
 
 
 class _Refusing(Strike):
-    def __init__(self, loop: Loop, usual: Exchange, status: int) -> None:
-        super().__init__(loop, usual)
-        self._status = f"{status} {next((known.phrase for known in HTTPStatus if known == status), 'Error')}"
-
     def on_request(self, link: Link, exchange: Exchange, data: bytes) -> None:
         self.meets(link, exchange)
         if link is self.link:
@@ -33,8 +28,10 @@ class _Refusing(Strike):
         exchange, waiting = self.exchange, link.conversation.unanswered
         is_due = exchange.request_ended or b"100-continue" in exchange.request.lower()
         if is_due and not exchange.fate and waiting and waiting[0][0] is exchange:
-            exchange.fate = f"never arrives, and is answered with {self._status}"
-            reply = http.with_body(f"HTTP/1.1 {self._status}\nContent-Type: text/plain".encode(), self._status.encode())
+            phrase = next((known.phrase for known in HTTPStatus if known == self.way), "Error")
+            status = f"{self.way} {phrase}"
+            exchange.fate = f"never arrives, and is answered with {status}"
+            reply = http.with_body(f"HTTP/1.1 {status}\nContent-Type: text/plain".encode(), status.encode())
             link.hang_up(http.split(reply)[0] if exchange.request.startswith(b"HEAD ") else reply)
 
 
@@ -42,10 +39,8 @@ class HttpStatus(ExchangeFault):
     kind = "http-status"
     summary = "At each HTTP exchange, the request does not arrive, and is answered with an error."
     keys = (*EXCHANGE_KEYS, Key("status", several(whole_number(300, 599)), "The statuses to try.", (500, 503, 429)))
+    strike = _Refusing
     lack = "no plain HTTP/1 request goes to"
 
     def ways(self, usual: Exchange) -> tuple[int, ...]:
         return self.settings["status"] if usual.is_http else ()
-
-    def strike(self, usual: Exchange, way: Any) -> Strike:
-        return _Refusing(self.stage.bench.supervisor, usual, way)

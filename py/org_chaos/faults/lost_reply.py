@@ -1,8 +1,7 @@
 """`lost-reply`: the work is done, and the client never hears of it."""
 
-from typing import Any
-
-from org_chaos.faults.exchanges import ExchangeFault, ReplyStrike, Strike
+from org_chaos.faults.exchanges import ExchangeFault
+from org_chaos.faults.strike import ReplyStrike
 from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.proxy.link import Link
 
@@ -16,10 +15,8 @@ class _Losing(ReplyStrike):
 class LostReply(ExchangeFault):
     kind = "lost-reply"
     summary = "At each exchange, the request arrives and is answered, but the connection closes without the reply."
+    strike = _Losing
     lack = "no request is answered by"
 
     def ways(self, usual: Exchange) -> list[None]:
         return [None] * bool(usual.request and usual.reply)
-
-    def strike(self, usual: Exchange, way: Any) -> Strike:
-        return _Losing(self.stage.bench.supervisor, usual)

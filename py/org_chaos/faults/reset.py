@@ -1,9 +1,7 @@
 """`reset`: a connection is torn down."""
 
-from typing import Any
-
-from org_chaos.faults.exchanges import ExchangeFault, Strike
-from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.faults.exchanges import ExchangeFault
+from org_chaos.faults.strike import Strike
 from org_chaos.lab.proxy.link import Link
 
 
@@ -16,6 +14,4 @@ class _Resetting(Strike):
 class Reset(ExchangeFault):
     kind = "reset"
     summary = "At each exchange, the connection is reset before the request arrives."
-
-    def strike(self, usual: Exchange, way: Any) -> Strike:
-        return _Resetting(self.stage.bench.supervisor, usual)
+    strike = _Resetting
