@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from org_chaos.faults.fault import Case, Fault, Sweep, Trial
+from org_chaos.faults.fault import Case, Sweep, TracedFault, Trial
 from org_chaos.faults.services import MAX_EXCHANGES
 from org_chaos.faults.strike import Strike
 from org_chaos.lab.attack import Watching
@@ -31,15 +31,9 @@ class Aim(NamedTuple):
     at: int = 0
 
 
-class ServiceFault(Fault):
-    """`run` is tapped where it can be, so that a trace shows what it then does to its files."""
-
+class ServiceFault(TracedFault):
     keys: ClassVar[tuple[Key, ...]] = (TARGET,)
     needs_service = True
-    control_kind = "recorded if possible"
-
-    def undisturbed(self) -> Run:
-        return self.recorded_if_possible()
 
     def targets(self) -> list[str]:
         if not self.stage.services:

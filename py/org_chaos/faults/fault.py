@@ -93,16 +93,6 @@ class Fault:
         self.stage.reset()
         return self.stage.run()
 
-    def recorded_if_possible(self) -> Run:
-        """A control for faults to which the tap adds only a fuller trace."""
-        from org_chaos.lab.attack import Recording
-
-        self.stage.reset()
-        try:
-            return self.stage.run(Recording())
-        except Unsupported:
-            return Fault.undisturbed(self)
-
     def sweep(self, control: Run) -> Sweep:
         """Raises `NoPoint` if there is no point to fire at."""
         raise NotImplementedError
@@ -122,3 +112,18 @@ class Fault:
     def pin(self, case: Case) -> dict[str, Any]:
         """The settings that repeat this case."""
         return {"at": case.point}
+
+
+class TracedFault(Fault):
+    """It works without the tap, which only adds to a trace what `run` does to its files."""
+
+    control_kind = "recorded if possible"
+
+    def undisturbed(self) -> Run:
+        from org_chaos.lab.attack import Recording
+
+        self.stage.reset()
+        try:
+            return self.stage.run(Recording())
+        except Unsupported:
+            return super().undisturbed()

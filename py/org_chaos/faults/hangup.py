@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from org_chaos.faults.fault import Case, Fault, Sweep, Trial
+from org_chaos.faults.fault import Case, Sweep, TracedFault, Trial
 from org_chaos.lab.attack import Attack
 from org_chaos.lab.execute import Execution
 from org_chaos.lab.record import Run
@@ -43,17 +43,13 @@ class _Leaving(Attack):
             execution.terminal.type(self._key)
 
 
-class Hangup(Fault):
+class Hangup(TracedFault):
     kind = "hangup"
     summary = "Ctrl-C, Ctrl-D or a closed terminal in place of each answer of `dialogue`."
-    control_kind = "recorded if possible"
 
     @classmethod
     def objection(cls, settings: dict[str, Any], keys: dict[str, Any]) -> str | None:
         return None if keys.get("dialogue") else 'hangup needs prompts to leave at; add dialogue = [["Name: ", "Ada"]]'
-
-    def undisturbed(self) -> Run:
-        return self.recorded_if_possible()
 
     def sweep(self, control: Run) -> Sweep:
         prompts = len(self.stage.experiment.dialogue)

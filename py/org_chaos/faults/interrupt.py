@@ -19,7 +19,6 @@ from org_chaos.words import clip
 _NAMES = one_of("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "PIPE", "ALRM")
 _SIGNAL = Shape(_NAMES.wanted, lambda name: _NAMES.convert(str(name).upper().removeprefix("SIG")))
 _DEATH_PATIENCE = 2.0
-SHUTDOWN_PATIENCE = 5.0  # Then a service is killed, as an init system would.
 
 
 class _Signalling(Attack):
@@ -67,7 +66,7 @@ class Interrupt(FileFault):
         self.stage.reset()
         run = self.stage.run(attack)
         if self.stage.target and attack.struck:
-            self.stage.services[self.stage.target].await_death(SHUTDOWN_PATIENCE)
+            self.stage.services[self.stage.target].await_death()
         when = f"before {self.victim} can" if attack.prevented else f"as {self.victim} goes to"
         action = f"{name} {when} {attack.struck}"
         step = case.step + (not attack.prevented)

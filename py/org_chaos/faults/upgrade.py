@@ -9,7 +9,6 @@ from typing import Any
 
 from org_chaos.errors import NoteError
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.faults.interrupt import SHUTDOWN_PATIENCE
 from org_chaos.faults.stage import Unprepared
 from org_chaos.lab.content import Store
 from org_chaos.lab.errors import NoEvidence, NoPoint
@@ -63,7 +62,7 @@ class Upgrade(Fault):
             raise NoEvidence(f"in {revision}, {error}") from None
         for service in reversed(earlier.services.values()):
             service.send(signal.SIGTERM)
-            service.await_death(SHUTDOWN_PATIENCE)
+            service.await_death()
         data = {p: e for p, e in disk.settle().items() if not same(e, disk.entry(p, code)) and not is_noise(p)}
         data = {path: entry for path, entry in data.items() if not _is_code(disk.store, path, entry)}
         if not any(entry and entry.kind == "file" for entry in data.values()):

@@ -14,9 +14,9 @@ from org_chaos.lab.proxy.proxy import Proxy
 from org_chaos.lab.seccomp import Rule, Stop
 
 _PROBES = 512  # Added to a service's family, it gives that of its `ready` command.
-_PAUSES = (0.002, 0.05)  # Between two looks at the port, and between two runs of `ready`.
+_SHORT_PAUSE, _LONG_PAUSE = 0.002, 0.05  # Between two looks at a port or a process, and two runs of `ready`.
 _PORT_TAKEN = re.compile(rb"already in use|EADDRINUSE|AddrInUse|\bbind", re.IGNORECASE)
-_STOP_PATIENCE = 2.0
+_FREEZE_PATIENCE, _SHUTDOWN_PATIENCE = 2.0, 5.0
 _SYNCS = ("fsync", "fdatasync", "sync", "syncfs")
 
 
@@ -92,10 +92,11 @@ class Service:
         self._rig.supervisor.end(self._family)
         self.process.status = self.process.status or 128 + signal.SIGKILL
 
-    def await_death(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
+    def await_death(self) -> None:
+        """After a signal. One that takes too long is killed, as by an init system."""
+        deadline = time.monotonic() + _SHUTDOWN_PATIENCE
         while self.is_alive and time.monotonic() < deadline:
-            self._rig.supervisor.wait(_PAUSES[1])
+            self._rig.supervisor.wait(_LONG_PAUSE)
         self.kill()
 
     def send(self, number: int) -> None:
@@ -103,12 +104,12 @@ class Service:
 
     def freeze(self) -> None:
         """Return once it stands still. The signal goes to one thread, and until that has run, the others go on."""
-        deadline = time.monotonic() + _STOP_PATIENCE
+        deadline = time.monotonic() + _FREEZE_PATIENCE
         while time.monotonic() < deadline:
             tree.signal_all(members := self._members(), signal.SIGSTOP)
             if all(tree.run_state(thread) in "TtZX" for process in members for thread in tree.threads(process)):
                 return
-            time.sleep(_PAUSES[0])
+            time.sleep(_SHORT_PAUSE)
 
     def is_resting(self) -> bool:
         return tree.rest_mark(self._members()) is not None
@@ -148,13 +149,13 @@ class Service:
                 env = self._env | {self.variable: str(self.ports.service)}
                 probe = supervisor.spawn(self._ready, env, (), self._family + _PROBES)
                 while probe.status is None and self.is_alive:
-                    yield _PAUSES[0]
+                    yield _SHORT_PAUSE
                 supervisor.end(probe.family)
                 self._probe_output = bytes(probe.stdout + probe.stderr)
             if (probe.status == 0 if self._ready else accepts(self.ports.service)) and self.is_alive:
                 self.proxy.open()
                 return
-            yield _PAUSES[bool(self._ready)]
+            yield _LONG_PAUSE if self._ready else _SHORT_PAUSE
 
     def _finish_boot(self, limit: float) -> Trouble | None:
         boot, self._boot = self._boot, None
