@@ -1,11 +1,11 @@
 """From one interleaving to those that are worth trying next. Orders that cannot end differently are skipped."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 
 from org_chaos.faults.fault import Leads
-from org_chaos.lab.calls import LOCKS, ON_NAMES, Call
-from org_chaos.lab.race_calls import conflict
+from org_chaos.lab.calls import CHANGES, LOCKS, ON_NAMES, Call
 from org_chaos.lab.record import Step
 from org_chaos.lab.scheduler import Order, Turn
 
@@ -34,16 +34,18 @@ def _is_switch(turn: Turn, mover: int) -> bool:
 
 
 def _plain(call: Call) -> Call:
-    return call if call.operation in LOCKS else Call(*call[:3], twin=call.twin)
+    """Without what has no bearing on a conflict."""
+    return call if call.operation in LOCKS else Call(call.operation, call.path, call.to, twin=call.twin)
 
 
 def _likeness(steps: list[Step]) -> bytes:
     """Equal for interleavings in which each copy takes the same steps, and conflicting ones come in the same order."""
     latest: dict[int, dict[Call, int]] = {}  # For each copy, which of its steps last made each call.
     stories: dict[int, list[object]] = {}
-    for call, _, _, copy, *_ in steps:
+    for step in steps:
+        call, copy = step.call, step.copy
         others = sorted((who, calls) for who, calls in latest.items() if who != copy)
-        after = [(who, max((at for c, at in calls.items() if conflict(call, c)), default=0)) for who, calls in others]
+        after = [(who, max((at for c, at in calls.items() if _conflict(call, c)), default=0)) for who, calls in others]
         stories.setdefault(copy, []).append((call._replace(twin=0), [cause for cause in after if cause[1]]))
         latest.setdefault(copy, {})[_plain(call)] = len(stories[copy])
     return hashlib.sha256(ascii(sorted(stories.items())).encode()).digest()
@@ -57,7 +59,7 @@ def _contested(steps: list[Step]) -> set[int]:
         for calls in (calls for copy, calls in coming.items() if copy != step.copy):
             # A copy that is let in gets no further than its first wait for a lock that this one holds.
             stuck = min((calls[lock] for lock in held[index] if lock in calls), default=len(steps))
-            if any(at < stuck and conflict(step.call, call) for call, at in calls.items()):
+            if any(at < stuck and _conflict(step.call, call) for call, at in calls.items()):
                 contested.add(index)
         coming.setdefault(step.copy, {})[_plain(step.call)] = index
     return contested
@@ -67,12 +69,41 @@ def _held_locks(steps: list[Step]) -> list[frozenset[Call]]:
     """Before each step, the exclusive locks that its copy is sure to hold."""
     held: dict[int, frozenset[Call]] = {}
     before = []
-    for call, _, _, copy, result, _ in steps:
+    for step in steps:
+        call, copy = step.call, step.copy
         before.append(locks := held.get(copy, frozenset()))
-        if call.operation == "lock" and call.waits and not result:
+        if call.operation == "lock" and call.waits and not step.result:
             held[copy] = locks | {call}
         elif call.operation in ("unlock", "share"):
             held[copy] = frozenset(lock for lock in locks if lock.path != call.path)
         elif call.operation in ON_NAMES:  # The name may lead to another file now, with a lock of its own.
             held = {who: frozenset(lock for lock in own if lock.path not in call.paths) for who, own in held.items()}
     return before
+
+
+def _conflict(one: Call, other: Call) -> bool:
+    """Whether the order of two calls can matter."""
+    operations = {one.operation, other.operation}
+    if not operations & LOCKS:
+        return _disturbs(one, other) or _disturbs(other, one)
+    compatible = operations in ({"share"}, {"probe"}, {"unlock"})
+    return operations <= LOCKS and one.path == other.path and not compatible and _overlap(one, other)
+
+
+def _overlap(one: Call, other: Call) -> bool:
+    """A size of 0 reaches to the end of the file."""
+    return not any(a.size and (a.offset or 0) + a.size <= (b.offset or 0) for a, b in ((one, other), (other, one)))
+
+
+def _disturbs(change: Call, other: Call) -> bool:
+    if change.operation not in CHANGES:
+        return False
+    if change.operation not in ON_NAMES:
+        is_same_file = change.path in other.paths or (change.twin != 0 and change.twin == other.twin)
+        return is_same_file and other.operation != "open"
+    return any(
+        f"{theirs}/".startswith(f"{ours}/")
+        or (other.operation in ("list", "rmdir") and theirs == os.path.dirname(ours))
+        for ours in change.paths
+        for theirs in other.paths
+    )

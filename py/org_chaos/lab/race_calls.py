@@ -4,7 +4,7 @@ import fcntl
 import os
 import struct
 
-from org_chaos.lab.calls import CHANGES, LOCKS, ON_NAMES, Call, Operation
+from org_chaos.lab.calls import Call, Operation
 from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder, Place
 from org_chaos.lab.kernel import read_proc
 from org_chaos.lab.seccomp import Rule, Stop
@@ -107,30 +107,3 @@ def would_wait(stop: Stop, call: Call) -> bool:
         return False
     finally:
         os.close(descriptor)
-
-
-def conflict(one: Call, other: Call) -> bool:
-    """Whether the order of two calls can matter."""
-    operations = {one.operation, other.operation}
-    if not operations & LOCKS:
-        return _disturbs(one, other) or _disturbs(other, one)
-    compatible = operations in ({"share"}, {"probe"}, {"unlock"})
-    return operations <= LOCKS and one.path == other.path and not compatible and _overlap(one, other)
-
-
-def _overlap(one: Call, other: Call) -> bool:
-    """A size of 0 reaches to the end of the file."""
-    return not any(a.size and (a.offset or 0) + a.size <= (b.offset or 0) for a, b in ((one, other), (other, one)))
-
-
-def _disturbs(change: Call, other: Call) -> bool:
-    if change.operation not in CHANGES:
-        return False
-    if change.operation not in ON_NAMES:
-        return (change.path in other.paths or change.twin == (other.twin or None)) and other.operation != "open"
-    return any(
-        f"{theirs}/".startswith(f"{ours}/")
-        or (other.operation in ("list", "rmdir") and theirs == os.path.dirname(ours))
-        for ours in change.paths
-        for theirs in other.paths
-    )
