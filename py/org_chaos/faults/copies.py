@@ -10,6 +10,8 @@ WITH = Key("with", COMMAND, "Another command, which the last copy runs in place 
 
 
 class CopiesFault(Fault):
+    may_heal = False
+
     @property
     def control_kind(self) -> str:  # type: ignore[override]
         return f"in turn: {self.settings['copies']} {self.settings['with']}"

@@ -19,7 +19,8 @@ class Drift(Fault):
     kind = "drift"
     summary = "`run` regenerates files and must change none; or, after it, some commands must all print the same."
     keys = (Key("same", several(COMMAND), "Two or more commands. With them, `run` may change files.", ()),)
-    brings_invariant = True
+    brings_invariant = regenerates = True
+    may_heal = False
 
     @classmethod
     def objection(cls, settings: dict[str, Any], keys: dict[str, Any]) -> str | None:

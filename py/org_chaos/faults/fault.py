@@ -75,6 +75,10 @@ class Fault:
     is_its_own_control: ClassVar[bool] = False
     brings_invariant: ClassVar[bool] = False
     needs_service: ClassVar[bool] = False
+    may_heal: ClassVar[bool] = True  # It is a mishap, so it is worth asking whether a further `run` undoes its harm.
+    runs_again: ClassVar[bool] = False  # A trial includes a second `run`, on what the first one left.
+    regenerates: ClassVar[bool] = False  # What `run` writes is held against what was there, not against the control.
+    shrinking_changes_cause: ClassVar[bool] = False  # A `simpler` case can show the same flaw under another cause.
 
     def __init__(self, stage: Stage, spec: FaultSpec) -> None:
         self.stage, self.settings = stage, spec.settings

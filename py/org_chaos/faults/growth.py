@@ -35,6 +35,7 @@ class Growth(Fault):
         Key("within", _ORDER, "The fastest growth that is allowed.", "n log n"),
     )
     brings_invariant = True
+    may_heal = False
 
     @classmethod
     def objection(cls, settings: dict[str, Any], keys: dict[str, Any]) -> str | None:

@@ -1,5 +1,6 @@
 """`hangup`: the person at the terminal walks away."""
 
+import signal
 import time
 from typing import Any
 
@@ -9,7 +10,7 @@ from org_chaos.lab.execute import Execution
 from org_chaos.lab.record import Run
 
 _KEYS = {"Ctrl-C": "\x03", "Ctrl-D": "\x04", "a closed terminal": ""}
-_DIED_OF = {"Ctrl-C": 130, "a closed terminal": 129}
+_DIED_OF = {"Ctrl-C": 128 + signal.SIGINT, "a closed terminal": 128 + signal.SIGHUP}
 _PRESSES, _PAUSE = 20, 0.05
 
 
@@ -61,5 +62,12 @@ class Hangup(TracedFault):
         run = self.stage.run(attack)
         action = f'{case.variant} at the prompt "{self.stage.experiment.dialogue[case.point - 1][0].strip()}"'
         cut_short = run.signalled or run.status == _DIED_OF.get(case.variant)
-        marks = {attack.step or 0: action}
-        return Trial(run, action, attack.step is not None, marks=marks, cut_short=cut_short, step=attack.step)
+        return Trial(
+            run,
+            action,
+            fired=attack.step is not None,
+            marks={attack.step or 0: action},
+            cut_short=cut_short,
+            step=attack.step,
+            detail=case.variant != "Ctrl-C",  # Whether the input has ended.
+        )

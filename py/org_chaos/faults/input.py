@@ -47,6 +47,7 @@ class Input(Fault):
     summary = f"`${VARIABLE}`, a plain word in the control, takes awkward values. None may get run as a command."
     keys = (Key("values", several(VARIABLE_VALUE, may_be_empty=True), "More values, which are tried first.", ()),)
     control_kind = "with a plain input"
+    may_heal = False
 
     @property
     def _values(self) -> list[str]:

@@ -29,6 +29,8 @@ class Matrix(Fault):
     kind = "matrix"
     summary = "Every combination of variables, the first being the control. A failing one is cut down."
     keys = (Key("vary", _VARY, "The values of each variable. All commands and services get them. Required."),)
+    may_heal = False
+    shrinking_changes_cause = True
 
     @classmethod
     def objection(cls, settings: dict[str, Any], keys: dict[str, Any]) -> str | None:

@@ -19,6 +19,7 @@ class NoFault(Fault):
     summary = "Nothing happens. `run` must succeed; if it or an invariant fails, that is a fracture."
     control_kind = "its own"
     is_its_own_control = brings_invariant = True
+    may_heal = False
 
     def sweep(self, control: Run) -> Sweep:
         return Sweep([Case(1)], 1)

@@ -11,6 +11,7 @@ from org_chaos.lab.record import Run
 class Retry(Crash):
     kind = "retry"
     summary = "`run` is killed at each point, or finishes, and is then run again. The check sees both outputs."
+    runs_again = True
 
     def provoke(self, control: Run, case: Case) -> Trial:
         return self._again(super().provoke(control, case))

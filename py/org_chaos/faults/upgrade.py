@@ -29,6 +29,7 @@ class Upgrade(Fault):
     summary = "`setup` runs in an earlier git revision. `run` gets its data and today's code, and must succeed."
     keys = (Key("from", several(NAME), "Tags, branches or commits, each tried by itself.", ("HEAD",)),)
     brings_invariant = True
+    may_heal = False
 
     @classmethod
     def objection(cls, settings: dict[str, Any], keys: dict[str, Any]) -> str | None:

@@ -9,12 +9,11 @@ from org_chaos.lab.state import Entry, has_content, same, shown
 from org_chaos.words import count
 
 _MAX_COMPARED, _MAX_LINES, _MAX_WIDTH = 2**20, 14, 160
-_NOTHING_TO_HEAL = ("none", "race", "load", "growth", "matrix", "input", "drift", "upgrade")
 
 
 def aftermath(scene: Scene) -> str:
     """This runs commands, and leaves the files in no particular state."""
-    if not scene.harms_files or scene.trial.run.hung or scene.fault in _NOTHING_TO_HEAL:
+    if not scene.harms_files or scene.trial.run.hung or not scene.fault_type.may_heal:
         return ""
     stage, trial = scene.stage, scene.trial
     sentences = [_whereabouts(scene, path) for path in scene.lost[:1] if path not in trial.damaged]
@@ -43,7 +42,7 @@ def _whereabouts(scene: Scene, lost: str) -> str:
 
 def difference(scene: Scene, suspects: tuple[str, ...]) -> str:
     """How the first file at fault differs from what it should be."""
-    if scene.fault == "drift" and suspects:
+    if scene.fault_type.regenerates and suspects:
         old, new = scene.before(suspects[0]), scene.now(suspects[0])
         return "\n".join(_compared(scene, shown(suspects[0]), old, "as it is kept", new, "as it is generated"))
     for path in dict.fromkeys((*scene.lost, *suspects)) if scene.harms_files else ():

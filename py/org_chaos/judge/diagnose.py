@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from org_chaos.faults.registry import FAULTS
 from org_chaos.judge.causes import design, durability, failing, network, racing, unfinished
 from org_chaos.judge.invariants import judge_trial
 from org_chaos.judge.scene import Mend, Scene, Suspicion
@@ -24,7 +23,7 @@ _UNFINISHED: tuple[Cause, ...] = (
 _UNANSWERED: tuple[Cause, ...] = (failing.destroyed_in_advance, failing.swallowed_failure)
 # The most particular first.
 _CAUSES: dict[str, tuple[Cause, ...]] = {
-    "crash": _UNFINISHED,
+    "crash": (*_UNFINISHED, network.only_in_memory),
     "power-loss": (
         durability.renamed_before_sync,
         durability.folder_not_synced,
@@ -33,6 +32,7 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
         durability.torn_in_place,
         durability.new_name_not_synced,
         *_UNFINISHED,
+        network.only_in_memory,
     ),
     "io-error": (
         failing.ignored_short_write,
@@ -41,8 +41,8 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
         failing.cut_in_place,
         *_UNFINISHED,
     ),
-    "interrupt": (failing.destructive_clean_up, *_UNFINISHED),
-    "hangup": (failing.destructive_clean_up, *_UNFINISHED),
+    "interrupt": (failing.destructive_clean_up, *_UNFINISHED, network.only_in_memory),
+    "hangup": (failing.destroyed_on_leaving, *_UNFINISHED),
     "retry": (
         unfinished.removed_before_replaced,
         unfinished.written_in_place,
@@ -61,9 +61,10 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
     **dict.fromkeys(("down", "freeze", "reset", "blackhole"), _UNANSWERED),
     "restart": (network.only_in_memory, *_UNANSWERED),
     "lost-reply": (network.repeated_request, *_UNANSWERED),
-    "duplicate": (network.repeated_request,),
-    **dict.fromkeys(("cut", "garble"), (network.repeated_request, network.reply_trusted, *_UNANSWERED)),
-    "http-status": (network.reply_trusted, *_UNANSWERED),
+    "duplicate": (network.copy_acted_on,),
+    "cut": (network.repeated_request, network.part_trusted, *_UNANSWERED),
+    "garble": (network.repeated_request, network.nonsense_trusted, *_UNANSWERED),
+    "http-status": (network.error_page_trusted, *_UNANSWERED),
     "slow": (network.one_read_one_message, *_UNANSWERED),
     "growth": (design.runaway_cost,),
     "matrix": (design.independent_flags,),
@@ -80,10 +81,8 @@ def suspicions(scene: Scene) -> list[Suspicion]:
     causes = _CAUSES.get(scene.fault, ())
     if scene.breach.kind in ("secret", "blame", "leak"):
         causes = (design.secret_shown, failing.hidden_cause, failing.leaked_child)
-    elif scene.trial.run.hung and scene.fault != "race":  # What it left says nothing of why it does not end.
-        causes = (network.no_deadline,) if FAULTS[scene.fault].needs_service or scene.stage.target else ()
-    elif scene.stage.target and scene.fault in ("crash", "power-loss", "interrupt"):
-        causes = (*causes, network.only_in_memory)
+    elif scene.trial.run.hung and not scene.trial.run.copies:  # Only among copies do the steps tell why it waits.
+        causes = (network.no_deadline,) if scene.fault_type.needs_service or scene.stage.target else ()
     causes = (*causes, network.no_way_back)
     findings = filter(None, (cause(scene) for cause in causes))
     return [suspicion for found in findings for suspicion in (found if isinstance(found, list) else [found])]

@@ -129,7 +129,7 @@ class Examiner:
         """Take each simpler case that breaks in the same way."""
         tried, candidates = {case}, self._fault.simpler(case)
         most = _SHRINKS_OF_A_HANG if scene.breach.kind == "hang" else _SHRINKS
-        depth = 1 if self._fault.kind == "matrix" else None  # Its cause depends on how far it has been cut down.
+        depth = 1 if self._fault.shrinking_changes_cause else None  # The first symptom is the kind of breach.
         while len(tried) <= most and (simpler := next((c for c in candidates if c not in tried), None)):
             tried.add(simpler)
             found = self._provoke(simpler)

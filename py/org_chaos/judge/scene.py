@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from org_chaos.faults.fault import Trial
+from org_chaos.faults.fault import Fault, Trial
+from org_chaos.faults.registry import FAULTS
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.control import Control
 from org_chaos.judge.invariants import Breach
@@ -19,6 +20,10 @@ class Mend(NamedTuple):
 
     files: State
     silent: bool = False  # As if `run` had claimed nothing.
+
+
+BY_SILENCE = ((Mend({}, silent=True),),)
+"""The proof that a claim came too early: without it, the same files keep the invariants."""
 
 
 class Suspicion(NamedTuple):
@@ -43,6 +48,10 @@ class Scene:
     left: State  # The files as the fault left them, before `recover`.
     floor: State
     provoke: Callable[[], Trial]  # The same once more.
+
+    @property
+    def fault_type(self) -> type[Fault]:
+        return FAULTS[self.fault]
 
     def rewind(self, files: State) -> Trial:
         """Go back to just after the fault, with `files` on top. What services hold in memory takes a new trial."""

@@ -2,14 +2,13 @@
 
 from org_chaos.faults.power_loss import Lost
 from org_chaos.judge.causes.unfinished import half_written
-from org_chaos.judge.scene import Mend, Scene, Suspicion
+from org_chaos.judge.scene import BY_SILENCE, Mend, Scene, Suspicion
 from org_chaos.judge.verdict import Fix
 from org_chaos.lab.calls import CHANGES
 from org_chaos.lab.state import has_content, shown
 from org_chaos.words import listing
 
 _MOST_SUSPECTS = 8
-_SILENCE = ((Mend({}, silent=True),),)
 
 
 def renamed_before_sync(scene: Scene) -> Suspicion | None:
@@ -73,7 +72,7 @@ def acknowledged_before_durable(scene: Scene) -> Suspicion | None:
         Fix(f"write {names}, acknowledge", f"write {names}, sync it (and its folder, if it is new), then acknowledge"),
         paths,
         steps[0],
-        _SILENCE,
+        BY_SILENCE,
     )
 
 

@@ -65,27 +65,35 @@ def cut_in_place(scene: Scene) -> Suspicion | None:
 
 
 def destructive_clean_up(scene: Scene) -> Suspicion | None:
-    planned = {call[:2] for call in scene.due}
+    if (index := _unplanned_destruction(scene)) is None:
+        return None
+    path = scene.done[index].path
+    name = shown(path)
+    explanation = f"On its way out the program destroys {name}, which was good data and not its own unfinished work."
+    fix = Fix(f"the clean-up takes {name} too", "work in a temporary file, and let the clean-up know only that name")
+    return Suspicion("destructive-clean-up", "critical", explanation, fix, (path,), index)
+
+
+def destroyed_on_leaving(scene: Scene) -> Suspicion | None:
+    input_has_ended: bool = scene.trial.detail
+    if not input_has_ended:
+        return destructive_clean_up(scene)
+    if (index := _unplanned_destruction(scene)) is None:
+        return None
+    path = scene.done[index].path
+    explanation = f"The end of input is taken for an answer, and on that answer {shown(path)} is destroyed."
+    fix = Fix("no answer counts as the default", "only an explicit answer leads to the step that destroys")
+    return Suspicion("silence-as-consent", "critical", explanation, fix, (path,), index)
+
+
+def _unplanned_destruction(scene: Scene) -> int | None:
+    """The first step after the fault that takes a lost file, and that the control would not have gone on to."""
+    planned = {(call.operation, call.path) for call in scene.due}
     for index, step in list(enumerate(scene.trial.run.steps))[scene.trial.step :]:
-        call, name = step.call, step.call.path and shown(step.call.path)
-        if (
-            call.path not in scene.lost
-            or call.operation not in ("remove", "empty")
-            or call[:2] in planned
-            or step.result
-        ):
-            continue
-        if scene.fault == "hangup" and not scene.trial.action.startswith("Ctrl-C"):
-            explanation = f"The end of input is taken for an answer, and on that answer {name} is destroyed."
-            fix = Fix("no answer counts as the default", "only an explicit answer leads to the step that destroys")
-            return Suspicion("silence-as-consent", "critical", explanation, fix, (call.path,), index)
-        explanation = (
-            f"On its way out the program destroys {name}, which was good data and not its own unfinished work."
-        )
-        fix = Fix(
-            f"the clean-up takes {name} too", "work in a temporary file, and let the clean-up know only that name"
-        )
-        return Suspicion("destructive-clean-up", "critical", explanation, fix, (call.path,), index)
+        call = step.call
+        destroys = call.operation in ("remove", "empty") and call.path in scene.lost and not step.result
+        if destroys and (call.operation, call.path) not in planned:
+            return index
     return None
 
 

@@ -1,6 +1,6 @@
 """Why a program does harm when a service fails it, or is itself a service that dies."""
 
-from org_chaos.judge.scene import Mend, Scene, Suspicion
+from org_chaos.judge.scene import BY_SILENCE, Scene, Suspicion
 from org_chaos.judge.verdict import Fix
 from org_chaos.lab.proxy.exchange import Exchange
 
@@ -21,14 +21,17 @@ def no_deadline(scene: Scene) -> Suspicion | None:
     )
 
 
-def repeated_request(scene: Scene) -> Suspicion | None:
+def copy_acted_on(scene: Scene) -> Suspicion | None:
     struck: Exchange = scene.trial.detail
     if scene.breach.kind != "check":
         return None
-    if scene.fault == "duplicate":
-        explanation = f"{struck.service} cannot tell a copy of {struck.subject} from a new request, and acts on both."
-        return Suspicion("no-idempotency-key", "major", explanation, Fix("each delivery has its effect", _KEYED))
-    if not _was_repeated(scene, struck):
+    explanation = f"{struck.service} cannot tell a copy of {struck.subject} from a new request, and acts on both."
+    return Suspicion("no-idempotency-key", "major", explanation, Fix("each delivery has its effect", _KEYED))
+
+
+def repeated_request(scene: Scene) -> Suspicion | None:
+    struck: Exchange = scene.trial.detail
+    if scene.breach.kind != "check" or not _was_repeated(scene, struck):
         return None
     return Suspicion(
         "no-idempotency-key",
@@ -46,15 +49,22 @@ def _was_repeated(scene: Scene, struck: Exchange) -> bool:
     return bool(struck.request) and alike(scene.trial.run.exchanges) > alike(scene.control.run.exchanges)
 
 
-def reply_trusted(scene: Scene) -> Suspicion | None:
+def part_trusted(scene: Scene) -> Suspicion | None:
+    return _reply_trusted(scene, "a part of a reply", "compare what came with its stated length or its end mark")
+
+
+def nonsense_trusted(scene: Scene) -> Suspicion | None:
+    return _reply_trusted(scene, "a malformed reply", "parse the whole reply, or verify its digest")
+
+
+def error_page_trusted(scene: Scene) -> Suspicion | None:
+    return _reply_trusted(scene, "an error page", "accept only the statuses that mean success")
+
+
+def _reply_trusted(scene: Scene, what: str, required: str) -> Suspicion | None:
     struck: Exchange = scene.trial.detail
     if not (scene.succeeded or scene.spoiled):
         return None
-    what, required = {
-        "cut": ("a part of a reply", "compare what came with its stated length or its end mark"),
-        "garble": ("a malformed reply", "parse the whole reply, or verify its digest"),
-        "http-status": ("an error page", "accept only the statuses that mean success"),
-    }[scene.fault]
     return Suspicion(
         "reply-trusted",
         "critical" if scene.spoiled else "major",
@@ -77,7 +87,8 @@ def one_read_one_message(scene: Scene) -> Suspicion | None:
 
 
 def only_in_memory(scene: Scene) -> Suspicion | None:
-    service = scene.stage.target or (scene.fault == "restart" and scene.trial.detail.service)
+    struck = scene.trial.detail
+    service = struck.service if isinstance(struck, Exchange) else scene.stage.target
     if not service or scene.breach.kind != "check":
         return None
     return Suspicion(
@@ -85,7 +96,7 @@ def only_in_memory(scene: Scene) -> Suspicion | None:
         "critical",
         f"{service} says yes while the change is only in its memory, so its death takes what was promised.",
         Fix("change the memory, reply", "append the change to a log, sync it, then reply; replay the log on start"),
-        proofs=((Mend({}, silent=True),),),
+        proofs=BY_SILENCE,
     )
 
 

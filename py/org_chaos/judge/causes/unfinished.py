@@ -2,7 +2,7 @@
 
 import re
 
-from org_chaos.judge.scene import Mend, Scene, Suspicion
+from org_chaos.judge.scene import BY_SILENCE, Mend, Scene, Suspicion
 from org_chaos.judge.verdict import Fix
 from org_chaos.lab.calls import CHANGES, ON_CONTENT
 from org_chaos.lab.state import has_content, is_noise, same, shown
@@ -33,7 +33,7 @@ def acknowledged_early(scene: Scene) -> Suspicion | None:
             f"write and commit {names}, and acknowledge only after that has returned",
         ),
         tuple(to_do),
-        proofs=((Mend({}, silent=True),),),
+        proofs=BY_SILENCE,
     )
 
 
@@ -60,7 +60,7 @@ def leftovers(scene: Scene) -> Suspicion | None:
             ),
             tuple(locks),
             culprit,
-            () if scene.fault == "retry" and not scene.succeeded else proofs,
+            () if scene.fault_type.runs_again and not scene.succeeded else proofs,
         )
     return Suspicion(
         "leftover",
