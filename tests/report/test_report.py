@@ -4,10 +4,9 @@ import subprocess
 from pathlib import Path
 
 import org_chaos
-from org.oracle import emacs30
 from org_chaos.org.parse import read
 from org_chaos.report.quoting import example, file_link, inline, line_start
-from support import BY_RENAME, IN_PLACE, needs, note, write
+from support import BY_RENAME, IN_PLACE, emacs30, needs, note, write
 
 REPORT = Path("docs/Chaos_Report.org")
 
@@ -111,27 +110,8 @@ def test_text_from_a_program_stays_text_for_emacs():
 
 SYNTAX = [
     *("* ", "** TODO ", "#+begin_src sh", "#+end_src", "#+call: f()", "#+setupfile: x", ":END:", ":D:", ":tag:", "# "),
-    *(
-        "[[",
-        "]]",
-        "][",
-        "[",
-        "]",
-        "<",
-        ">",
-        "<<",
-        ">>",
-        "\\",
-        "(",
-        ")",
-        "{",
-        "}",
-        "{{{m}}}",
-        "@@a:b@@",
-        "| ",
-        "- ",
-        "1.",
-    ),
+    *("[[", "]]", "][", "[", "]", "<", ">", "<<", ">>", "\\", "(", ")", "{", "}"),
+    *("{{{m}}}", "@@a:b@@", "| ", "- ", "1."),
     *("shell", "elisp", "file+sys", "https", "w3m", ":", "::", "12", "ls", "src_sh", "call_f", "_", "fn:1", "cite:@k"),
     *("%%(x)", "&", "2030-01-01", "[1/2]", "[#A]", "[X]", "-----", "\\begin{a}", "\\end{a}", "clock: ", "DEADLINE: "),
     *("Local Variables:", "local", " variables:", "eval: (x)", "End:", "-*-", "coding: x", "COMMENT ", "`", "é"),
