@@ -271,3 +271,19 @@ def test_a_copy_is_dealt_with_before_the_next_request_of_a_connection():
 def test_the_files_of_a_service_are_not_held_against_the_program():
     service = {"start": "while :; do date +%N > beat; sleep 0.01; done", "ready": "test -s beat"}
     held({"run": "sleep 0.05; cat ask.py", "fault": "drift", "service": {"clock": service}})
+
+
+def test_a_service_with_no_port_that_is_never_used_is_no_evidence():
+    keys = {"run": "echo a > f", "check": "grep -q a f", "fault": "down"}
+    assert "db sleeps through `run`" in doubt(keys, service={"db": {"start": "sleep 600", "ready": "true"}})
+
+
+def test_one_that_is_used_only_after_the_run_or_without_waking_is_still_a_point():
+    worker = {"start": "while sleep 0.2; do test -e job && mv job done; done", "ready": "true"}
+    check = "test -e job -o -e done && until test -e done; do sleep 0.01; done"
+    held({"service": {"worker": worker}, "run": "touch job", "check": check, "fault": "down"})
+    sleeper = {"start": "echo $$ > pid; exec sleep 600", "ready": "test -s pid"}
+    run = "kill -0 $(cat pid) 2>&- && echo up || echo down"
+    held(
+        {"service": {"sleeper": sleeper}, "run": run, "check": "grep -qx -e up -e down $CHAOS_STDOUT", "fault": "down"}
+    )

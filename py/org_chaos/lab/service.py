@@ -111,8 +111,12 @@ class Service:
                 return
             time.sleep(_SHORT_PAUSE)
 
+    def rest_mark(self) -> frozenset[tuple[int, str]] | None:
+        """None while it is at work. Two equal marks mean that it has not run in between."""
+        return tree.rest_mark(self._members())
+
     def is_resting(self) -> bool:
-        return tree.rest_mark(self._members()) is not None
+        return self.rest_mark() is not None
 
     def death(self) -> Trouble:
         return Trouble(f"the service {self.name} exits with {self.process.status}", self.log.decode(errors="replace"))
