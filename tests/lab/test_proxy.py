@@ -143,3 +143,11 @@ def test_after_an_upgrade_the_bytes_are_no_longer_http():
     assert [piece for _, piece in conversation.replies(b"HTTP/1.1 101 Go\r\n\r\n\x81\x01a")][-1] == b"\x81\x01a"
     [(second, _)] = conversation.requests(GET)
     assert (first.is_http, second.is_http) == (True, False)
+
+
+@pytest.mark.parametrize("reply", ["go away, stranger", "名前名前"])
+def test_a_reply_to_http_in_another_protocol_is_quoted_whole(reply):
+    conversation = Conversation(lambda: Exchange("web", 1))
+    list(conversation.requests(GET))
+    [(exchange, _)] = conversation.replies(reply.encode())
+    assert str(exchange) == f'1st request to web, GET /a, is answered with "{reply}"'

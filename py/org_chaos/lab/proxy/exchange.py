@@ -7,6 +7,7 @@ from org_chaos.words import clip, count, ordinal
 
 SAMPLE = 200  # Bytes that are kept of each side, to name it by.
 
+_STATUS = re.compile(rb"HTTP/1\.[01] (\d{3}[^\r\n]*)")
 _REDIS_LENGTHS = re.compile(rb"[*$]\d+\r\n")
 _TAG_AND_LENGTH = re.compile(rb"\A[A-Z]?\0\0..", re.DOTALL)
 _FIRST_WORD = re.compile(rb"(?:[*$]\d+\r\n|[A-Z]\0\0..)*([A-Za-z][\w-]+)[ \r\n]", re.DOTALL)
@@ -54,12 +55,9 @@ class Exchange:
             return f"{self.name} {self.fate}"
         if not self.reply:
             return f"{self.name} gets no reply"
-        said = clip(self.reply.decode(errors="replace")[9:].splitlines()[0], 40) if self._has_status else None
-        return f"{self.name} {'is answered with' if self.request else 'is'} {said or _gist(self.reply)}"
-
-    @property
-    def _has_status(self) -> bool:
-        return self.is_http and len(self.reply) > 11
+        status = _STATUS.match(self.reply) if self.is_http else None
+        said = clip(status[1].decode(errors="replace"), 40) if status else _gist(self.reply)
+        return f"{self.name} {'is answered with' if self.request else 'is'} {said}"
 
 
 def without_ids(text: str) -> str:
