@@ -110,6 +110,12 @@ def test_a_cause_that_fits_the_trace_but_not_the_facts_is_not_named():
     assert [f.cause for f in fractures(OLD, run=run, fault="crash", check="ls -l f | grep -q r--r--")] == ["unknown"]
 
 
+def test_a_copy_with_a_status_that_means_success_has_not_given_up():
+    needs("flock")
+    found = fractures(COUNT, run=f"{ADD}; flock n true; exit 3", success=[3])
+    assert [fracture.cause for fracture in found] == ["lost-update"]
+
+
 def test_severity_follows_what_was_seen():
     causes = ("rewrite-in-place", "no-commit-point", "leftover")
     assert [fractures(FLAWS[cause])[0].severity for cause in causes] == ["critical", "major", "minor"]

@@ -38,6 +38,10 @@ def _changes(call: Call, path: str) -> bool:
     return call.operation in CHANGES
 
 
+def _has_failed(scene: Scene, copy: int) -> bool:
+    return scene.trial.run.copies[copy - 1].status not in scene.stage.experiment.success
+
+
 def shared_temporary(scene: Scene) -> Suspicion | None:
     drafts = {step.call.path for step in scene.trial.run.steps if step.call.operation == "rename"}
 
@@ -65,11 +69,10 @@ def check_then_act(scene: Scene) -> Suspicion | None:
         return call.operation in CHANGES | {"open", "look"}
 
     read = {step.call.path for step in scene.trial.run.steps if step.call.operation == "read"}
-    failed = {number for number, copy in enumerate(scene.trial.run.copies, 1) if copy.status}
     found = _intrusion(scene, looks, lambda call, path: call.operation in CHANGES - {"write"}, acts)
     if not found or (found.path in read and scene.before(found.path) and lost_update(scene)):
         return None
-    if scene.trial.run.steps[found.last_step].call.operation == "look" and found.victim not in failed:
+    if scene.trial.run.steps[found.last_step].call.operation == "look" and not _has_failed(scene, found.victim):
         return None
     name = shown(found.path)
     return Suspicion(
@@ -142,7 +145,7 @@ def lock_trouble(scene: Scene) -> Suspicion | None:
         return Suspicion("deadlock", "major", explanation, fix, tuple(s.call.path for _, s in waiting), waiting[-1][0])
     for index, step in reversed(locks):
         own = [later.call for later in run.steps[index:] if later.copy == step.copy]
-        if run.copies[step.copy - 1].status and not run.hung and all(call.operation not in ON_CONTENT for call in own):
+        if _has_failed(scene, step.copy) and not run.hung and all(call.operation not in ON_CONTENT for call in own):
             explanation = (
                 f"Copy {step.copy} finds {shown(step.call.path)} locked and gives up, so its work is never done."
             )
