@@ -1,7 +1,7 @@
 """The steps to a breach, as few as will tell the story."""
 
 from collections import Counter
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from org_chaos.faults.fault import Trial
@@ -11,7 +11,8 @@ from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.record import Run
 from org_chaos.words import clip, count
 
-LONG_TRACE = 12
+_SHORT_TRACE, _LONG_TRACE = 6, 12  # Lines. A short one keeps even other files' steps, and a long one is always cut.
+_LATEST_KEPT, _LATEST_KEPT_IN_A_RACE = 8, 24  # There, any step on the files at fault may be the one that matters.
 _COPIES_NAMED = 4
 _SAID_ONCE = {("open", "read"), ("read", "read"), ("list", "list"), ("sleep", "sleep")}
 
@@ -25,21 +26,28 @@ class _Line(NamedTuple):
 
 def trace(scene: Scene, suspicion: Suspicion) -> tuple[str, ...]:
     trial, breach, experiment = scene.trial, scene.breach, scene.stage.experiment
-    restarted = [scene.stage.target] if scene.stage.target and scene.fault in ("crash", "power-loss") else []
     lines = [*trial.prelude, *_shortened(_operations(trial, suspicion.culprit), suspicion.paths)]
-    statuses = Counter(copy.status for copy in trial.run.copies if not copy.hung)
-    is_crowd = len(trial.run.copies) > _COPIES_NAMED
-    lines += [f"{copies} of them exit with {status}" for status, copies in statuses.items()] * is_crowd
-    for number, copy in enumerate(() if is_crowd else trial.run.copies, 1):
-        said = "".join(f", after it has printed {line.text.removeprefix('print ')}" for line in _speech(copy.stdout))
-        lines += [] if copy.hung else [f"copy {number} exits with {copy.status}{said}"]
+    lines += _endings(trial.run.copies)
     if not (trial.cut_short or trial.run.hung or trial.run.copies) and breach.kind != "failure" and not trial.curves:
         lines.append(f"`run` exits with {trial.run.status}")
     lines += trial.blows
-    lines += [] if breach.kind == "restart" else [f"{name} is started again" for name in restarted]
+    if scene.stage.target and scene.fault in ("crash", "power-loss") and breach.kind != "restart":
+        lines.append(f"{scene.stage.target} is started again")
     if experiment.recover and breach.kind in ("atomic", "emptied", "check"):
         lines.append("`recover` exits with 0")
     return (*(lines or [f"start: {clip(experiment.run)}"]), breach.summary)
+
+
+def _endings(copies: tuple[Run, ...]) -> list[str]:
+    if len(copies) > _COPIES_NAMED:
+        statuses = Counter(copy.status for copy in copies if not copy.hung)
+        return [f"{number} of them exit with {status}" for status, number in statuses.items()]
+    endings = []
+    for number, copy in enumerate(copies, 1):
+        if not copy.hung:
+            said = _last_line(copy.stdout)
+            endings.append(f"copy {number} exits with {copy.status}" + (said and f", after it has printed {said}"))
+    return endings
 
 
 def _operations(trial: Trial, culprit: int | None) -> list[_Line]:
@@ -52,22 +60,13 @@ def _operations(trial: Trial, culprit: int | None) -> list[_Line]:
         printed, heard, call = step.printed[0], step.heard, step.call
         if step.copy and call.operation != "sleep" and call.path not in contested:
             continue
-        who, last = f"copy {step.copy}: " if step.copy else "", lines[-1] if lines else _Line("")
+        who = f"copy {step.copy}: " if step.copy else ""
         result = step.result or ("it is not there" if call.absent and call.operation != "create" else "")
         line = _Line(f"{who}{call}{result and ': '}{result}", call, bool(step.result) or index == culprit)
         if step.copy and not line.essential and call.operation not in CHANGES and _repeats(line, lines, who):
             continue
-        goes_on = last.call and last.call.path == call.path and last.text.startswith(who) and not result
-        if goes_on and last.call and (last.call.operation, call.operation) in _SAID_ONCE and not last.call.absent:
-            lines[-1] = line._replace(essential=line.essential or last.essential)
-        elif (
-            goes_on
-            and last.call
-            and last.call.operation == call.operation == "write"
-            and not (last.essential or line.essential)
-        ):
-            whole = call._replace(size=call.size and last.call.size and call.size + last.call.size)
-            lines[-1] = _Line(f"{who}{whole}, in {last.steps + 1} writes", whole, False, last.steps + 1)
+        if lines and not result and (both := _merged(lines[-1], line, who)):
+            lines[-1] = both
         else:
             lines.append(line)
     marks = [_Line(text, essential=True) for index, text in trial.marks.items() if index >= len(run.steps)]
@@ -79,14 +78,25 @@ def _operations(trial: Trial, culprit: int | None) -> list[_Line]:
     return lines + _talk(run, run.exchanges[heard:], printed, end) + marks
 
 
+def _merged(last: _Line, line: _Line, who: str) -> _Line | None:
+    """One line for both, if the second only goes on with what the first began."""
+    earlier, call, essential = last.call, line.call, last.essential or line.essential
+    if not (earlier and call and earlier.path == call.path and last.text.startswith(who)):
+        return None
+    if (earlier.operation, call.operation) in _SAID_ONCE and not earlier.absent:
+        return line._replace(essential=essential)
+    if earlier.operation == call.operation == "write" and not essential:
+        whole = call._replace(size=call.size and earlier.size and call.size + earlier.size)
+        return _Line(f"{who}{whole}, in {last.steps + 1} writes", whole, steps=last.steps + 1)
+    return None
+
+
 def _talk(run: Run, exchanges: list[Exchange], printed: int, end: int) -> list[_Line]:
     """The exchanges, amid what was printed between two places in the output."""
     lines = []
     for exchange in exchanges:
-        lines += [
-            *_speech(run.stdout[printed : min(exchange.printed, end)]),
-            _Line(str(exchange), None, bool(exchange.fate)),
-        ]
+        lines += _speech(run.stdout[printed : min(exchange.printed, end)])
+        lines.append(_Line(str(exchange), essential=bool(exchange.fate)))
         printed = max(printed, exchange.printed)
     return lines + _speech(run.stdout[printed:end])
 
@@ -97,13 +107,18 @@ def _repeats(line: _Line, lines: list[_Line], who: str) -> bool:
 
 
 def _speech(output: bytes) -> list[_Line]:
+    return [_Line(f"print {said}", steps=0)] if (said := _last_line(output)) else []
+
+
+def _last_line(output: bytes) -> str:
+    """In quotes, or nothing."""
     last = output.decode(errors="replace").strip().rpartition("\n")[2]
-    return [_Line(f'print "{clip(last, 60)}"', steps=0)] if last else []
+    return last and f'"{clip(last, 60)}"'
 
 
 def _shortened(lines: list[_Line], paths: tuple[str, ...]) -> list[str]:
     """Keep what is essential and the latest steps on the files at fault, and count the rest."""
-    if len(lines) <= LONG_TRACE and not paths:
+    if len(lines) <= _LONG_TRACE and not paths:
         return [line.text for line in lines]
     wanted = set(paths)
     for line in reversed(lines):  # A file's history includes that of the names that it had before.
@@ -113,19 +128,15 @@ def _shortened(lines: list[_Line], paths: tuple[str, ...]) -> list[str]:
     def is_relevant(line: _Line) -> bool:
         return not line.call or not wanted or line.call.operation == "sync" or not wanted.isdisjoint(line.call.paths)
 
-    relevant = [index for index, line in enumerate(lines) if len(lines) <= LONG_TRACE // 2 or is_relevant(line)]
+    relevant = [index for index, line in enumerate(lines) if len(lines) <= _SHORT_TRACE or is_relevant(line)]
     essential = [index for index, line in enumerate(lines) if line.essential]
-    # In a race, any step on these files may be the one that matters.
-    most = 2 * LONG_TRACE if any(line.text.startswith("copy ") for line in lines) else LONG_TRACE - 4
+    most = _LATEST_KEPT_IN_A_RACE if any(line.text.startswith("copy ") for line in lines) else _LATEST_KEPT
     kept = {*relevant[-most:], *essential[:2], *essential[-2:]}
     texts: list[str] = []
-    skipped: list[_Line] = []
-    for index, line in enumerate([*lines, _Line("")]):
-        if index in kept or index == len(lines):
-            steps = sum(other.steps for other in skipped)
-            texts += [other.text for other in skipped] if len(skipped) < 2 else [f"… {count(steps, 'other operation')}"]
-            texts += filter(None, [line.text])
-            skipped = []
+    for is_kept, indices in groupby(range(len(lines)), kept.__contains__):
+        stretch = [lines[index] for index in indices]
+        if is_kept or len(stretch) == 1:
+            texts += [line.text for line in stretch]
         else:
-            skipped.append(line)
+            texts.append(f"… {count(sum(line.steps for line in stretch), 'other operation')}")
     return texts
