@@ -17,6 +17,7 @@ ORDERS: dict[str, Callable[[int], float]] = {
 # this power; a fracture also needs it to double.
 _LEEWAY = 0.4
 _CLEARLY_MORE, _HARDLY_MORE = 2.0, 1.5
+_CLEAR, _CLEAR_AT_LARGEST = 2, 4  # A cost stands clear of the noise from this multiple of it.
 
 Standing = Literal["exceeds", "unclear", "within", "flat"]
 
@@ -33,22 +34,22 @@ class Curve(NamedTuple):
     def standing(self, within: str) -> Standing:
         """The largest size is compared with each other one, with the noise counted in the program's favour."""
         *others, (size, cost) = zip(self.sizes, self.costs, strict=True)
-        if cost < 4 * self.noise:
+        if cost < _CLEAR_AT_LARGEST * self.noise:
             return "flat"
         for smaller, less in others:
             rise = (cost - self.noise) / (less + self.noise) / self._allowed(within, smaller, size)
             if rise > max(_CLEARLY_MORE, (size / smaller) ** _LEEWAY):
                 return "exceeds"
-        smaller, less = next(((n, c) for n, c in others if c >= 2 * self.noise), others[-1])
+        smaller, less = next(((n, c) for n, c in others if c >= _CLEAR * self.noise), others[-1])
         rise = cost / max(less, self.noise) / self._allowed(within, smaller, size)
         if rise > max(_HARDLY_MORE, (size / smaller) ** _LEEWAY):
             return "unclear"
-        return "within" if less >= 2 * self.noise and size >= 2 * smaller else "flat"
+        return "within" if less >= _CLEAR * self.noise and size >= 2 * smaller else "flat"
 
     @property
     def exponent(self) -> float | None:
         """The slope on logarithmic axes, if two costs stand clear of the noise."""
-        points = [(n, cost) for n, cost in zip(self.sizes, self.costs, strict=True) if cost >= 2 * self.noise]
+        points = [(n, cost) for n, cost in zip(self.sizes, self.costs, strict=True) if cost >= _CLEAR * self.noise]
         if len(points) < 2:
             return None
         from statistics import linear_regression

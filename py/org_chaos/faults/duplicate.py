@@ -29,7 +29,7 @@ class _Echo:
         self._slack, self._bytes_due = 2 * seconds, len(reply)
         self._framing = Conversation(lambda: Exchange(""))
         self._copy = [exchange for exchange, _ in self._framing.requests(request)][-1] if is_http else None
-        self._server_end: bool | None = None
+        self._server_has_ended = False
         self.side: End | None = None
         link.client.pause()
         if (is_http and link.conversation.unanswered) or link.server.has_ended or not link.server.can_send:
@@ -41,7 +41,7 @@ class _Echo:
             self._wait(_PATIENCE + self._slack)
 
     def on_server_end(self, clean: bool) -> None:
-        self._server_end = clean
+        self._server_has_ended = True
         if not self._is_answered and not self.side:
             self._send_anew()
         elif not self.side:
@@ -77,7 +77,7 @@ class _Echo:
             link.client.send(self._reply)
             link.client.pause(False)
             link.server.pause(False)
-            if self._server_end is not None:
+            if self._server_has_ended:
                 link.hang_up()
 
     def hold(self, data: bytes) -> bool:

@@ -95,15 +95,15 @@ class Growth(Fault):
             sizes.insert(0, 1)
         except (_Failed, Unprepared):
             pass  # The smallest size stands for the start-up.
-        effects = set()
+        effects = set()  # More than one shows that the size changes what `setup` writes or `run` prints.
         for size in sizes * _PASSES:
             costs = seen.setdefault(size, [])
             for worth_repeating in (_LONG, _QUICK):
                 if not costs or costs[0].cpu < worth_repeating:
                     run, usage = self._measure(size)
                     costs.append(usage)
-                    files = sum(entry.content.size for entry in self.stage.floor.values() if entry)
-                    effects.add((files, run.stdout[:1000]))
+                    prepared_bytes = sum(entry.content.size for entry in self.stage.floor.values() if entry)
+                    effects.add((prepared_bytes, run.stdout[:1000]))
         if self.stage.variables != {VARIABLE: str(sizes[-1])}:  # A check must find the files of the largest size.
             run = self._measure(sizes[-1])[0] if self.stage.experiment.check else run
         return self._judged(self._at(sizes[-1], run), _curves(seen), has_effect=len(effects) > 1)

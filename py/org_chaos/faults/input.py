@@ -17,7 +17,8 @@ from org_chaos.words import clip, count
 VARIABLE = "CHAOS_INPUT"
 PLAIN = "plain"
 MARKER = "chaos-marker"  # A program on the trial's PATH. All that it does is leave word that it was run.
-_MAX_SEARCHED = 2**28
+_MAX_SEARCHED = 2**28  # Bytes of a file in which to look for the variable's name.
+_MAX_SHOWN, _MAX_REPLAYED = 50, 1000  # Characters of a value in a title, and in a replay block.
 
 AWKWARD = (
     "",
@@ -77,10 +78,7 @@ class Input(Fault):
             if not complaint():
                 return Trial(Run(), "", fired=False)
             run = Run()
-        size = f" ({count(len(value), 'character')})" if len(value) > 50 else ""
-        action = (
-            f"the input is {toml.value(clip(value, 50) if size else value)}{size}" if value else "the input is empty"
-        )
+        action = f"the input is {_described(value)}"
         return Trial(run, action, prelude=[action], complaint=complaint(), late_complaint=complaint, detail=value)
 
     def simpler(self, case: Case) -> Iterator[Case]:
@@ -93,7 +91,7 @@ class Input(Fault):
             piece //= 2
 
     def pin(self, case: Case) -> dict[str, Any]:
-        is_unwieldy = len(case.variant) > 1000 and case.variant == self._values[case.point - 1]
+        is_unwieldy = len(case.variant) > _MAX_REPLAYED and case.variant == self._values[case.point - 1]
         return {"at": case.point} if is_unwieldy else {"values": [case.variant], "at": 1}
 
     def _is_mentioned(self) -> bool:
@@ -108,5 +106,11 @@ class Input(Fault):
         bench, stage = self.stage.bench, self.stage
         script = f"#!/bin/sh\necho ran > {shlex.quote(bench.site.aside)}/input/ran\n"
         folder = os.path.dirname(bench.put_aside(f"input/bin/{MARKER}", script.encode(), 0o755))
-        stage.variables = {}
+        stage.variables = {}  # So that `env` has the PATH without the marker.
         stage.variables = {VARIABLE: value, "PATH": f"{stage.env['PATH']}{os.pathsep}{folder}"}
+
+
+def _described(value: str) -> str:
+    if len(value) > _MAX_SHOWN:
+        return f"{toml.value(clip(value, _MAX_SHOWN))} ({count(len(value), 'character')})"
+    return toml.value(value) if value else "empty"

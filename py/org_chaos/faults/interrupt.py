@@ -45,7 +45,8 @@ class _Signalling(Attack):
 
     def _is_fatal(self, stop: Stop, group: int) -> bool:
         status = proc_fields(f"{stop.thread}/status")
-        warded = any(int(status.get(mask, "0"), 16) >> self._number - 1 & 1 for mask in ("SigCgt", "SigIgn", "SigBlk"))
+        bit = 1 << (self._number - 1)
+        warded = any(int(status.get(mask, "0"), 16) & bit for mask in ("SigCgt", "SigIgn", "SigBlk"))
         return bool(status) and not warded and os.getpgid(stop.thread) == group
 
 

@@ -18,6 +18,7 @@ from org_chaos.plan.keys import FLAG, Key, one_of, several
 Manner = Literal["once", "from then on", "short"]
 SHORT = "the disk takes only"
 
+_PHRASES: dict[Manner, str] = {"once": "{}", "from then on": "{} from then on", "short": "a short write, then {},"}
 _OUT_OF_SPACE = ("ENOSPC", "EDQUOT", "EFBIG")
 _NEEDS_NO_SPACE = READS | {"remove", "rmdir", "empty", "chmod", "touch"}
 _FAILURES_TRACED = 50  # A program may try again for ever.
@@ -71,9 +72,7 @@ class IoError(FileFault):
         cases = []
         for case in points:
             call = control.steps[case.step].call
-            manners: list[Manner] = (
-                ["once", "from then on", "short"] if _can_be_short(call) else ["once", "from then on"]
-            )
+            manners = [manner for manner in _PHRASES if manner != "short" or _can_be_short(call)]
             errors = [error for error in self.settings["errors"] if self._can_fail(error, call)]
             cases += [case._replace(variant=(error, manner)) for error in errors for manner in manners]
         if not cases:
@@ -87,12 +86,8 @@ class IoError(FileFault):
         attack = _Failing(case.step, error, manner, lambda call: self._can_fail(error, call), self.settings["reads"])
         self.stage.reset()
         run = self.stage.run(attack)
-        what = {"once": error, "from then on": f"{error} from then on", "short": f"a short write, then {error},"}[
-            manner
-        ]
-        return Trial(
-            run, f"{what} when {self.victim} tries to {attack.struck}", fired=bool(attack.struck), step=case.step
-        )
+        action = f"{_PHRASES[manner].format(error)} when {self.victim} tries to {attack.struck}"
+        return Trial(run, action, fired=bool(attack.struck), step=case.step)
 
     def _can_fail(self, error: str, call: Call) -> bool:
         spared = call.operation == "map" or (error in _OUT_OF_SPACE and call.operation in _NEEDS_NO_SPACE)

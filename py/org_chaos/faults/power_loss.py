@@ -42,8 +42,8 @@ class PowerLoss(FileFault):
             if self.settings["at"] in (None, case.point):
                 disk.advance_to(case.step)
                 coming = control.steps[case.step].call if case.step < len(control.steps) else None
-                for loss in dict.fromkeys(losses(disk, coming, self.settings["strict"])):
-                    files = wreck(disk, self.stage.bench.disk.store, loss).files
+                for loss in dict.fromkeys(losses(disk, coming)):
+                    files = wreck(disk, loss).files
                     state = hash(frozenset((path, entry.essence) for path, entry in files.items() if entry))
                     distinct.setdefault((state, control.moment(case.step)), case._replace(variant=loss))
         return Sweep(list(distinct.values()), len(points), mapping_gap(control))
@@ -64,19 +64,16 @@ class PowerLoss(FileFault):
 
     def _lose(self, trial: Trial, disk: Durability, loss: Loss) -> Trial:
         disk.advance_to(len(trial.run.steps))
-        files, names, harmed = wreck(disk, self.stage.bench.disk.store, loss)
+        files, names, harmed = wreck(disk, loss)
         (self.stage.bench.disk.impose if self.stage.services else self.stage.reset)(files)
         undone = list(dict.fromkeys(change.step for change in names if change.step >= 0))
         lines = _few([f'"{trial.run.steps[step].call}" never reached the disk' for step in undone])
-        lines += _few([_describe(p, node, left.content, loss) for p, node in harmed.items() if (left := files[p])])
+        left = {path: entry for path in harmed if (entry := files[path])}
+        lines += _few([_describe(path, harmed[path], entry.content, loss) for path, entry in left.items()])
         trial.blows += lines
         data = {path: node.unsynced[-1].step for path, node in harmed.items()}
-        with_names = disk.state(
-            disk.places([]), {node: left.content for p, node in harmed.items() if (left := files[p])}
-        )
-        whole: State = {
-            p: left._replace(content=node.entry.content) for p, node in harmed.items() if (left := files[p])
-        }
+        with_names = disk.state(disk.places([]), {harmed[path]: entry.content for path, entry in left.items()})
+        whole: State = {path: entry._replace(content=harmed[path].entry.content) for path, entry in left.items()}
         trial.detail = Lost(with_names, whole, data, undone, bool(disk.dirty))
         return trial
 

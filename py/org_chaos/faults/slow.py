@@ -49,7 +49,10 @@ class _Lane:
     def flush(self) -> None:
         while self._queue:
             item = self._queue.popleft()[1]
-            self._to.send(bytes(item)) if isinstance(item, memoryview) else item()
+            if isinstance(item, memoryview):
+                self._to.send(bytes(item))
+            else:
+                item()
         self._to.peer.pause(False)
 
     def _schedule(self) -> None:
@@ -91,7 +94,10 @@ class _Slowing(Meddler):
         return self._lanes[to]
 
     def _pass(self, link: Link, to: End, data: bytes) -> None:
-        lane.add(memoryview(data)) if (lane := self._lane(link, to)) else to.send(data)
+        if lane := self._lane(link, to):
+            lane.add(memoryview(data))
+        else:
+            to.send(data)
 
     def on_request(self, link: Link, exchange: Exchange, data: bytes) -> None:
         self._pass(link, link.server, data)
@@ -101,7 +107,10 @@ class _Slowing(Meddler):
 
     def on_end(self, link: Link, end: End, clean: bool) -> None:
         pass_on = partial(super().on_end, link, end, clean)
-        lane.add(pass_on, self._settings["close"] or 0) if (lane := self._lane(link, end.peer)) else pass_on()
+        if lane := self._lane(link, end.peer):
+            lane.add(pass_on, self._settings["close"] or 0)
+        else:
+            pass_on()
 
     def release(self) -> None:
         for lane in self._lanes.values():

@@ -11,9 +11,9 @@ from org_chaos.faults.stage import Stage
 from org_chaos.lab.content import CHUNK, Store
 from org_chaos.lab.state import Entry, shown
 
-_OVERLAP = 512
+_OVERLAP = 512  # Bytes carried over from one piece to the next: more than the longest disguise.
 _MAX_INFLATED = 64 * 2**20
-_GZIP = b"\x1f\x8b"
+_GZIP, _GZIP_FORMAT = b"\x1f\x8b", 16 + zlib.MAX_WBITS
 
 
 class Sighting(NamedTuple):
@@ -74,7 +74,7 @@ def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
     if store.load(entry.content, 0, len(_GZIP)) != _GZIP:
         yield from chunks
         return
-    inflater = zlib.decompressobj(wbits=31)
+    inflater = zlib.decompressobj(_GZIP_FORMAT)
     for data in chunks:
         while data:  # A log that is appended to is one gzip stream after another.
             try:
@@ -82,7 +82,7 @@ def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
             except zlib.error:
                 return
             data = inflater.unused_data or inflater.unconsumed_tail
-            inflater = zlib.decompressobj(wbits=31) if inflater.eof else inflater
+            inflater = zlib.decompressobj(_GZIP_FORMAT) if inflater.eof else inflater
 
 
 def _find(variable: str, pieces: Iterable[bytes]) -> str | None:

@@ -51,7 +51,7 @@ class NameChange:
 
 class Durability:
     def __init__(self, run: Run, before: Callable[[str], Entry | None], store: Store, strict: bool) -> None:
-        self._run, self._store, self._strict = run, store, strict
+        self._run, self.store, self.strict = run, store, strict
         self.step = 0  # The disk is as it is just before this step.
         self.changes: list[NameChange] = []  # From the oldest that is not safe.
         self.dirty: dict[int, Node] = {}
@@ -136,8 +136,8 @@ class Durability:
                 self._name(step, (path, node))
             if entry.content != node.entry.content:
                 node.unsynced.append(Version(step, entry.content, _span(call, path)))
-                self._written += not node.number
-                node.number = node.number or self._written
+                if not node.number:
+                    node.number = self._written = self._written + 1
                 self.dirty[node.number] = node
                 self.touched.append(node)
             node.entry = entry
@@ -152,14 +152,15 @@ class Durability:
     def _sync(self, call: Call) -> None:
         path, span = call.path, _span(call, call.path)
         target = self.find(path) if path else None
-        for node in [target] if target else [] if path else list(self.dirty.values()):
+        synced = [target] if path else list(self.dirty.values())
+        for node in filter(None, synced):
             if span and node.unsynced and node.safe.size == node.entry.content.size:
                 self._sync_part(node, span)
             if not span or node.safe.size != node.entry.content.size or node.safe == node.entry.content:
                 node.safe, node.unsynced = node.entry.content, []
                 self.dirty.pop(node.number, None)
         for change in self.changes:
-            change.is_safe |= not self._strict or not path or change.folder is target
+            change.is_safe |= not self.strict or not path or change.folder is target
         settled = next((i for i, change in enumerate(self.changes) if not change.is_safe), len(self.changes))
         for change in self.changes[:settled]:
             change.apply(self._safe)
@@ -167,10 +168,10 @@ class Durability:
 
     def _sync_part(self, node: Node, span: range) -> None:
         """`msync` and a write under `O_SYNC` make only their own bytes safe."""
-        safe = self._store.load(node.entry.content, span.start, span.stop)
+        safe = self.store.load(node.entry.content, span.start, span.stop)
 
         def patched(content: Content) -> Content:
-            return self._store.overwritten(content, span.start, safe)
+            return self.store.overwritten(content, span.start, safe)
 
         node.safe = patched(node.safe)
         node.unsynced = [version._replace(content=patched(version.content)) for version in node.unsynced]

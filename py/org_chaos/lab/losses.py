@@ -17,7 +17,17 @@ T = TypeVar("T")
 SECTOR = 512  # A disk writes this much of an overwrite wholly or not at all.
 MAX_SINGLED_OUT = 16  # Of a file's unsynced writes, or of the unsafe name changes, at one point.
 
-Harm = Literal["none", "all", "file", "others", "from", "cut", "tail", "drop", "zeros"]
+Harm = Literal[
+    "none",
+    "all",  # All unsynced data is lost.
+    "file",  # That of one file.
+    "others",  # That of all other files.
+    "from",  # One write and all later ones.
+    "cut",  # Only the first part of one write arrives.
+    "tail",  # Only its last part.
+    "drop",  # One write is lost, though later ones arrive.
+    "zeros",  # The file has grown, but ends in zeros.
+]
 
 
 class Loss(NamedTuple):
@@ -36,13 +46,14 @@ class Wreck(NamedTuple):
     harmed: dict[str, Node]  # The files whose content is not what the program saw.
 
 
-def losses(disk: Durability, coming: Call | None, strict: bool) -> Iterator[Loss]:
+def losses(disk: Durability, coming: Call | None) -> Iterator[Loss]:
     """The losses to try just before a call, or at the end; the plainest first."""
-    unsafe = list(disk.unsafe_changes())
+    unsafe, strict = list(disk.unsafe_changes()), disk.strict
     last_chance = coming is None or coming.operation == "sync" or coming.durable
     yield Loss()
     yield Loss("all")
-    for first in dict.fromkeys([0, len(unsafe) - 1, *_spread(range(len(unsafe) * last_chance))]) if unsafe else ():
+    singled_out = _spread(range(len(unsafe))) if last_chance else ()
+    for first in dict.fromkeys([0, len(unsafe) - 1, *singled_out]) if unsafe else ():
         yield Loss(names_from=first)
         yield Loss("all", names_from=first)
         if strict:
@@ -71,7 +82,7 @@ def _spread(items: Sequence[T]) -> Sequence[T]:
     return [items[place * (len(items) - 1) // (MAX_SINGLED_OUT - 1)] for place in range(MAX_SINGLED_OUT)]
 
 
-def wreck(disk: Durability, store: Store, loss: Loss) -> Wreck:
+def wreck(disk: Durability, loss: Loss) -> Wreck:
     names = [] if loss.names_from is None else list(disk.unsafe_changes())[loss.names_from :]
     if loss.one_folder:
         names = [change for change in names if change.folder is names[0].folder]
@@ -82,7 +93,7 @@ def wreck(disk: Durability, store: Store, loss: Loss) -> Wreck:
     elif node and loss.harm == "file":
         contents = {node: node.safe}
     elif node and loss.write < len(node.unsynced):
-        contents = {node: _harmed(store, node, loss)}
+        contents = {node: _harmed(disk.store, node, loss)}
     places = disk.places(names)
     harmed = {
         path: node for node, left in contents.items() if left != node.entry.content for path in places.get(node, ())

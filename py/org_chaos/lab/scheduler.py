@@ -84,7 +84,8 @@ class Scheduler:
             previous = last if self.turns and last in able else None
             next_in_line = min(able, key=lambda copy: (copy.number - last.number - 1) % len(self._copies))
             wished = self._forced.get(len(self.turns))
-            last = next((c for c in able if c.number == wished), previous if previous and not yielded else next_in_line)
+            by_itself = previous if previous and not yielded else next_in_line
+            last = next((copy for copy in able if copy.number == wished), by_itself)
             numbers = tuple(copy.number for copy in able)
             self.turns.append(Turn(last.number, numbers, previous.number if previous else 0, yielded, len(self.steps)))
             yielded = self._move(last)

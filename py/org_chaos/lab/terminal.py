@@ -16,7 +16,7 @@ from org_chaos.lab.process import Process
 from org_chaos.lab.supervisor import Supervisor
 
 _REST_PATIENCE = 1.0
-STUCK_AFTER = 10.0
+_STUCK_AFTER = 10.0
 
 
 class Terminal:
@@ -75,7 +75,7 @@ class Terminal:
     def is_stuck(self) -> bool:
         """Whether the program has long been waiting at something that looks like a prompt, but is not ours."""
         is_prompt = bool(self._process.stdout) and not self._process.stdout.endswith(b"\n")
-        return is_prompt and time.monotonic() - self._heard_at > STUCK_AFTER and self.is_resting()
+        return is_prompt and time.monotonic() - self._heard_at > _STUCK_AFTER and self.is_resting()
 
     def answer(self) -> None:
         self.type(self.dialogue[self.asked][1] + "\n")

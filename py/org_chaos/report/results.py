@@ -85,14 +85,8 @@ class Results:
         projects = [project.to_json() for project in self.projects]
         if self.tested:
             for criterion in (criterion for project in projects for criterion in project["criteria"]):
-                for key, nothing in (
-                    ("verdict", None),
-                    ("reason", None),
-                    ("points", 0),
-                    ("trials", 0),
-                    ("fractures", []),
-                ):
-                    criterion.setdefault(key, nothing)
+                not_run: Json = {"verdict": None, "reason": None, "points": 0, "trials": 0, "fractures": []}
+                criterion.update(not_run | criterion)
         return {"format": FORMAT, "projects": projects, "problems": [str(problem) for problem in self.problems]}
 
 

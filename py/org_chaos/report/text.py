@@ -24,9 +24,9 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
     amount = f"{count(evidence.points, 'point')}, {count(evidence.trials, 'trial')}"
     if all(tried.unit == "state" for tried in evidence.coverage):
         amount = count(evidence.trials, "state")
-    tried = f" ({faults}: {amount})" if faults else ""
+    extent = f" ({faults}: {amount})" if faults else ""
     rests = f", resting on a {' and a '.join(evidence.basis)}" if evidence.basis and isinstance(verdict, Held) else ""
-    yield verdict.name + tried + rests
+    yield verdict.name + extent + rests
     if isinstance(verdict, Inconclusive):
         yield verdict.reason
     for fracture in verdict.fractures if isinstance(verdict, Fractured) else ():

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from org_chaos.judge.causes.unfinished import rename_over
 from org_chaos.judge.scene import Scene, Suspicion
 from org_chaos.judge.verdict import Fix
 from org_chaos.lab.calls import CHANGES, LOCKS, ON_CONTENT, Call
@@ -18,8 +19,11 @@ class _Intrusion(NamedTuple):
     last_step: int
 
 
-def _intrusion(scene: Scene, *tests: Callable[[Call, str], bool]) -> _Intrusion | None:
-    first, between, last = tests
+_Test = Callable[[Call, str], bool]
+
+
+def _intrusion(scene: Scene, first: _Test, between: _Test, last: _Test) -> _Intrusion | None:
+    """The earliest in which the victim's steps pass `first` and `last`, and the intruder's passes `between`."""
     begun: dict[tuple[str, int], int] = {}  # The intruder so far, or 0, by path and copy.
     for index, step in enumerate(scene.trial.run.steps):
         for path in step.call.paths:
@@ -131,7 +135,7 @@ def seen_between_names(scene: Scene) -> Suspicion | None:
         if step.call.absent and scene.before(step.call.path) and scene.after(step.call.path):
             name = shown(step.call.path)
             explanation = f"Copy {step.copy} finds no {name}, because another has taken it away to replace it."
-            fix = Fix(f"take {name} away, then put the new one there", f"rename the finished file straight over {name}")
+            fix = rename_over(name)
             return Suspicion("remove-before-replace", "major", explanation, fix, (step.call.path,), index)
     return None
 

@@ -16,6 +16,10 @@ REPLACE_WHOLE = (
 )
 
 
+def rename_over(name: str) -> Fix:
+    return Fix(f"take {name} away, then put the new one there", f"rename the finished file straight over {name}")
+
+
 def acknowledged_early(scene: Scene) -> Suspicion | None:
     run = scene.trial.run
     to_do = [
@@ -128,7 +132,7 @@ def removed_before_replaced(scene: Scene) -> Suspicion | None:
                 "remove-before-replace",
                 "critical",
                 f"{name} is taken away before its replacement is in place, so for a moment there is none.",
-                Fix(f"take {name} away, then put the new one there", f"rename the finished file straight over {name}"),
+                rename_over(name),
                 (path,),
                 scene.last_change[path],
                 () if name in scene.breach.files else ((Mend({path: scene.before(path)}),),),
