@@ -37,5 +37,7 @@ class CopiesFault(Fault):
     def together(self, runs: list[Run], steps: list[Step], seconds: float) -> Run:
         self.stage.services.settle()
         status = next((run for run in runs if run.status not in self.stage.experiment.success), runs[0]).status
-        stdout, stderr = b"".join(run.stdout for run in runs), b"".join(run.stderr for run in runs)
-        return Run(status, stdout, stderr, seconds, hung=any(run.hung for run in runs), steps=steps, copies=tuple(runs))
+        whole = Run(status, seconds, hung=any(run.hung for run in runs))
+        whole.stdout, whole.stderr = b"".join(run.stdout for run in runs), b"".join(run.stderr for run in runs)
+        whole.steps, whole.copies = steps, tuple(runs)
+        return whole

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import time
-from dataclasses import replace
 from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
@@ -63,14 +62,13 @@ class Drift(Fault):
         return {}
 
     def _judged(self, run: Run) -> Trial:
-        trial = Trial(run, "the files are generated again", must_succeed=True)
         if self.settings["same"]:
-            trial.action = "the same question is asked in several ways"
-            self._compare(trial)
-        elif changed := self._changed(run):
-            trial.complaint = f"{listing(map(shown, changed))} {'is' if len(changed) == 1 else 'are'} changed"
-            trial.detail = changed
-        return trial
+            return self._compared(Trial(run, "the same question is asked in several ways", must_succeed=True))
+        trial = Trial(run, "the files are generated again", must_succeed=True)
+        if not (changed := self._changed(run)):
+            return trial
+        complaint = f"{listing(map(shown, changed))} {'is' if len(changed) == 1 else 'are'} changed"
+        return trial._replace(complaint=complaint, detail=changed)
 
     def _generate(self, newest_first: bool | None = None) -> Run:
         """Where it is tapped, its steps are its changes. With `newest_first`, the files get other times beforehand."""
@@ -90,7 +88,8 @@ class Drift(Fault):
             return self.stage.run()
         if not run.steps and self._has_worked(run):
             raise NoPoint("drift has no point to fire at, because `run` neither reads nor writes a file")
-        return replace(run, steps=[step for step in run.steps if step.call.operation in CHANGES])
+        run.steps = [step for step in run.steps if step.call.operation in CHANGES]
+        return run
 
     def _reset(self, newest_first: bool | None) -> None:
         self.stage.reset()
@@ -126,7 +125,7 @@ class Drift(Fault):
             if _is_kept(path) and not same(entry, before(path)) and not is_folder(entry or before(path))
         ]
 
-    def _compare(self, trial: Trial) -> None:
+    def _compared(self, trial: Trial) -> Trial:
         stage, commands = self.stage, self.settings["same"]
         runs = [stage.bench.run(command, stage.env, stage.limit("same")) for command in commands]
         odd = next((place for place, run in enumerate(runs) if run.stdout != runs[0].stdout), None)
@@ -136,13 +135,14 @@ class Drift(Fault):
                 raise NoEvidence(f'"{clip(command)}" of `same` {ending}{stage.last_words(run.output)}')
         if odd is None and not runs[0].stdout.strip():
             raise NoEvidence("the commands of `same` print nothing, so their agreeing shows nothing")
-        if odd is not None:
-            from difflib import unified_diff
+        if odd is None:
+            return trial
+        from difflib import unified_diff
 
-            texts = [runs[place].output.splitlines()[:_LINES_COMPARED] for place in (0, odd)]
-            lines = list(unified_diff(texts[0], texts[1], commands[0], commands[odd], n=0, lineterm=""))
-            trial.blows = [f'"{clip(commands[place], 60)}" is asked' for place in (0, odd)]
-            trial.complaint, trial.printed = "the answers differ", "\n".join(lines[:_LINES_SHOWN])
+        texts = [runs[place].output.splitlines()[:_LINES_COMPARED] for place in (0, odd)]
+        lines = list(unified_diff(texts[0], texts[1], commands[0], commands[odd], n=0, lineterm=""))
+        blows = [f'"{clip(commands[place], 60)}" is asked' for place in (0, odd)]
+        return trial._replace(blows=blows, complaint="the answers differ", printed="\n".join(lines[:_LINES_SHOWN]))
 
 
 def _is_kept(path: str) -> bool:

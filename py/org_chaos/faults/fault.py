@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from org_chaos.faults.curve import Curve
@@ -14,7 +13,7 @@ from org_chaos.plan.keys import Key
 if TYPE_CHECKING:
     from org_chaos.faults.stage import Stage
     from org_chaos.lab.record import Run
-    from org_chaos.lab.state import State
+    from org_chaos.lab.state import Entry
 
 
 class Case(NamedTuple):
@@ -43,20 +42,19 @@ class Leads(NamedTuple):
     cost: int
 
 
-@dataclass
-class Trial:
+class Trial(NamedTuple):
     """What a fault did. The files are as it left them."""
 
     run: Run
     action: str  # For the title of a fracture: "action → result".
     fired: bool = True
-    prelude: list[str] = field(default_factory=list)  # The trace before the steps of `run`.
-    blows: list[str] = field(default_factory=list)  # And after them.
-    marks: dict[int, str] = field(default_factory=dict)  # And just before some of them.
+    prelude: Sequence[str] = ()  # The trace before the steps of `run`.
+    blows: Sequence[str] = ()  # And after them.
+    marks: Mapping[int, str] = {}  # And just before some of them.
     cut_short: bool = False  # `run` did not reach an exit of its own.
     step: int | None = None  # The step that the fault struck at.
     leaked: tuple[str, ...] = ()  # Processes that must not have stayed behind.
-    damaged: State = field(default_factory=dict)  # What the fault itself did to files, which `run` is not to blame for.
+    damaged: Mapping[str, Entry | None] = {}  # What the fault itself did to files, which `run` is not to blame for.
     must_succeed: bool = False  # Under this fault, `run` has no excuse to fail.
     complaint: str = ""  # How the fault's own invariant is broken.
     late_complaint: Callable[[], str] = str  # The same, asked once all commands have run.
@@ -124,10 +122,7 @@ class TracedFault(Fault):
     control_kind = "recorded if possible"
 
     def undisturbed(self) -> Run:
-        from org_chaos.lab.attack import Recording
-
-        self.stage.reset()
         try:
-            return self.stage.run(Recording())
+            return self.stage.record()
         except Unsupported:
             return super().undisturbed()

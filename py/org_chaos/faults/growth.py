@@ -111,15 +111,16 @@ class Growth(Fault):
     def _judged(self, trial: Trial, curves: tuple[Curve, ...], has_effect: bool) -> Trial:
         within, largest = self.settings["within"], self._sizes[-1]
         standings = {curve.standing(within): curve for curve in curves}
-        trial.curves, trial.action = curves, f"sizes from {self._sizes[0]:,} to {largest:,}"
+        trial = trial._replace(curves=curves, action=f"sizes from {self._sizes[0]:,} to {largest:,}")
         if steep := standings.get("exceeds"):
             order = f"like n^{steep.exponent:.1f}, which is " if steep.exponent else ""
-            trial.complaint, trial.detail = f"{steep.resource} grows {order}faster than {within}", steep
+            complaint = f"{steep.resource} grows {order}faster than {within}"
             pairs = zip(steep.sizes, steep.costs, strict=True)
-            trial.prelude = [f"at {n:,}, {steep.resource} is {amount(c, steep.unit)} beyond start-up" for n, c in pairs]
-        elif unclear := standings.get("unclear"):
+            costs = [f"at {n:,}, {steep.resource} is {amount(c, steep.unit)} beyond start-up" for n, c in pairs]
+            return trial._replace(complaint=complaint, detail=steep, prelude=costs)
+        if unclear := standings.get("unclear"):
             raise NoEvidence(f"the sizes are too small or too close to tell how {unclear.resource} grows; spread them")
-        elif "within" not in standings and not (within == "1" and largest >= LEAST_FOR_CONSTANT and has_effect):
+        if "within" not in standings and not (within == "1" and largest >= LEAST_FOR_CONSTANT and has_effect):
             advice = "use larger ones" if has_effect else f"use larger ones, and let `setup` or `run` read ${VARIABLE}"
             raise NoEvidence(f"the sizes are too small to tell: their cost is lost in that of starting up; {advice}")
         return trial

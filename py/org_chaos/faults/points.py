@@ -1,16 +1,20 @@
 """The points of a file fault, and killing a run at one of them."""
 
-from typing import ClassVar
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
 
 from org_chaos.faults.fault import Case, Fault, Trial
 from org_chaos.lab.attack import Recording
 from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.execute import Execution
-from org_chaos.lab.record import Run
-from org_chaos.lab.seccomp import Stop
 from org_chaos.lab.state import matches, shown
 from org_chaos.plan.keys import NAME, PATH, Key
+
+if TYPE_CHECKING:
+    from org_chaos.lab.execute import Execution
+    from org_chaos.lab.record import Run
+    from org_chaos.lab.seccomp import Stop
 
 FILE_KEYS = (
     Key("path", PATH, "A glob. Only operations on files that match it are points."),
@@ -55,10 +59,7 @@ class FileFault(Fault):
         return str(self.settings["target"] or "it")
 
     def undisturbed(self) -> Run:
-        recording = Recording()
-        recording.sees_reads = self.stage.taps_reads
-        self.stage.reset()
-        return self.stage.run(recording)
+        return self.stage.record()
 
     def concerns(self, call: Call) -> bool:
         glob = self.settings["path"]
@@ -85,15 +86,10 @@ class FileFault(Fault):
         run = self.stage.run(attack)
         if target := self.settings["target"]:
             self.stage.services[target].kill()
-            when = f"before it can {attack.prevented}" if attack.prevented else "after `run` exits"
-            trial = Trial(run, f"{blow} of {target} {when}", step=len(run.steps))
-            trial.marks, trial.blows = (
-                ({len(run.steps): trial.action}, []) if attack.prevented else ({}, [trial.action])
-            )
+            trial = _service_stopped(run, attack.prevented, f"{blow} of {target}")
         else:
             trial = _stopped(run, attack.prevented, blow)
-        trial.fired = bool(attack.prevented) or is_last
-        return trial
+        return trial._replace(fired=bool(attack.prevented) or is_last)
 
     def as_if_killed(self, control: Run, case: Case, blow: str) -> Trial:
         """The trial that `killed` would give. The caller puts the files in place."""
@@ -106,6 +102,15 @@ def _stopped(run: Run, prevented: Call | None, blow: str) -> Trial:
         return Trial(run, f"{blow} after `run` exits", blows=[blow], step=len(run.steps))
     action = f"{blow} before it can {prevented}"
     return Trial(run, action, blows=[action], cut_short=run.signalled, step=len(run.steps))
+
+
+def _service_stopped(run: Run, prevented: Call | None, blow: str) -> Trial:
+    """`run` goes on, so the blow stands among its steps."""
+    if prevented is None:
+        action = f"{blow} after `run` exits"
+        return Trial(run, action, blows=[action], step=len(run.steps))
+    action = f"{blow} before it can {prevented}"
+    return Trial(run, action, marks={len(run.steps): action}, step=len(run.steps))
 
 
 def mapping_gap(control: Run) -> tuple[str, ...]:

@@ -70,12 +70,11 @@ class PowerLoss(FileFault):
         lines = _few([f'"{trial.run.steps[step].call}" never reached the disk' for step in undone])
         left = {path: entry for path in harmed if (entry := files[path])}
         lines += _few([_describe(path, harmed[path], entry.content, loss) for path, entry in left.items()])
-        trial.blows += lines
         data = {path: node.unsynced[-1].step for path, node in harmed.items()}
         with_names = disk.state(disk.places([]), {harmed[path]: entry.content for path, entry in left.items()})
         whole: State = {path: entry._replace(content=harmed[path].entry.content) for path, entry in left.items()}
-        trial.detail = Lost(with_names, whole, data, undone, bool(disk.dirty))
-        return trial
+        lost = Lost(with_names, whole, data, undone, bool(disk.dirty))
+        return trial._replace(blows=[*trial.blows, *lines], detail=lost)
 
 
 def _few(lines: list[str]) -> list[str]:

@@ -46,7 +46,8 @@ class Race(CopiesFault):
         run = self.together(scheduler.carry_out(self.commands()), scheduler.steps, 0)
         trial = Trial(run, f"{self.settings['copies']} copies run at once")
         if self.settings["order"] is None:
-            trial.leads = leads_from(case.variant, scheduler.turns, scheduler.steps, self.settings["switches"])
+            leads = leads_from(case.variant, scheduler.turns, scheduler.steps, self.settings["switches"])
+            return trial._replace(leads=leads)
         return trial
 
     def pin(self, case: Case) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """`retry`: whoever started the program does not know how far it got, and starts it again."""
 
-from dataclasses import replace
-
 from org_chaos.faults.crash import Crash
 from org_chaos.faults.fault import Case, Trial
 from org_chaos.lab.attack import Watching
@@ -25,4 +23,4 @@ class Retry(Crash):
         run = first.run.followed_by(self.stage.run(Watching()))
         ending = first.action if first.cut_short or self.stage.target else "`run` finishes"
         marks = {len(first.run.steps): f"{ending}, and `run` is started again"}
-        return replace(first, run=run, action=f"{ending}, then a second run", blows=[], marks=marks, cut_short=False)
+        return first._replace(run=run, action=f"{ending}, then a second run", blows=[], marks=marks, cut_short=False)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.execute import Execution
-from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.plan.experiment import ServiceSpec
 
 if TYPE_CHECKING:
+    from org_chaos.lab.proxy.exchange import Exchange
     from org_chaos.lab.proxy.link import Meddler
     from org_chaos.lab.service import Service, Trouble
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.faults.services import Services
-from org_chaos.lab.attack import Attack
+from org_chaos.lab.attack import Attack, Recording, RecordingIfShort
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.calls import CHANGES
 from org_chaos.lab.errors import NoEvidence
@@ -182,4 +182,14 @@ class Stage:
         if self.services:
             run.keep_own_changes()
             self.services.settle()
+        return run
+
+    def record(self) -> Run:
+        """Begin a trial and run `run` in it, with the files at every step."""
+        for recording in (RecordingIfShort(), Recording()):
+            recording.sees_reads = self.taps_reads
+            self.reset()
+            run = self.run(recording)
+            if recording.snapshots:
+                break
         return run

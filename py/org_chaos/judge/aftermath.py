@@ -1,7 +1,6 @@
 """What a breach has cost: how the damaged file differs, whether its data is gone, and whether a new run heals it."""
 
 import os
-from dataclasses import replace
 
 from org_chaos.judge.invariants import judge_trial
 from org_chaos.judge.scene import Scene
@@ -22,7 +21,7 @@ def aftermath(scene: Scene) -> str:
     if scene.breach.kind not in ("restart", "hang"):
         trial = scene.rewind({})
         stage.services.revive(stage.limit("ready"))
-        again = replace(trial, run=trial.run.followed_by(stage.run()), cut_short=False, leaked=(), must_succeed=True)
+        again = trial._replace(run=trial.run.followed_by(stage.run()), cut_short=False, leaked=(), must_succeed=True)
         breach = judge_trial(stage, scene.control.standard, again).breach
         sentences.append(
             f"A further `run` does not heal it: {breach.summary}." if breach else "A further `run` heals it."

@@ -1,7 +1,6 @@
 """The `atomic` invariant: files are all as before, or all as after."""
 
 import glob
-import hashlib
 import os
 
 from org_chaos.faults.stage import Stage
@@ -10,7 +9,7 @@ from org_chaos.words import listing
 Versions = dict[str, bytes]
 """Digests by the name under which the user knows a file. One that does not exist has no entry."""
 
-_EMPTY = hashlib.sha256().digest()
+_EMPTY = b"empty"
 
 
 def read_versions(stage: Stage) -> Versions:
@@ -33,9 +32,13 @@ def read_versions(stage: Stage) -> Versions:
 
 def _digest(stage: Stage, path: str) -> bytes:
     """From the snapshot, which has read only what has changed of a large file."""
+    import hashlib
+
     name = stage.bench.rig.decoder.inside(os.path.realpath(path))
     if not os.access(path, os.R_OK):
         return b"unreadable"
+    if not os.path.getsize(path):
+        return _EMPTY
     if entry := name and stage.bench.disk.entry(name):
         return hashlib.sha256(b"".join(map(b"".join, entry.content.groups))).digest()
     with open(path, "rb", buffering=0) as file:

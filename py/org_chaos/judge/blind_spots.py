@@ -1,8 +1,5 @@
 """Trying a check on plainly wrong states. One that accepts them all cannot fail, so its passing shows nothing."""
 
-import random
-from dataclasses import replace
-
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.control import Control
 from org_chaos.judge.invariants import check
@@ -10,7 +7,7 @@ from org_chaos.lab.state import State
 
 WRONG_STATES = ("nothing was set up or run", "the touched files and the output are empty", "they are garbage")
 
-_GARBAGE = bytes(random.Random(0).choices(b"#%&?@^~\xa7\xfe\xff", k=60)) + b"\n"
+_GARBAGE = b"\xfe\xa7@&^@\xa7?%\xff#~" * 5 + b"\n"
 
 
 def blind_spots(stage: Stage, control: Control) -> tuple[str, ...]:
@@ -22,7 +19,9 @@ def blind_spots(stage: Stage, control: Control) -> tuple[str, ...]:
         accepted.append(nothing)
     for name, filling in ((empty, b""), (garbage, _GARBAGE)):
         stage.reset(_filled(stage, control, filling))
-        if not check(stage, replace(control.run, stdout=filling, stderr=filling), {}):
+        run = control.run.copy()
+        run.stdout = run.stderr = filling
+        if not check(stage, run, {}):
             accepted.append(name)
     return tuple(accepted)
 

@@ -1,7 +1,7 @@
 """The control: the experiment without its fault. It must pass, and sets the standard and the time limits."""
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from org_chaos.faults.fault import Fault, Trial
 from org_chaos.faults.stage import Stage
@@ -13,8 +13,7 @@ from org_chaos.lab.state import State
 from org_chaos.words import clip, listing
 
 
-@dataclass
-class Control:
+class Control(NamedTuple):
     run: Run
     left: State  # The files when `run` had ended.
     standard: Standard
@@ -48,21 +47,21 @@ def take_control(stage: Stage, fault: Fault) -> Control:
     if control.breach and not fault.is_its_own_control:
         what = control.breach.summary + stage.last_words(control.breach.printed, 3 if stage.services.dead() else 1)
         raise NoEvidence(f"the control fails, with no fault at all: {what}")
-    if stage.experiment.atomic and not control.breach:
-        if strays := [name for name in stage.experiment.atomic if _leads_outside(stage, name)]:
-            control.doubt = (
-                f"`atomic` names {listing(strays)}, but only the trial's own files are attacked and restored"
-            )
-        elif before == after:
-            exists = "does not change" if before else "does not exist before or after"
-            control.doubt = (
-                f"`atomic` shows nothing, because {listing(stage.experiment.atomic)} {exists} in the control"
-            )
-        elif not (doubt := unsteadiness(stage, after)):
-            standard.atomic = before, after
-        else:
-            control.doubt = doubt
-    return control
+    if not stage.experiment.atomic or control.breach:
+        return control
+    if doubt := _unfitness(stage, before, after):
+        return control._replace(doubt=doubt)
+    return control._replace(standard=standard._replace(atomic=(before, after)))
+
+
+def _unfitness(stage: Stage, before: Versions, after: Versions) -> str | None:
+    """Why the `atomic` files of the control are nothing to compare a trial's with, if they are not."""
+    if strays := [name for name in stage.experiment.atomic if _leads_outside(stage, name)]:
+        return f"`atomic` names {listing(strays)}, but only the trial's own files are attacked and restored"
+    if before == after:
+        exists = "does not change" if before else "does not exist before or after"
+        return f"`atomic` shows nothing, because {listing(stage.experiment.atomic)} {exists} in the control"
+    return unsteadiness(stage, after)
 
 
 def unsteadiness(stage: Stage, after: Versions) -> str | None:

@@ -1,7 +1,6 @@
 """Naming the cause of a breach. A cause that fits the trace must also survive an experiment before it is reported."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from org_chaos.judge.causes import design, durability, failing, network, racing, unfinished
 from org_chaos.judge.invariants import judge_trial
@@ -101,6 +100,6 @@ def diagnose(scene: Scene) -> Suspicion:
 
 def _helps(scene: Scene, mend: Mend) -> bool:
     trial = scene.rewind(mend.files)
-    trial = replace(trial, run=Run(KILLED), cut_short=True) if mend.silent else trial
+    trial = trial._replace(run=Run(KILLED), cut_short=True) if mend.silent else trial
     breach = judge_trial(scene.stage, scene.control.standard, trial).breach
     return breach is None or breach.kind in ("blame", "leak")

@@ -1,13 +1,11 @@
 """Deciding whether a trial broke an invariant."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from org_chaos.faults.fault import Trial
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.atomic import Versions, read_versions, violation
-from org_chaos.judge.secret import sighting
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import State, has_content, is_noise, same, shown
 from org_chaos.words import clip, duration
@@ -22,11 +20,10 @@ class Breach(NamedTuple):
     files: tuple[str, ...] = ()  # As they are shown.
 
 
-@dataclass
-class Standard:
+class Standard(NamedTuple):
     """What the control showed, to hold trials against."""
 
-    after: State = field(default_factory=dict)  # The files, once it had recovered.
+    after: State  # The files, once it had recovered.
     atomic: tuple[Versions, Versions] | None = None  # Before and after, if they are fit to compare with.
 
 
@@ -98,8 +95,11 @@ def _hang(stage: Stage, name: str, run: Run) -> Breach:
 
 
 def _of_secrets(stage: Stage, name: str, run: Run) -> Breach | None:
-    outputs = {f"the output of {name}": run.stdout, f"the errors of {name}": run.stderr}
-    if not stage.experiment.secret or not (seen := sighting(stage, outputs)):
+    if not stage.experiment.secret:
+        return None
+    from org_chaos.judge.secret import sighting
+
+    if not (seen := sighting(stage, {f"the output of {name}": run.stdout, f"the errors of {name}": run.stderr})):
         return None
     summary = f"${seen.variable} shows in {seen.place}" + (seen.encoding and f", {seen.encoding}")
     return Breach("secret", summary, seen.line, (shown(seen.path),) if seen.path else ())

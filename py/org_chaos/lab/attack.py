@@ -1,12 +1,15 @@
 """What a fault can do to a command while it runs."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
-from org_chaos.lab.calls import Call
-from org_chaos.lab.seccomp import Stop
-
 if TYPE_CHECKING:
+    from org_chaos.lab.calls import Call
     from org_chaos.lab.execute import Execution
+    from org_chaos.lab.seccomp import Stop
+
+LONG_RUN = 5000  # Steps.
 
 
 class Attack:
@@ -17,17 +20,17 @@ class Attack:
     snapshots = False  # Whether to record the files at every step.
     tick = 3600.0  # Seconds between two calls of `on_tick`, at most.
 
-    def on_step(self, execution: "Execution", stop: Stop, call: Call) -> None:
+    def on_step(self, execution: Execution, stop: Stop, call: Call) -> None:
         """Must let the call end somehow, or kill the command. It is `execution.run.steps[-1]`."""
         execution.let_through(stop, call)
 
-    def on_tick(self, execution: "Execution") -> None:
+    def on_tick(self, execution: Execution) -> None:
         """Called whenever anything has happened."""
 
-    def on_exit(self, execution: "Execution") -> None:
+    def on_exit(self, execution: Execution) -> None:
         """Called once the command and its children have ended."""
 
-    def on_prompt(self, execution: "Execution") -> None:
+    def on_prompt(self, execution: Execution) -> None:
         assert execution.terminal
         execution.terminal.answer()
 
@@ -38,3 +41,11 @@ class Watching(Attack):
 
 class Recording(Attack):
     taps = snapshots = True
+
+
+class RecordingIfShort(Recording):
+    """Only watches the rest of a long run. Snapshots are most of a step's cost, and in vain if it passes the limit."""
+
+    def on_step(self, execution: Execution, stop: Stop, call: Call) -> None:
+        self.snapshots = len(execution.run.steps) < LONG_RUN
+        super().on_step(execution, stop, call)

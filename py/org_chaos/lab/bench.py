@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import resource
+import stat
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -70,6 +71,8 @@ class Bench:
     def put_aside(self, name: str, data: bytes, mode: int = 0o644) -> str:
         """Make a file for commands to use, outside the states, and give its path."""
         path = f"{self.site.aside}/{name}"
+        if not data and _is_empty_file(path, mode):
+            return path
         if "/" in name:
             os.makedirs(os.path.dirname(path), exist_ok=True)
         try:
@@ -92,3 +95,11 @@ class Bench:
         for path, name in names.items():
             text = text.replace(path, name)
         return text
+
+
+def _is_empty_file(path: str, mode: int) -> bool:
+    try:
+        info = os.lstat(path)
+    except FileNotFoundError:
+        return False
+    return not info.st_size and info.st_mode == stat.S_IFREG | mode

@@ -1,7 +1,6 @@
 """What a file holds, as the hashes of its chunks, and the store that has their bytes."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -48,7 +47,9 @@ class Store:
     def keep_chunk(self, data: bytes) -> bytes:
         if len(data) <= _INLINE:
             return data
-        digest = hashlib.sha256(data).digest()
+        from hashlib import sha256  # It loads OpenSSL, which a run with only small files is spared.
+
+        digest = sha256(data).digest()
         if digest not in self._known:
             if not os.path.exists(path := f"{self._folder}/{digest.hex()}"):
                 self._write(path, data)

@@ -8,10 +8,11 @@ import mmap
 import os
 import stat
 import struct
+from typing import NamedTuple
 
 from org_chaos.lab.calls import Call, Operation
 from org_chaos.lab.errors import Unsupported
-from org_chaos.lab.kernel import proc_fields, read_proc
+from org_chaos.lab.kernel import read_proc
 from org_chaos.lab.seccomp import Rule, Stop
 from org_chaos.lab.state import is_noise
 
@@ -69,6 +70,12 @@ CHANGE_RULES = (
 READ_RULES = tuple(Rule(call) for call in ("open", "openat", *_READS))
 
 
+class _OpenFile(NamedTuple):
+    path: str
+    size: int
+    twin: int
+
+
 class Decoder:
     def __init__(self, places: dict[str, str]) -> None:
         """`places` gives, for each real folder of the trial, its name in a state."""
@@ -93,7 +100,7 @@ class Decoder:
             if stop.is_waiting() and not os.access(f"/proc/{stop.thread}/fd", os.R_OK):
                 program = read_proc(f"{stop.thread}/comm").strip()
                 raise Unsupported(f"{program} forbids other processes to inspect it, so the tap is blind") from None
-        except (OSError, OverflowError, KeyError, struct.error):
+        except (OSError, OverflowError, ValueError, struct.error):
             pass  # The call is about to fail for the same reason, or its thread has been killed.
         return None
 
@@ -119,11 +126,17 @@ class Decoder:
         return Call("sync") if name in ("sync", "syncfs") else None
 
     def _on_open_file(self, stop: Stop, descriptor: int, operation: Operation) -> Call | None:
-        path = self.inside(stop.file_of(descriptor))
-        info = os.stat(f"/proc/{stop.thread}/fd/{descriptor}") if path else None
-        if not path or not info or not stat.S_ISREG(info.st_mode) or not info.st_nlink:
+        file = self._open_file(stop, descriptor)
+        return file and Call(operation, file.path, twin=file.twin)
+
+    def _open_file(self, stop: Stop, descriptor: int) -> _OpenFile | None:
+        """None unless it is a regular file of the trial that still has a name."""
+        if not (path := self.inside(stop.file_of(descriptor))):
             return None
-        return Call(operation, self._living_name(path, info), twin=info.st_ino if info.st_nlink > 1 else 0)
+        info = os.stat(f"/proc/{stop.thread}/fd/{descriptor}")
+        if not stat.S_ISREG(info.st_mode) or not info.st_nlink:
+            return None
+        return _OpenFile(self._living_name(path, info), info.st_size, info.st_ino if info.st_nlink > 1 else 0)
 
     def _living_name(self, path: str, info: os.stat_result) -> str:
         """A descriptor keeps the name that it was opened by, though the file may live on only under another."""
@@ -149,19 +162,19 @@ class Decoder:
 
     def _write(self, stop: Stop) -> Call | None:
         descriptor = stop.integer(_WRITES[stop.name])
-        if not (call := self._on_open_file(stop, descriptor, "write")):
+        if not (file := self._open_file(stop, descriptor)):
             return None
         flags, position = _opened_as(stop, descriptor)
         durable = bool(flags & os.O_DSYNC or (stop.name == "pwritev2" and stop.arguments[5] & _RWF_DSYNC_OR_SYNC))
         pieces = buffers(stop)
         if pieces is None:
-            return call._replace(durable=durable)
+            return Call("write", file.path, durable=durable, twin=file.twin)
         if flags & os.O_APPEND:
-            position = os.stat(f"/proc/{stop.thread}/fd/{descriptor}").st_size
+            position = file.size
         elif (offset := stated_offset(stop)) is not None:
             position = offset
         size = sum(length for _, length in pieces)
-        return call._replace(size=size, offset=position, durable=durable) if size else None
+        return Call("write", file.path, size=size, offset=position, durable=durable, twin=file.twin) if size else None
 
     def _open(self, stop: Stop) -> Call | None:
         folder, name = OPENS[stop.name]
@@ -236,9 +249,13 @@ def stated_offset(stop: Stop) -> int | None:
 
 
 def _opened_as(stop: Stop, descriptor: int) -> tuple[int, int]:
-    """A descriptor's flags and position."""
-    fields = proc_fields(f"{stop.thread}/fdinfo/{descriptor}")
-    return int(fields["flags"], 8), int(fields["pos"])
+    """A descriptor's flags and position. Linux gives them first, as `pos: 0` and `flags: 01`."""
+    info = os.open(f"/proc/{stop.thread}/fdinfo/{descriptor}", os.O_RDONLY)
+    try:
+        _, position, _, flags, _ = os.read(info, 4096).split(None, 4)
+    finally:
+        os.close(info)
+    return int(flags, 8), int(position)
 
 
 def _lstat(path: str) -> os.stat_result | None:

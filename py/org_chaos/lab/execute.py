@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from org_chaos.lab import tree
@@ -33,15 +32,12 @@ IDLE_GRACE, BUSY_GRACE = 1.0, 10.0
 _SETTLE_RUNNING, _SETTLE_BLOCKED = 0.002, 1.0
 
 
-@dataclass
 class Rig:
     """What a worker runs commands with."""
 
-    supervisor: Supervisor
-    disk: Disk
-    decoder: Decoder
-    loans: Loans
-    steps_until_located: int | None = None
+    def __init__(self, supervisor: Supervisor, disk: Disk, decoder: Decoder, loans: Loans) -> None:
+        self.supervisor, self.disk, self.decoder, self.loans = supervisor, disk, decoder, loans
+        self.steps_until_located: int | None = None
 
     def count_step(self, process: Process, stop: Stop) -> None:
         """Raises `Located` at the step that somebody wants to know the source line of."""

@@ -1,12 +1,15 @@
 """What one command did."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.lab.calls import Call
-from org_chaos.lab.proxy.exchange import Exchange
 from org_chaos.lab.state import State, is_noise, is_within
+
+if TYPE_CHECKING:
+    from org_chaos.lab.proxy.exchange import Exchange
 
 KILLED = 137
 
@@ -22,59 +25,52 @@ class Step(NamedTuple):
     heard: int = 0  # Exchanges with services that had begun by then.
 
 
-@dataclass
 class Run:
-    status: int = 0
-    stdout: bytes = b""
-    stderr: bytes = b""
-    seconds: float = 0
-    signalled: bool = False
-    hung: bool = False
-    survivors: tuple[str, ...] = ()  # Command lines of processes that stayed behind.
-    answered: int = 0  # Prompts of a dialogue.
-    steps: list[Step] = field(default_factory=list)
-    changes: list[State] = field(default_factory=list)  # Seen on arriving at each step, and last at the end.
-    copies: "tuple[Run, ...]" = ()
-    cut_off: Step | None = None  # The one before which a service was killed, while the command went on.
-    exchanges: list[Exchange] = field(default_factory=list)
-    contacted: frozenset[str] = frozenset()  # The services that got a connection or a request.
+    def __init__(self, status: int = 0, seconds: float = 0, hung: bool = False) -> None:
+        self.status, self.seconds, self.hung = status, seconds, hung
+        self.stdout = self.stderr = b""
+        self.signalled = False
+        self.survivors: tuple[str, ...] = ()  # Command lines of processes that stayed behind.
+        self.answered = 0  # Prompts of a dialogue.
+        self.steps: list[Step] = []
+        self.changes: list[State] = []  # Seen on arriving at each step, and last at the end.
+        self.copies: tuple[Run, ...] = ()
+        self.cut_off: Step | None = None  # The one before which a service was killed, while the command went on.
+        self.exchanges: list[Exchange] = []
+        self.contacted: frozenset[str] = frozenset()  # The services that got a connection or a request.
+
+    def copy(self) -> Run:
+        """Its lists are shared, so replace one, and do not change it."""
+        twin = Run()
+        vars(twin).update(vars(self))
+        return twin
 
     @property
     def output(self) -> str:
         return (self.stdout + self.stderr).decode(errors="replace")
 
-    def until(self, index: int) -> "Run":
+    def until(self, index: int) -> Run:
         """This run, had it been killed before step `index`. An index past the last step means after its exit."""
         if index >= len(self.steps):
             return self
-        step = self.steps[index]
-        return replace(
-            self,
-            status=KILLED if step.status is None else step.status,
-            signalled=step.status is None,
-            stdout=self.stdout[: step.printed[0]],
-            stderr=self.stderr[: step.printed[1]],
-            survivors=(),
-            steps=self.steps[:index],
-            changes=self.changes[: index + 1],
-        )
+        step, killed = self.steps[index], self.copy()
+        killed.status, killed.signalled = KILLED if step.status is None else step.status, step.status is None
+        killed.stdout, killed.stderr = self.stdout[: step.printed[0]], self.stderr[: step.printed[1]]
+        killed.steps, killed.changes, killed.survivors = self.steps[:index], self.changes[: index + 1], ()
+        return killed
 
-    def followed_by(self, second: "Run") -> "Run":
+    def followed_by(self, second: Run) -> Run:
         """Both runs as one, which ends as the second does."""
         out, err, heard = len(self.stdout), len(self.stderr), len(self.exchanges)
-        later = [
+        both = second.copy()
+        both.stdout, both.stderr = self.stdout + second.stdout, self.stderr + second.stderr
+        both.steps = self.steps + [
             step._replace(printed=(out + step.printed[0], err + step.printed[1]), heard=heard + step.heard)
             for step in second.steps
         ]
-        return replace(
-            second,
-            stdout=self.stdout + second.stdout,
-            stderr=self.stderr + second.stderr,
-            steps=self.steps + later,
-            changes=[],
-            cut_off=None,
-            exchanges=self.exchanges + [replace(other, printed=out + other.printed) for other in second.exchanges],
-        )
+        both.exchanges = self.exchanges + [exchange.after_printing(out) for exchange in second.exchanges]
+        both.changes, both.cut_off = [], None
+        return both
 
     def keep_own_changes(self) -> None:
         """Forget the changes that no step accounts for. Another process, whose syncs were not seen, has made them."""

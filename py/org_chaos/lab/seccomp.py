@@ -169,21 +169,22 @@ class Stop(NamedTuple):
         """The real path that the arguments at these two places name. `follow` resolves a last symbolic link."""
         text = self.string(name) if name is not None and self.arguments[name] else ""
         start = self.integer(folder) if folder is not None else -1
+        if not text and start >= 0:
+            return self.file_of(start)
         me = f"/proc/{self.thread}/"
+        base = f"{me}cwd" if start < 0 else f"{me}fd/{start}"
         if text.startswith("/"):
             for alias, real in (("/proc/self/", me), ("/proc/thread-self/", me), ("/dev/fd/", f"{me}fd/")):
                 text = real + text[len(alias) :] if text.startswith(alias) else text
-        elif text or start < 0:
-            text = f"{me}cwd/{text}" if start < 0 else f"{me}fd/{start}/{text}"
         else:
-            return self.file_of(start)
+            text = f"{base}/{text}"
         above, _, last = text.rstrip("/").rpartition("/")
-        path = os.path.normpath(os.path.join(_real_folder(above or "/"), last))
+        path = os.path.normpath(f"{(os.readlink(base) if above == base else _real_folder(above)).rstrip('/')}/{last}")
         return os.path.realpath(path) if follow and os.path.islink(path) else path
 
 
 def _real_folder(path: str) -> str:
-    descriptor = os.open(path, os.O_PATH)
+    descriptor = os.open(path or "/", os.O_PATH)
     try:
         return os.readlink(f"/proc/self/fd/{descriptor}")
     finally:

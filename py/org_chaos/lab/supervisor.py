@@ -74,8 +74,7 @@ class Supervisor(Loop):
         except (OSError, ValueError) as error:
             raise NoEvidence(f"a command could not be started: {error}") from None
         finally:
-            for end in ends:
-                os.close(end)
+            self._let_go(ends, process)
         self._processes[process.id] = process
         if family != COMMANDS:
             self._sessions[process.id] = family
@@ -83,6 +82,14 @@ class Supervisor(Loop):
         if not self._is_looking:
             self._look_later()
         return process
+
+    def _let_go(self, ends: list[int], process: Process) -> None:
+        """Those of a lone command stay open, so that its exit wakes us once, and not a second time for its pipes."""
+        for end in ends:
+            if self._processes:  # A crowd would run out of descriptors.
+                os.close(end)
+            else:
+                self._owned[end] = process
 
     def _look_later(self) -> None:
         self._is_looking = True

@@ -4,7 +4,6 @@ The record is kept in the user's state folder, so that a project holds nothing b
 """
 
 import contextlib
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -15,7 +14,9 @@ _REMEMBERED = 20  # Version control can bring back an earlier result.
 
 
 def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    from hashlib import sha256
+
+    return sha256(content).hexdigest()
 
 
 def tangled_versions(path: Path) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -22,12 +22,11 @@ class ServiceSpec(NamedTuple):
     ready: str | None = None
 
 
-@dataclass(frozen=True)
-class Experiment:
+class Experiment(NamedTuple):
     run: str
     faults: tuple[FaultSpec, ...]
     written: dict[str, Any]  # The keys as typed, with those from `use`.
-    line: int = field(default=0, compare=False)
+    line: int = 0
     services: tuple[ServiceSpec, ...] = ()
     setup: str | None = None
     recover: str | None = None
@@ -39,7 +38,7 @@ class Experiment:
     success: tuple[int, ...] = (0,)
     dialogue: tuple[tuple[str, str], ...] = ()
     sample: int | None = None
-    env: dict[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
     writable: tuple[str, ...] = ()
     network: bool = False
     trust_check: bool = False

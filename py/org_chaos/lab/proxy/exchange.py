@@ -1,7 +1,7 @@
 """One request and its reply."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from org_chaos.words import clip, count, ordinal
 
@@ -49,6 +49,10 @@ class Exchange:
         if not self.request:
             return f"the greeting of {self.service}"
         return f"{ordinal(self.number)} request to {self.service}, {self.subject},"
+
+    def after_printing(self, earlier: int) -> "Exchange":
+        """The same, had `run` printed that many bytes more beforehand."""
+        return replace(self, printed=earlier + self.printed)
 
     def __str__(self) -> str:
         if self.fate:
