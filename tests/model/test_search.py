@@ -123,6 +123,16 @@ def test_a_failing_expression_is_inconclusive_unless_an_invariant_foresaw_it():
     assert explored(table, state={"n": 2, "each": 0}, always=["n > 0", "each < 9"]).name == "fractured"
 
 
+@pytest.mark.parametrize("faults", [["retry", "crash"], ["crash", "retry"]])
+def test_a_fracture_under_one_fault_outweighs_a_failing_expression_under_another(faults):
+    table = "| actor | do |\n| a | item = queue[0]; queue = queue[1:] |\n| a | done += item |"
+    keys = {"state": {"queue": [1], "done": 0}, "at_last": "done == 1"}
+    assert "out of range (under retry)" in explored(table, fault="retry", **keys).reason
+    verdict = explored(table, fault=faults, **keys)
+    assert [fracture.fault for fracture in verdict.fractures] == ["crash"]
+    assert any("under retry, as the row" in gap for gap in verdict.evidence.gaps)
+
+
 def test_a_very_long_trace_shows_its_ends():
     (fracture,) = explored(COUNTER, state={"n": 0}, always="n < 5000").fractures
     assert len(fracture.trace) == 42 and fracture.trace[20] == "… 4,960 more steps"

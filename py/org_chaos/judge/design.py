@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from org_chaos.errors import NoteError
 from org_chaos.judge.verdict import (
     Coverage,
     Evidence,
@@ -47,17 +46,13 @@ def hear_model(
     for faults in _scenarios(experiment):
         tick(faults)
         machine = compile_model(model, faults, partial(tick, faults))
-        try:
-            surveys[faults] = survey(machine, model.max_states, partial(tick, faults))
-        except NoteError as error:  # It shows only now, and must not cost the other criteria their verdicts.
-            return Inconclusive(f"{error} (under {_label(faults)})")
-    coverage = (
-        Coverage(_label(f), s.states, s.states, s.states - s.broken_states, unit="state") for f, s in surveys.items()
-    )
-    gaps = [f"the rest of the model under {_label(f)}, as {s.cut_short}" for f, s in surveys.items() if s.cut_short]
-    evidence = Evidence(tuple(coverage), gaps=(*gaps, "whether the code is like its model"))
+        surveys[faults] = survey(machine, model.max_states, partial(tick, faults))
+    evidence = _evidence(surveys)
     if fractures := _fractures(experiment, name, surveys, partial(tick, ("diagnosis",))):
         return Fractured(worst_first(fractures), evidence)
+    for faults, result in surveys.items():
+        if result.mistake:  # It shows only now, and must not cost the other criteria their verdicts.
+            return Inconclusive(f"{result.mistake} (under {_label(faults)})")
     if doubts := list(_doubts(model, surveys)):
         return Inconclusive("; ".join(dict.fromkeys(doubts)), evidence)
     return Held(evidence + Evidence(basis=("model",)))
@@ -66,11 +61,22 @@ def hear_model(
 def _scenarios(experiment: Experiment) -> list[Faults]:
     kinds = [fault.kind for fault in experiment.faults]
     together = tuple(kind for kind in kinds if kind != "none")
-    return [*((kind,) for kind in kinds), *[together] * (len(together) > 1)]
+    alone: list[Faults] = [(kind,) for kind in kinds]
+    return [*alone, together] if len(together) > 1 else alone
 
 
 def _label(faults: Faults) -> str:
     return " + ".join(faults)
+
+
+def _evidence(surveys: dict[Faults, Survey]) -> Evidence:
+    coverage, gaps = [], []
+    for faults, result in surveys.items():
+        survived = result.states - result.broken_states
+        coverage.append(Coverage(_label(faults), result.states, result.states, survived, unit="state"))
+        if result.cut_short:
+            gaps.append(f"the rest of the model under {_label(faults)}, as {result.cut_short}")
+    return Evidence(tuple(coverage), gaps=(*gaps, "whether the code is like its model"))
 
 
 def _doubts(model: Model, surveys: dict[Faults, Survey]) -> Iterator[str]:

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from org_chaos.errors import NoteError, Problem
+from org_chaos.errors import Problem
 from org_chaos.model.machine import Copy, Machine, Move, Mover, State
 from org_chaos.model.packing import Memo, Packing
 from org_chaos.plan.model import Row, Rule
 from org_chaos.plan.values import TooLarge
 
 _STATES_PER_TICK = 4096
+_STEPS_NAMED = 6  # Of those that lead to a failing expression.
+_FAILURES = (TooLarge, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 Tick = Callable[[int], None]
 """Is told how many states have been visited. It may raise, to end the search."""
@@ -39,10 +41,11 @@ class Survey:
     made: set[int] = field(default_factory=set)  # The numbers of the moves that were possible in some state.
     comes_to_rest: bool = False
     cut_short: str | None = None  # Why there may be more breaches.
+    mistake: Problem | None = None  # The expression that failed, if that is what cut it short.
 
 
 def survey(machine: Machine, max_states: int, tick: Tick) -> Survey:
-    """Raises `NoteError` if a reachable state makes an expression fail."""
+    """An expression that fails ends the search. The breaches before it stand, since it may rely on an invariant."""
     search = _Search(machine, tick)
     try:
         search.visit_all(max_states)
@@ -53,14 +56,11 @@ def survey(machine: Machine, max_states: int, tick: Tick) -> Survey:
         where = f'the row "{origin.name}"' if isinstance(origin, Row) else f'the invariant "{origin.name}"'
         if isinstance(error, TooLarge):
             search.result.cut_short = f"{where} asks for {error}, which is refused; give it a bound"
-        elif search.result.breaches:  # An expression may rely on an invariant.
-            search.result.cut_short = search.mistake(where, error)
         else:
-            raise NoteError(Problem(search.mistake(where, error), machine.model.file, origin.line)) from None
+            cause = f"there is no key {error}" if isinstance(error, KeyError) else error
+            search.result.cut_short = f"{where} fails {search.whereabouts()}: {cause}"
+            search.result.mistake = Problem(search.result.cut_short, machine.model.file, origin.line)
     return search.result
-
-
-_FAILURES = (TooLarge, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 class _Search:
@@ -141,11 +141,13 @@ class _Search:
                 self._note(state, [], stuck)
                 return
 
-    def mistake(self, where: str, error: Exception) -> str:
+    def whereabouts(self) -> str:
+        """The last steps to the state that was being visited."""
         state = self._queue[self.result.states - 1]
         steps = [step.move.row.name if step.move.row else step.move.kind for step in self._trace(state)]
-        when = f"after {', '.join(['…'] * (len(steps) > 6) + steps[-6:])}" if steps else "in the first state"
-        return f"{where} fails {when}: {f'there is no key {error}' if isinstance(error, KeyError) else error}"
+        if len(steps) > _STEPS_NAMED:
+            steps = ["…", *steps[-_STEPS_NAMED:]]
+        return f"after {', '.join(steps)}" if steps else "in the first state"
 
     def _unfinished(self, copies: list[Copy], state: int) -> list[Copy]:
         values = self._packing.unpack(state)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from org_chaos.errors import NoteError
 from org_chaos.model.machine import Machine, Move, Mover, State
 from org_chaos.model.search import Breach, Tick, survey
 from org_chaos.plan.model import Row
@@ -18,10 +17,7 @@ def mending_span(machine: Machine, breach: Breach, tick: Tick) -> list[Row] | No
     """The shortest run of one actor's rows that keeps the breached rule once nothing can come between them."""
     for spans in islice(_candidates(machine, breach), _MAX_SPANS):
         mended = machine._replace(movers=[_fused(mover, machine.moves, spans) for mover in machine.movers])
-        try:
-            result = survey(mended, _MAX_STATES, tick)
-        except NoteError:  # This search may get further than the first, which ended at the breach.
-            continue
+        result = survey(mended, _MAX_STATES, tick)
         if not result.cut_short and breach.rule not in result.breaches:
             actor, span = next(iter(spans.items()))
             return machine.model.actors[actor][span.start : span.stop]
