@@ -115,6 +115,14 @@ def test_the_review_of_a_subtree_finds_tables_and_used_blocks_in_the_rest_of_the
     assert "PRIVATE" not in reviews.prompt(request)
 
 
+@pytest.mark.parametrize("code", ["```inline``` code", "```\n```sh\n# comment\n```", "- ```\n  # comment\n  ```"])
+def test_a_markdown_section_ends_at_the_next_heading_whatever_code_it_holds(code):
+    file, text = str(Path("n.md").absolute()), f"# Mine\n{code}\nLast words.\n# PRIVATE\n"
+    request = Request({"file": file, "lens": "pressure", "buffers": [{"file": file, "text": text}]}, Settings())
+    prompt = reviews.prompt(request)
+    assert "Last words." in prompt and "PRIVATE" not in prompt
+
+
 def test_a_kept_fracture_names_the_table_that_broke():
     keys = {"model": "good", "state": {"n": 0}, "fault": "race", "always": "n < 2"}
     tables = "#+name: good\n| actor | do |\n| a | n = 1 |\n#+name: bad\n| actor | do |\n| a | n += 1 |\n"

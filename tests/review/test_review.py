@@ -65,6 +65,23 @@ def test_a_model_runs_wherever_it_stands_in_markdown(text):
     assert "💥 guest #2: book it" in review_text(text, PLAN).text
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "actor | step | when | do\n--- | --- | --- | ---\nguest | look | | free = seats > 0\n"
+        "guest | book it | free | seats -= 1",
+        "| actor | step | when | do |\n|-|-|-|-|\n| guest | look | | free = seats > 0 |\n"
+        "guest | book it | free | seats -= 1 |\n## Not | a row",
+        "| actor | step | when | do |\n|:-:|:-|-:| - |\n| guest | look | | free = seats > 0 |\n"
+        "| guest | book it | free | seats -= 1 |\n\nNot | a row",
+    ],
+    ids=["no outer bars", "one row without", "short rule"],
+)
+def test_a_table_may_have_any_form_that_markdown_allows(table):
+    text = re.sub(r"(?:^\|.*\n)+", f"{table}\n", IN_MARKDOWN, flags=re.M)
+    assert "💥 guest #2: book it" in review_text(text, PLAN).text
+
+
 @pytest.mark.parametrize(("above", "status"), [("*** TODO Once\n**** Experiment", 1), ("** Defaults", 0)])
 def test_a_used_model_runs_if_it_belongs_to_a_criterion(above, status):
     base = {"model": [{"actor": "a", "do": "n += 1"}], "state": {"n": 0}, "fault": "retry", "always": "n < 2"}
@@ -230,8 +247,9 @@ VARIABLES = "# Local Variables:\n# fill-column: 70\n# End:\n"
         ("a.md", "# Plan\nText.\n", "## Settings\n<!--\nLocal Variables:\nfill-column: 70\nEnd:\n-->\n"),
         ("a.md", "# Plan\nText.\n", "<!-- Local Variables: -->\n<!-- fill-column: 70 -->\n<!-- End: -->"),
         ("a.md", f"# Plan\n```sh\n{VARIABLES}```\n", ""),
+        ("a.md", "# Plan\n````\n```\n````\n", "<!--\nLocal Variables:\nfill-column: 70\nEnd:\n-->\n"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_review_goes_before_the_local_variables(name, before, after):
     plan = write(name, before + after)

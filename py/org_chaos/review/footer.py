@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
+from org_chaos.review.markdown import is_in_fence
 
 _LIST = re.compile(r"^(.*?)local variables:.*\n(?:\1.*\n)*?\1[ \t]*end:.*", re.IGNORECASE | re.MULTILINE)
 _OPEN_COMMENT = re.compile(r"^[ \t]*(?:<!--(?!.*-->)|#\+begin_comment(?!.*#\+end_comment))", re.I | re.M | re.S)
@@ -35,7 +36,7 @@ def footer_of(lines: list[str], path: Path, is_org: bool) -> Footer | None:
         # A criterion or a phase with no text of its own must not end up under the review's heading.
         is_plain = heading.level and not heading.keyword and (heading.level == 1 or not heading.properties)
         start = heading.line - 1 if is_plain and above < heading.body_line - 1 else start
-    elif sum(line.lstrip().startswith(("```", "~~~")) for line in lines[:start]) % 2:
+    elif is_in_fence(lines, start):
         return None
     elif above > 0 and re.match(r"#+ ", lines[above]):
         start = above

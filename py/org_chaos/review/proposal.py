@@ -3,7 +3,6 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -19,10 +18,8 @@ from org_chaos.plan.discover import projects_in
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.validate import Catalogue
 from org_chaos.review.into import without_reviews
+from org_chaos.review.markdown import as_org
 
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([^\s`]*)[^`]*")
-_NAME = re.compile(r"\s*<!--\s*name:\s*(.*?)\s*-->\s*", re.IGNORECASE)
-_CONTAINERS = re.compile(r"(?:\s*(?:>|(?:[-+*]|\d+[.)])(?=\s)))*")  # The marks of quotes and list items.
 _CATALOGUE = Catalogue(FAULTS, GAUNTLET)
 _MAX_SLUG = 60
 
@@ -81,7 +78,7 @@ class Proposal:
 def _document(lines: list[str], path: Path) -> Document:
     if is_org(path):
         return parse(Text.of("\n".join(lines)), path)
-    document = parse(Text.of("\n".join(_as_org(lines))), path)
+    document = parse(Text.of("\n".join(as_org(lines))), path)
     for heading in document.root.subtree():  # Only in Org do COMMENT and :ARCHIVE: switch a heading off.
         heading.commented = heading.archived = False
     return document
@@ -91,25 +88,3 @@ def _title(document: Document) -> str | None:
     stated = (keyword.value for keyword in document.keywords if keyword.name == "TITLE")
     top = [heading.plain_title for heading in document.root.children]
     return next(stated, top[0] if len(top) == 1 else None)
-
-
-def _as_org(lines: list[str]) -> Iterator[str]:
-    """Markdown's top headings, names and `chaos` fences in Org's spelling. Its tables need no change."""
-    opened, quotes = None, 0
-    for written in lines:
-        if opened and (marks := re.match(rf"(?:\s*>){{{quotes}}}", written)):
-            line = written[marks.end() :]
-        else:  # A fence ends with the quote that it stands in.
-            opened, line = None, _CONTAINERS.sub("", written, count=1)
-            quotes = written.removesuffix(line).count(">")
-        fence = _FENCE.fullmatch(line)
-        if opened and fence and fence[1].startswith(opened[1]) and not fence[2]:
-            yield "#+end_src" if opened[2].lower() == "chaos" else ""
-            opened = None
-        elif fence and not opened:
-            yield "#+begin_src chaos" if fence[2].lower() == "chaos" else ""
-            opened = fence
-        elif name := _NAME.fullmatch(line):
-            yield f"#+name: {name[1]}"
-        else:
-            yield f"* {line[2:]}" if written.startswith("# ") and not opened else f" {line}"

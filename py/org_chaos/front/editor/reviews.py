@@ -1,7 +1,5 @@
 """Design reviews. The reviewer is imported late, since most editing never needs it."""
 
-import re
-
 from org_chaos.errors import NoteError, Problem
 from org_chaos.front.editor.request import Request
 from org_chaos.org.parse import read
@@ -10,9 +8,7 @@ from org_chaos.pipeline.point import project_at
 from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.plan.discover import projects_in
 from org_chaos.report.results import Json
-
-_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
-_HEADING = re.compile(r" {0,3}(#{1,6})(?:\s|$)")
+from org_chaos.review import markdown
 
 
 def review(request: Request) -> Json:
@@ -70,14 +66,4 @@ def _headings(request: Request, lines: list[str]) -> list[tuple[int, int]]:
     suffix = request.file.suffix.lower()
     if suffix == ".org":
         return [(heading.line, heading.level) for heading in request.document().root.subtree() if heading.level]
-    return _markdown_headings(lines) if suffix in (".md", ".markdown") else []
-
-
-def _markdown_headings(lines: list[str]) -> list[tuple[int, int]]:
-    found, fence = [], None
-    for number, line in enumerate(lines, 1):
-        if mark := _FENCE.match(line):
-            fence = mark[1] if not fence else None if mark[1].startswith(fence) else fence
-        elif not fence and (heading := _HEADING.match(line)):
-            found.append((number, len(heading[1])))
-    return found
+    return markdown.headings(lines) if suffix in (".md", ".markdown") else []
