@@ -52,6 +52,11 @@ class Heading:
         self.blocks: list[Block] = []
 
     @property
+    def is_live(self) -> bool:
+        """Not switched off by COMMENT or ARCHIVE."""
+        return not self.commented and not self.archived
+
+    @property
     def plain_title(self) -> str:
         """The title without statistics cookies, which change as work gets done."""
         return re.sub(r"[ \t]*" + COOKIE.pattern, "", self.title).strip()
@@ -122,6 +127,9 @@ class Document:
     def own(self, heading: Heading, name: str) -> Property | None:
         """A property that is not inherited. The file's own are its top drawer and its `#+PROPERTY:` lines."""
         return heading.get(name) or (self.properties.get(name) if heading is self.root else None)
+
+    def live_headings(self) -> list[Heading]:
+        return [heading for heading in self.root.subtree() if heading.is_live]
 
     def startup(self) -> list[str]:
         """The words of the `#+STARTUP:` lines, of which a later one beats an earlier one."""

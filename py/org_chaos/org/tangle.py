@@ -58,7 +58,7 @@ def _drafted(document: Document, wanted: Callable[[Path], bool], errors: list[No
     inheritable = [*document.properties.values(), *(p for h in document.root.subtree() for p in h.properties)]
     is_inherited = any(":tangle" in found.value for found in inheritable)
     for spot, number in _numbered(search.visits):
-        if not spot.block or not spot.block.language or spot.heading.commented or spot.heading.archived:
+        if not spot.block or not spot.block.language or not spot.heading.is_live:
             continue
         if not (is_inherited or ":tangle" in spot.block.arguments or spot.block.header_lines):
             continue

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +77,14 @@ class BlockReader:
             check_keys(own, self._catalogue, partial(self._complain, block))
         keys.pop("use", None)
         return keys if len(self.problems) == known else None
+
+    def check(self, headings: Iterable[Heading]) -> dict[Block, dict[str, Any]]:
+        """Look at each block of these headings by itself, and give the keys of those that are right."""
+        right: dict[Block, dict[str, Any]] = {}
+        for heading in headings:
+            self.find_unclosed(heading)
+            right |= {block: keys for block in filter(is_chaos, heading.blocks) if (keys := self.keys(block))}
+        return right
 
     def find_unclosed(self, heading: Heading) -> None:
         """Org takes such a block for prose, and its criterion would be judged without it."""

@@ -17,18 +17,17 @@ NOT_READY = ("nil", "no", "false", "wip", "todo", "failed", "blocked")
 
 _PHASE = re.compile(r"phase +\w+ *:", re.IGNORECASE)
 
+Marks = dict[Heading, dict[Heading, Property]]
+"""For each project's heading, its BUILD marks by the heading that bears them: itself, or one of its phases."""
+
 
 def projects_in(document: Document, catalogue: Catalogue) -> list[Project]:
-    marks: dict[Heading, dict[Heading, Property]] = {}
-    for heading in filter(_is_live, document.root.subtree()):
+    marks: Marks = {}
+    for heading in document.live_headings():
         if mark := _mark(document, heading):
             owner = heading.parent if heading.parent and _PHASE.match(_name(heading)) else heading
             marks.setdefault(owner, {})[heading] = mark
     return [_project(document, owner, marks, catalogue) for owner in sorted(marks, key=lambda owner: owner.line)]
-
-
-def _is_live(heading: Heading) -> bool:
-    return not heading.commented and not heading.archived
 
 
 def _name(heading: Heading) -> str:
@@ -45,9 +44,7 @@ def _mark(document: Document, heading: Heading) -> Property | None:
     return Property("BUILD", "", max(heading.line, 1)) if marked else None
 
 
-def _project(
-    document: Document, owner: Heading, marks: dict[Heading, dict[Heading, Property]], catalogue: Catalogue
-) -> Project:
+def _project(document: Document, owner: Heading, marks: Marks, catalogue: Catalogue) -> Project:
     def setting(name: str) -> Property | None:
         found = (document.own(heading, name) for heading in (*marks[owner], owner))
         return next((stated for stated in found if stated and stated.value), None)
@@ -89,20 +86,17 @@ def _globs(text: str) -> tuple[str, ...]:
     return tuple(filter(None, (word.rstrip(",") for word in words)))
 
 
-def _criteria(
-    document: Document, owner: Heading, marks: dict[Heading, dict[Heading, Property]], reader: BlockReader
-) -> Iterator[Criterion]:
+def _criteria(document: Document, owner: Heading, marks: Marks, reader: BlockReader) -> Iterator[Criterion]:
     titles: Counter[str] = Counter()
-    for heading in filter(_is_live, owner.subtree()):
+    for heading in owner.subtree():
         lineage = list(heading.lineage())
-        if next(above for above in lineage if above in marks) is not owner:
+        if not heading.is_live or next(above for above in lineage if above in marks) is not owner:
             continue
-        blocks = list(filter(is_chaos, heading.blocks))
-        reader.find_unclosed(heading)
         if not heading.keyword or heading.keyword == "BUILD":
-            for block in blocks:
-                reader.keys(block)
+            reader.check([heading])
             continue
+        reader.find_unclosed(heading)
+        blocks = list(filter(is_chaos, heading.blocks))
         listed = any("success criteria" in above.title.lower() for above in lineage[1 : lineage.index(owner) + 1])
         cancelled = heading.keyword in document.sequence_of(heading.keyword).done[1:]
         below = list(_blocks_below(heading, marks)) if heading is not owner else []
@@ -118,6 +112,6 @@ def _criteria(
 def _blocks_below(heading: Heading, projects: Container[Heading]) -> Iterator[Block]:
     """The experiments that a criterion keeps under plain subheadings."""
     for child in heading.children:
-        if _is_live(child) and not child.keyword and child not in projects:
+        if child.is_live and not child.keyword and child not in projects:
             yield from filter(is_chaos, child.blocks)
             yield from _blocks_below(child, projects)

@@ -13,7 +13,7 @@ from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
-from org_chaos.plan.blocks import BlockReader, is_chaos, is_model
+from org_chaos.plan.blocks import BlockReader, is_model
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.validate import Catalogue
@@ -55,13 +55,11 @@ class Proposal:
 
     def models(self) -> list[Experiment]:
         """Blocks with commands are never run here. Nor is one outside a criterion that only serves as defaults."""
-        document, reader = self.document, BlockReader(self.whole, _CATALOGUE)
-        live = [heading for heading in document.root.subtree() if not heading.commented and not heading.archived]
-        for heading in live:
-            reader.find_unclosed(heading)
-        keys = {b: own for heading in live for b in filter(is_chaos, heading.blocks) if (own := reader.keys(b))}
+        reader = BlockReader(self.whole, _CATALOGUE)
+        keys = reader.check(self.document.live_headings())
         used = {tomllib.loads(code_of(block)).get("use") for block in keys} - {None}
-        chosen = (b for b in keys if is_model(keys[b]) and (b.name not in used or self._is_under_a_todo(b)))
+        models = (block for block in keys if is_model(keys[block]))
+        chosen = (block for block in models if block.name not in used or self._is_under_a_todo(block))
         experiments = list(filter(None, map(reader.experiment, chosen)))
         if reader.problems:
             raise NoteError(*reader.problems)

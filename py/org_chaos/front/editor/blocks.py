@@ -7,7 +7,7 @@ from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
 from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.single import run_block
-from org_chaos.plan.blocks import BlockReader, is_chaos
+from org_chaos.plan.blocks import BlockReader
 from org_chaos.plan.discover import projects_in
 from org_chaos.report.quoting import inert
 from org_chaos.report.results import Json
@@ -28,25 +28,20 @@ def mistakes(request: Request) -> list[Json]:
         return _in_edited_block(request, code)
     note = request.document()
     reader = BlockReader(note, CATALOGUE)
-    for heading in note.root.subtree():
-        if not heading.commented and not heading.archived:
-            reader.find_unclosed(heading)
-            for block in filter(is_chaos, heading.blocks):
-                reader.keys(block)
+    reader.check(note.live_headings())
     problems = reader.problems + [problem for project in projects_in(note, CATALOGUE) for problem in project.problems]
     return [_located(problem, 0) for problem in in_order(problems) if problem.file == note.path]
 
 
 def _in_edited_block(request: Request, code: str) -> list[Json]:
     """It is put after the note, so that it can `use` the note's blocks."""
-    note = parse(
-        Text.of(f"{request.text(request.file)}\n* Edited\n#+begin_src chaos\n{code}\n#+end_src\n"), request.file
-    )
-    reader = BlockReader(note, CATALOGUE)
-    for block in note.blocks[-1:]:
-        reader.keys(block)
-        return [_located(problem, block.line) for problem in in_order(reader.problems) if problem.line >= block.line]
-    return []
+    text = f"{request.text(request.file)}\n* Edited\n#+begin_src chaos\n{code}\n#+end_src\n"
+    note = parse(Text.of(text), request.file)
+    if not note.blocks:
+        return []
+    reader, block = BlockReader(note, CATALOGUE), note.blocks[-1]
+    reader.keys(block)
+    return [_located(problem, block.line) for problem in in_order(reader.problems) if problem.line >= block.line]
 
 
 def _located(problem: Problem, lines_before: int) -> Json:
