@@ -1,6 +1,5 @@
 """The model benchmark: every state of one table, by org-chaos and by SPIN."""
 
-import compileall
 import json
 import shutil
 import statistics
@@ -9,6 +8,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from timing import ORG_CHAOS, compile_package
 
 import org_chaos
 
@@ -63,7 +64,7 @@ def median_seconds(work):
 
 
 def by_org_chaos(note):
-    command = [Path(sys.executable).with_name("org-chaos"), "actuate", note, "--json"]
+    command = [ORG_CHAOS, "actuate", note, "--json"]
     done = subprocess.run(command, capture_output=True, check=True)
     return json.loads(done.stdout)["projects"][0]["criteria"][0]
 
@@ -71,7 +72,7 @@ def by_org_chaos(note):
 def main():
     if not shutil.which("spin") or not shutil.which("gcc"):
         sys.exit("The benchmark compares with SPIN; install spin and gcc first.")
-    compileall.compile_dir(Path(org_chaos.__file__).parent, quiet=1)  # As any installer does.
+    compile_package()
     with tempfile.TemporaryDirectory() as name:
         note = Path(name, "note.org")
         note.write_text(NOTE)

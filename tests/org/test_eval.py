@@ -3,10 +3,9 @@ from pathlib import Path
 import pytest
 
 import org_chaos
-from org.oracle import emacs30
 from org_chaos.org.parse import read
 from org_chaos.pipeline.settings import files_inside
-from support import needs, write
+from support import emacs30, needs, write
 from support import org_chaos as run
 
 NOTE = """

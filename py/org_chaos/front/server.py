@@ -28,6 +28,7 @@ from org_chaos.pipeline.settings import Progress, Settings
 from org_chaos.report.results import Json
 
 _PROGRESS_INTERVAL = 0.2
+_CLEAN_UP_SECONDS = 30
 _MAX_MESSAGE = 2**23  # EPC hangs on a message over 16 MiB, and quoting can double ours.
 # Messages name the command line's remedies.
 _IN_EMACS = {
@@ -63,11 +64,14 @@ class Backend:
             "cancel": self._cancel,
         }
 
+    def is_token(self, offered: object) -> bool:
+        return hmac.compare_digest(str(offered).encode(errors="replace"), self.token.encode())
+
     def request(self, text: object = None, *_: object) -> str:
         """Carry out one request."""
         try:
             request = json.loads(str(text))
-            if not hmac.compare_digest(str(request["token"]).encode(errors="replace"), self.token.encode()):
+            if not self.is_token(request["token"]):
                 raise KeyError
         except (ValueError, KeyError, TypeError, RecursionError):
             return json.dumps({"error": "the request has no valid token"})
@@ -107,12 +111,12 @@ class Backend:
                 self._cancels[str(name)].set()
 
     def shut_down(self) -> None:
-        """Return when no trial and no scratch folder is left."""
+        """Cancel all requests, and wait until their trials and scratch folders are gone."""
         with self._change:
             self._ending = True
             for cancel in self._cancels.values():
                 cancel.set()
-            self._change.wait_for(lambda: not self._busy, timeout=30)
+            self._change.wait_for(lambda: not self._busy, timeout=_CLEAN_UP_SECONDS)
 
     def _teller(self, fields: Json) -> Callable[[Progress], None]:
         told, doing = 0.0, ""
@@ -157,7 +161,7 @@ def serve() -> None:
 
     def subscribe(token: object = None, port: object = None, *_: object) -> bool:
         """Send progress to the connection from this port, and to no stranger's."""
-        if hmac.compare_digest(str(token).encode(errors="replace"), backend.token.encode()):
+        if backend.is_token(token):
             trusted.update(client for client in server.clients if client.client_address[1] == port)
         return True
 

@@ -3,6 +3,9 @@
 import codecs
 import re
 
+# Its groups are the prefix that all its lines share, and the lines of the variables.
+VARIABLE_LIST = r"(?im)^(.*?)local variables:.*\n((?:\1.*\n)*?)\1[ \t]*end:"
+
 _TAIL = 3000  # Emacs looks for a list of local variables this far from the end.
 _VARIANT = r"(?:-with-signature|-auto|-emacs)?(?:-unix|-dos|-mac)?!?$"
 _FAMILY = r"^(?:iso-(?=latin)|prefer-|mule-|cyrillic-|chinese-|japanese-|korean-)"
@@ -12,11 +15,9 @@ def local_variables(text: str) -> dict[str, tuple[str, int]]:
     """The value and the offset of each variable in the `-*-` line or the closing `Local Variables:` list."""
     found: dict[str, tuple[str, int]] = {}
     start = max(len(text) - _TAIL, 0)
-    if "local variables:" in text[start:].lower():
-        listing = re.compile(r"^(.*?)local variables:.*\n((?:\1.*\n)*?)\1[ \t]*end:", re.I | re.M).search(text, start)
-        entry = re.compile(rf"^{re.escape(listing[1])}[ \t]*([^\s:]+(?::\S+)?):[ \t]*(\S*)", re.M) if listing else None
-        if listing and entry:
-            found = {pair[1]: (pair[2], pair.start()) for pair in entry.finditer(text, *listing.span(2))}
+    if "local variables:" in text[start:].lower() and (listing := re.compile(VARIABLE_LIST).search(text, start)):
+        entry = re.compile(rf"^{re.escape(listing[1])}[ \t]*([^\s:]+(?::\S+)?):[ \t]*(\S*)", re.M)
+        found = {pair[1]: (pair[2], pair.start()) for pair in entry.finditer(text, *listing.span(2))}
     if "-*-" in text[:_TAIL] and (line := re.match(r"(?:#!.*\n)??.*?-\*-(.*?)-\*-", text[:_TAIL])):
         found |= {name: (value, line.start(1)) for name, value in re.findall(r"([^\s;]+?): *([^\s;]+)", line[1])}
     return found

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from org_chaos.org.cookies import counters, recounted
 from org_chaos.org.document import Document, Heading
-from org_chaos.org.logbook import logging_for, margin_of, placed
+from org_chaos.org.indentation import margin_of
+from org_chaos.org.logbook import logging_for, placed
 from org_chaos.org.parse import after_leading_comments
 
 _CLOSED = re.compile(r"\bCLOSED: *\[[^\]]*\][ \t]*")

@@ -31,7 +31,11 @@ def dedent(code: str) -> str:
 
 
 def indentation(line: str) -> int:
-    return _width(line[: len(line) - len(line.lstrip(" \t"))])
+    return _width(margin_of(line))
+
+
+def margin_of(line: str) -> str:
+    return line.removesuffix(line.lstrip(" \t"))
 
 
 def _width(blanks: str) -> int:
@@ -39,7 +43,7 @@ def _width(blanks: str) -> int:
 
 
 def _without_columns(line: str, columns: int) -> str:
-    cut = min(columns, len(line) - len(line.lstrip(" \t")))
+    cut = min(columns, len(margin_of(line)))
     while _width(line[:cut]) > columns:
         cut -= 1
     return line[cut:]

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from org_chaos.org.document import Document, Heading
-from org_chaos.org.indentation import indentation
+from org_chaos.org.indentation import indentation, margin_of
 
 _STATE_ENTRY = re.compile(r'[ \t]*- +State +(?:"\S+")? +from +(?:"\S+")? +\[\d{4}-')
 _ITEM = re.compile(r"[ \t]*(?:[-+]|\d+[.)])(?: |$)")
@@ -51,10 +51,6 @@ def placed(entry: str, document: Document, heading: Heading, margin: str) -> tup
             items = (line for line in lines[begin:after] if _ITEM.match(line))
             return after, [margin_of(next(items, lines[begin - 1])) + entry]
     return start - 1, [f"{margin}:{name}:", margin + entry, f"{margin}:END:"]
-
-
-def margin_of(line: str) -> str:
-    return line.removesuffix(line.lstrip(" \t"))
 
 
 def _last(words: list[str], default: str, *others: str) -> str:

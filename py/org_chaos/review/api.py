@@ -83,7 +83,7 @@ def prompt_for_text(text: str, path: Path, *, lens: str = "pressure", part: tupl
 def prompt_for_project(project: Project) -> str:
     """The request for a project's part of its note. It also asks for drafts for the untested criteria."""
     document, request = read(project.note), Request()
-    last = max(heading.last_line for heading in document.heading_at(project.line).subtree())
+    last = document.heading_at(project.line).subtree_end
     proposal = Proposal.of("\n".join(document.text.lines[max(project.line - 1, 0) : last]), project.note, project.name)
     context = gather(proposal, root_of(project.path or project.note.parent), request.budget)
     untested = [criterion.title for criterion in project.criteria if not criterion.experiments]

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from org_chaos.org.coding import VARIABLE_LIST
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
 from org_chaos.review.markdown import is_in_fence
 
-_LIST = re.compile(r"^(.*?)local variables:.*\n(?:\1.*\n)*?\1[ \t]*end:.*", re.IGNORECASE | re.MULTILINE)
 _OPEN_COMMENT = re.compile(r"^[ \t]*(?:<!--(?!.*-->)|#\+begin_comment(?!.*#\+end_comment))", re.I | re.M | re.S)
 _ORG_ASIDE = re.compile(r"\s*(?:#(?:\s.*)?|#\+end_comment\s*)?", re.IGNORECASE)
 _MARKDOWN_ASIDE = re.compile(r"\s*(?:(?:<!--.*)?-->\s*)?")
@@ -22,7 +22,7 @@ class Footer(NamedTuple):
 def footer_of(lines: list[str], path: Path, is_org: bool) -> Footer | None:
     """A list in a block of code is that code's own, and no footer."""
     text = "\n".join(lines)
-    if not (lists := list(_LIST.finditer(text))):
+    if not (lists := list(re.finditer(VARIABLE_LIST, text))):
         return None
     comment = _OPEN_COMMENT.search(text, 0, lists[-1].start())
     start, last = text.count("\n", 0, (comment or lists[-1]).start()), text.count("\n", 0, lists[-1].end())
