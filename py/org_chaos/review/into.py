@@ -1,20 +1,18 @@
 """Adding a review to a plan, between two comments by which it can be found again."""
 
 import hashlib
-import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem, short_path
-from org_chaos.files import exclusive, write_atomically
 from org_chaos.org.coding import local_variables
-from org_chaos.org.lock import unsaved_in_emacs
 from org_chaos.org.text import Text
 from org_chaos.review.footer import footer_of
 from org_chaos.review.forms import Form, Org
 from org_chaos.review.page import has_language_model_findings
+from org_chaos.review.rewrite import rewrite
 
 _BEGIN = re.compile(r"(?:#|<!--) org-chaos review (\S+ \S+) (\w+)(?: -->)?\s*")
 _END = re.compile(r"(?:#|<!--) end of org-chaos review(?: -->)?\s*")
@@ -85,22 +83,3 @@ def _put(text: Text, lines: list[str], replaced: list[Added], plan: Path, is_org
 
 def _checksum(lines: list[str]) -> str:
     return hashlib.sha256("\n".join(lines).strip().encode(errors="replace")).hexdigest()[:8]
-
-
-def rewrite(path: Path, edit: Callable[[Text], None]) -> None:
-    """Change or create a text file in one step, keeping its encoding and its line ends."""
-    try:
-        with exclusive(path):
-            if unsaved_in_emacs(path):
-                raise NoteError(Problem("this file has unsaved changes in Emacs; save it first", path))
-            if path.exists() and not os.access(path, os.W_OK):
-                raise NoteError(Problem("this file is read-only", path))
-            text = Text.read(path) if path.exists() else Text.of("")
-            if any("\0" in line for line in text.lines):
-                raise NoteError(Problem("this file is not text", path))
-            edit(text)
-            write_atomically(path, text.encode())
-    except OSError as error:
-        raise NoteError(Problem(f"cannot write this file: {error.strerror}", path)) from None
-    except UnicodeError:
-        raise NoteError(Problem("this file's encoding cannot hold the review; save it as UTF-8", path)) from None

@@ -8,8 +8,8 @@ from org_chaos.errors import NoteError, Problem
 from org_chaos.org.text import Text
 from org_chaos.review.finding import Finding, Outcome
 from org_chaos.review.forms import Markdown
-from org_chaos.review.into import rewrite
 from org_chaos.review.page import Page, has_language_model_findings
+from org_chaos.review.rewrite import rewrite
 from org_chaos.words import count
 
 _CRITICAL, _MAJOR = "Critical Failure Modes", "Major Vulnerabilities & Trade-offs"
