@@ -20,10 +20,8 @@ def counters(document: Document, changed: Heading) -> Iterator[tuple[Heading, li
         if own and "checkbox" in own.value.lower().split():
             return
         if COOKIE.search(ancestor.title):
-            yield (
-                ancestor,
-                [below for below in list(ancestor.subtree())[1:] if recursive or below.level == changed.level],
-            )
+            _, *descendants = ancestor.subtree()
+            yield ancestor, [below for below in descendants if recursive or below.level == changed.level]
         if own or not recursive:
             return
 

@@ -36,9 +36,8 @@ class Editor:
         stars, _, rest = self._title_line(heading).partition(" ")
         self._replaced[heading.line] = [f"{stars} {rest.replace(heading.keyword, keyword, 1)}"]
         for above, counted in counters(document, heading):
-            if (line := recounted(self._title_line(above), document, counted, self._keywords)) != self._title_line(
-                above
-            ):
+            old = self._title_line(above)
+            if (line := recounted(old, document, counted, self._keywords)) != old:
                 self._replaced[above.line] = [line]
         logging = logging_for(document, heading)
         was_done, is_done = document.is_done(heading), keyword in document.sequence_of(keyword).done

@@ -29,9 +29,8 @@ def tangled_by_emacs(document: Document, line: int) -> list[Tangled]:
         try:
             answer = json.loads(Path(folder, "answer.json").read_text("utf-8", "surrogateescape"))
         except (OSError, ValueError):
-            answer = {
-                "failure": f"it ended with status {done.returncode}: {done.stderr[-200:].decode(errors='replace')}"
-            }
+            last_words = done.stderr[-200:].decode(errors="replace")
+            answer = {"failure": f"it ended with status {done.returncode}: {last_words}"}
         if answer["failure"]:
             message = f"Emacs could not tangle this note: {clip(answer['failure'], 300)}"
             raise NoteError(Problem(message, note, answer.get("line") or line))

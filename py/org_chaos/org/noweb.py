@@ -98,13 +98,17 @@ class Weaver:
             if (spot := self._search.named(name)) and not spot.heading.commented:
                 return self._first_use(name, spot, owner)
             self._gather()
+        return self._joined(self._known.get(name, []), owner)
+
+    def _joined(self, parts: list[HeaderArgs], owner: HeaderArgs) -> str:
+        """Org expands them from the last to the first."""
         pieces, size = list[str](), 0
-        for part in reversed(self._known.get(name, ())):
+        for part in reversed(parts):
             separator = part.get(":noweb-sep")
             pieces += ["\n" if separator is None else separator, self._referred_code(part, owner)]
             size += len(pieces[-1])
             self._check_size(size, owner)
-        return "".join(pieces[:0:-1])
+        return "".join(reversed(pieces[1:]))  # The last part has no separator after it.
 
     def _first_use(self, name: str, spot: Spot, owner: HeaderArgs) -> str:
         if not spot.block:

@@ -108,22 +108,24 @@ def _build_outline(root: Heading, headings: list[Heading], lines: list[str], tod
         parent = heading.parent = ancestors[-1]
         parent.children.append(heading)
         ancestors.append(heading)
-        title = lines[heading.line - 1][heading.level :].strip(" \t")
-        if title[-1:] == ":" and (tags := _TAGS.search(title)):
-            heading.tags, title = tuple(filter(None, tags[1].split(":"))), title[: tags.start()].rstrip()
-        first, _, rest = title.partition(" ")
-        if first in todo_words:
-            heading.keyword, title = first, rest.lstrip()
-        if priority := _PRIORITY.match(title) if title[:1] == "[" else None:
-            title = title[priority.end() :]
-        heading.title = title
-        is_hidden = priority is not None and priority[0][3] != "]"  # Org sees no COMMENT after `[#10]`.
-        heading.commented = parent.commented or (title.partition(" ")[0] == "COMMENT" and not is_hidden)
-        heading.archived = (
-            parent.archived
-            or "ARCHIVE" in heading.tags
-            or bool(":ARCHIVE:" in title and re.search(_GLUED_ARCHIVE, title))
-        )
+        _read_title(heading, parent, lines[heading.line - 1], todo_words)
+
+
+def _read_title(heading: Heading, parent: Heading, line: str, todo_words: set[str]) -> None:
+    title = line[heading.level :].strip(" \t")
+    if title[-1:] == ":" and (tags := _TAGS.search(title)):
+        heading.tags, title = tuple(filter(None, tags[1].split(":"))), title[: tags.start()].rstrip()
+    first, _, rest = title.partition(" ")
+    if first in todo_words:
+        heading.keyword, title = first, rest.lstrip()
+    is_hidden = False
+    if title[:1] == "[" and (priority := _PRIORITY.match(title)):
+        title = title[priority.end() :]
+        is_hidden = priority[0][3] != "]"  # Org sees no COMMENT after `[#10]`.
+    heading.title = title
+    heading.commented = parent.commented or (title.partition(" ")[0] == "COMMENT" and not is_hidden)
+    is_glued = ":ARCHIVE:" in title and bool(re.search(_GLUED_ARCHIVE, title))
+    heading.archived = parent.archived or "ARCHIVE" in heading.tags or is_glued
 
 
 def _file_properties(keywords: list[Property]) -> dict[str, Property]:

@@ -30,6 +30,7 @@ class BlockSearch:
         for number, line in enumerate(document.text.lines, 1):
             if "#+" in line and "_" in line and (found := _DELIMITER.match(line)):
                 (self._begins if found[1] else self._ends).append(number)
+        # Whether the search finds just the blocks that the parser does, as in nearly every note.
         self._is_regular = self._begins == self._starts and self._ends == [block.end_line for block in document.blocks]
 
     @cached_property
@@ -39,8 +40,10 @@ class BlockSearch:
             return [Spot(block.heading, block, block.line, 0) for block in self._document.blocks]
         spots, end = [], 0
         for begin in self._begins:
-            if begin > end and (end := self._end_after(begin) or end) > begin and self._block_at(end):
-                spots.append(self._spot(begin))
+            if begin > end and (next_end := self._end_after(begin)):
+                end = next_end
+                if self._block_at(end):
+                    spots.append(self._spot(begin))
         return spots
 
     def named(self, name: str) -> Spot | None:

@@ -56,8 +56,11 @@ class SectionReader:
             elif line[:1] == "#" and (found := _KEYWORD.match(line)):
                 key, value = (found[1] or found[2]).upper(), found[3].strip(" \t")
                 self._document.keywords.append(Property(key, value, number))
-                if found[1]:
-                    name, headers = value if key in _NAMES else name, (*headers, value) if key in _HEADERS else headers
+                if key in _NAMES:
+                    name = value
+                elif key in _HEADERS:
+                    headers += (value,)
+                if found[1]:  # It belongs to the element below, and so do those above it.
                     continue
             elif line and (name or line[0] in "#:[\\"):
                 self._note_name(name, heading, number)

@@ -39,10 +39,8 @@ def tangle(
     if evaluate and errors and all(isinstance(error, NeedsEmacsError) for error in errors):
         from org_chaos.org.emacs import tangled_by_emacs
 
-        files, errors = (
-            [file for file in tangled_by_emacs(document, errors[0].problems[0].line) if wanted(file.path)],
-            [],
-        )
+        files = [file for file in tangled_by_emacs(document, errors[0].problems[0].line) if wanted(file.path)]
+        errors = []
     problems = [*(problem for error in errors for problem in error.problems), *_obstacles(files)]
     if problems:
         raise NoteError(*problems)
@@ -91,7 +89,8 @@ def _numbered(spots: list[Spot]) -> Iterator[tuple[Spot, int]]:
     """Each with its number under its heading."""
     heading, number = None, 0
     for spot in spots:
-        heading, number = spot.heading, number + 1 if spot.heading is heading else 1
+        number = number + 1 if spot.heading is heading else 1
+        heading = spot.heading
         yield spot, number
 
 
