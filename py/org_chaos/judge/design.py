@@ -111,8 +111,10 @@ def _fractures(experiment: Experiment, name: str, surveys: dict[Faults, Survey],
         for rule, breach in result.breaches.items():
             if rule and rule.kind == "finally" and stuck and stuck.state == breach.state:
                 continue  # The work is unfinished because an actor is stuck, which is the fracture.
-            if len(faults) == 1 or len(breach.trace) < shortest.get(rule, len(breach.trace) + 1):
-                shortest[rule] = min(len(breach.trace), shortest.get(rule, len(breach.trace)))
+            is_sooner = rule not in shortest or len(breach.trace) < shortest[rule]
+            if is_sooner:
+                shortest[rule] = len(breach.trace)
+            if is_sooner or len(faults) == 1:
                 fracture = _fracture(experiment, name, faults, result, breach, tick)
                 alike.setdefault(fracture.id, []).append(fracture)
     return list(map(_merged, alike.values()))

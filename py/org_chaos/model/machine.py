@@ -89,7 +89,10 @@ def _unset(name: str) -> NoReturn:
 
 
 class _Writer:
-    """In the code, `s3` is place 3 of the state, and `n3` is the third value that the current row has assigned."""
+    """Writes the machine's code. `rules`, `copy` and `event` each add a function, and give its name.
+
+    In the code, `s3` is place 3 of the state, and `n0` is the first name that the current row assigns.
+    """
 
     def __init__(self, model: Model, copies: int) -> None:
         self._model, self._shared = model, {name: place for place, name in enumerate(model.state)}
@@ -156,7 +159,8 @@ class _Writer:
             targets = [assigned.setdefault(name, f"n{len(assigned)}") for name in names]
             self._add(depth, f"{', '.join(targets)} = {code}", row)
         onward = {copy.place: str(index + 1)} if copy else {}
-        onward |= _forgotten(copy) if copy and index + 1 == len(copy.rows) else {}
+        if copy and index + 1 == len(copy.rows):
+            onward |= _forgotten(copy)
         changes = {places[name]: variable for name, variable in assigned.items() if name in places}
         self._move(depth, Move("fire", copy, row, index), changes | onward)
         if copy and row.when:

@@ -25,7 +25,8 @@ class Field:
     def code(self, state: State) -> int:
         values = state[self.places]
         if (code := self._codes.get(values)) is None:
-            code = self._last = (self._last - self.mask) & self.mask or self._new_bit(self)
+            following = (self._last - self.mask) & self.mask  # Counts up in the mask's bits, and wraps round to 0.
+            code = self._last = following or self._new_bit(self)
             self._codes[values], self.values[code] = code, values
         return code
 
@@ -72,5 +73,6 @@ class Packing:
         bit, self._bits = 1 << self._bits, self._bits + 1
         field.mask |= bit
         for memo in self._memos:
-            memo.mask |= bit * (field in memo.fields)
+            if field in memo.fields:
+                memo.mask |= bit
         return bit

@@ -66,11 +66,13 @@ def survey(machine: Machine, max_states: int, tick: Tick) -> Survey:
 class _Search:
     def __init__(self, machine: Machine, tick: Tick) -> None:
         self.result, self._machine, self._tick = Survey(machine), machine, tick
-        self._parents, self._queue = {0: 0}, [0]
+        self._parents, self._queue = {0: 0}, [0]  # Of packed states. The queue keeps those that were visited.
         self._packing = packing = Packing(machine)
-        self._movers, model = list(map(self._memo, machine.movers)), machine.model
+        self._movers = list(map(self._memo, machine.movers))
+        model = machine.model
         read = packing.fields(name for rule in model.rules if rule.kind == "always" for name in rule.reads)
         self._broken_always = packing.memo(read, lambda state: tuple(machine.broken_always(packing.unpack(state))))
+        # The copies that could wait for ever, and must not.
         self._watched = [c for c in machine.copies if c.actor not in model.idle and any(row.wait for row in c.rows)]
         self._unbroken = len(model.rules) + bool(self._watched)
 
@@ -155,16 +157,18 @@ class _Search:
 
     def _at_rest(self, state: int, is_counted: bool) -> bool:
         self.result.comes_to_rest = True
-        broken, stuck = (
-            self._machine.broken_finally(self._packing.unpack(state)),
-            self._unfinished(self._watched, state),
-        )
+        broken = self._machine.broken_finally(self._packing.unpack(state))
+        stuck = self._unfinished(self._watched, state)
         return bool(broken or stuck) and self._note(state, broken, stuck, is_counted)
 
     def _note(self, state: int, broken: Sequence[int], stuck: list[Copy], is_counted: bool = False) -> bool:
         """Keep the breaches that are the first of their kind. True when nothing is left to break."""
-        self.result.broken_states += not is_counted
-        for rule in (*(self._machine.model.rules[number] for number in broken), *[None] * bool(stuck)):
+        if not is_counted:
+            self.result.broken_states += 1
+        rules: list[Rule | None] = [self._machine.model.rules[number] for number in broken]
+        if stuck:
+            rules.append(None)
+        for rule in rules:
             if rule not in self.result.breaches:
                 self.result.breaches[rule] = Breach(rule, list(self._trace(state)), self._packing.unpack(state), stuck)
                 self._unbroken -= 1

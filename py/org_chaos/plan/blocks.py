@@ -26,9 +26,9 @@ def is_chaos(block: Block) -> bool:
 def is_model(written: dict[str, Any]) -> bool:
     if "model" in written or "run" in written:
         return "model" in written
-    from org_chaos.plan.model_keys import TELLING
+    from org_chaos.plan.model_keys import ONLY_IN_MODELS
 
-    return not TELLING.isdisjoint(written)
+    return not ONLY_IN_MODELS.isdisjoint(written)
 
 
 class BlockReader:

@@ -56,7 +56,7 @@ MODEL_KEYS = (
     *(key for key in EXPERIMENT_KEYS if key.name == "use"),
 )
 
-TELLING = {key.name for key in MODEL_KEYS} - {key.name for key in EXPERIMENT_KEYS}  # Only a model has these.
+ONLY_IN_MODELS = {key.name for key in MODEL_KEYS} - {key.name for key in EXPERIMENT_KEYS}
 
 
 def dumps_model(model: Model, keys: dict[str, Any]) -> str:

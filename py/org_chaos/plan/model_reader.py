@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -80,7 +81,7 @@ def _table_mistakes(name: str, tables: Sequence[Table], line: int) -> Mistakes:
     if not rows:
         yield header.line, "this table has no rows; add one for each step"
     for row in rows:
-        if any(text and not any(columns[place : place + 1]) for place, text in enumerate(row.texts)):
+        if any(text and not column for column, text in zip_longest(columns, row.texts)):
             yield row.line, r'this row has text under no column; a "|" ends a cell, so write "or" or \vert{}'
 
 
@@ -99,8 +100,10 @@ def _syntax_mistakes(model: Model) -> Mistakes:
     cells = [(row.line, name, getattr(row, name)) for row in model.rows for name in ("wait", "when", "do")]
     for line, name, text in (*cells, *((rule.line, rule.kind, rule.test) for rule in model.rules)):
         try:
-            if text:
-                assignments(text) if name == "do" else condition(text)
+            if name == "do":
+                assignments(text)
+            elif text:
+                condition(text)
         except ValueError as error:
             yield line, f'{name} "{clip(text, 60)}": {error}'
     for row in model.rows:

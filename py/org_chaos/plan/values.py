@@ -8,6 +8,7 @@ MAX_NUMBER = 2**64
 MAX_SIZE = 1000  # Characters of a text, or items of a collection with those of the collections in it.
 MAX_WORK = 50_000_000  # Items built or looped over in one search. It bounds memory as well as time.
 _WORK_PER_TICK = 100_000
+_MAX_EXPONENT = 1000  # A higher power is refused without being computed.
 
 _BUILTINS: tuple[Callable[..., Any], ...] = (abs, all, any, bool, int, len, max, min, range, set, sorted)
 FUNCTIONS = tuple(sorted(["list", "sum", *(function.__name__ for function in _BUILTINS)]))
@@ -65,7 +66,7 @@ class Calculator:
     def power(self, base: Any, exponent: Any) -> Any:
         if not isinstance(exponent, int):
             raise TypeError("an exponent must be a whole number")
-        return self.kept(base**exponent if exponent <= 1000 or abs(base) <= 1 else float("inf"))
+        return self.kept(base**exponent if exponent <= _MAX_EXPONENT or abs(base) <= 1 else float("inf"))
 
     def modulo(self, left: Any, right: Any) -> Any:
         if isinstance(left, str):

@@ -33,7 +33,9 @@ class ModelledClaim:
         """One that bears the claim out: it takes a step, and is no mere side effect of a missing `idle`."""
         found = self._verdict.fractures if isinstance(self._verdict, Fractured) else ()
         real = (fracture for fracture in found if len(fracture.trace) > 1)
-        return next((f for f in real if not self._written["always"] or not f.observed.endswith("for ever")), None)
+        if self._written["always"]:
+            real = (fracture for fracture in real if not fracture.observed.endswith("for ever"))
+        return next(real, None)
 
     def fixed_model(self) -> str:
         """Its block, if it keeps the same invariants under the same faults, and not by leaving the work undone."""

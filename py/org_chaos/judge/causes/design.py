@@ -6,7 +6,8 @@ from org_chaos.judge.verdict import Fix
 from org_chaos.lab.state import same, shown
 from org_chaos.words import amount, listing
 
-_SYNTAX = frozenset("'\"`$;*|&<>()=# ")
+_SYNTAX = frozenset("'\"`$;*|&<>()=#")
+_STEEP_EXPONENT = 1.4  # Above what n log n looks like, and well below a square.
 
 
 def runaway_cost(scene: Scene) -> Suspicion | None:
@@ -16,7 +17,7 @@ def runaway_cost(scene: Scene) -> Suspicion | None:
     ahead = [(factor, cost) for factor in (10, 100) if (cost := curve.projected(factor))]
     outlook = listing(f"{amount(cost, curve.unit)} at {curve.sizes[-1] * factor:,}" for factor, cost in ahead)
     outlook = outlook and f" At this rate it is {outlook}."
-    is_steep = curve.exponent > 1.4 if curve.exponent else curve.standing("n") == "exceeds"
+    is_steep = curve.exponent > _STEEP_EXPONENT if curve.exponent else curve.standing("n") == "exceeds"
     if is_steep and curve.unit == "s":
         explanation = "Each item costs more the more items there are: the mark of a scan inside a loop."
         fix = Fix("for each item, go through the others", "go through them once, and keep a running result or an index")
@@ -51,7 +52,7 @@ def text_as_code(scene: Scene) -> Suspicion | None:
     if scene.breach.kind == "atomic":
         return None  # Another input may well give another result.
     value: str = scene.trial.detail
-    if scene.breach.kind == "complaint" or (_SYNTAX.intersection(value.replace(" ", "")) and value.isascii()):
+    if scene.breach.kind == "complaint" or (_SYNTAX.intersection(value) and value.isascii()):
         return Suspicion(
             "text-as-code",
             "critical" if scene.breach.kind == "complaint" or scene.spoiled else "major",
