@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import org_chaos
 from org_chaos.judge.verdict import Fractured, Held, Inconclusive
@@ -20,48 +21,65 @@ from org_chaos.report.results import FINE, UNDECIDED
 _UNSAFE_SAVE = {"setup": "echo old > file", "run": "echo new > file", "atomic": ["file"]}
 
 
+class _Finding(NamedTuple):
+    name: str
+    works: bool
+    detail: str
+
+
 def examine() -> tuple[list[str], int]:
     """The lines to show, and the exit status."""
-    bubblewrap, version = sandbox.bubblewrap_problem(), landlock.version()
-    try:
-        confinement: str | None = sandbox.choose(unconfined=False)
-    except Unsupported:
-        confinement = None
-    with tempfile.TemporaryDirectory() as folder:
-        plain, crash = (
-            try_keys(_UNSAFE_SAVE | {"fault": fault}, Path(folder), Settings(jobs=1, unconfined=True))
-            for fault in ("none", "crash")
-        )
-    runs, taps = isinstance(plain, Held), isinstance(crash, Fractured)
-    why_not = [
-        verdict.reason if isinstance(verdict, Inconclusive) else "a known answer is wrong" for verdict in (plain, crash)
-    ]
-    emacs = shutil.which("emacs")
-    findings = [
-        (
-            "bubblewrap",
-            not bubblewrap,
-            f"{bubblewrap}; with it, trials get a private network" if bubblewrap else "works",
-        ),
-        (
-            "Landlock",
-            landlock.is_usable(),
-            f"version {version}" if landlock.is_usable() else "needs Linux 6.2 or later",
-        ),
-        (
-            "confinement",
-            bool(confinement),
-            confinement or "none; install bubblewrap, or pass --unconfined at your own risk",
-        ),
-        ("commands", runs, "a trial ran in a throwaway copy" if runs else why_not[0]),
-        ("seccomp tap", taps, "a known fracture was found" if taps else f"{why_not[1]}; file faults are inconclusive"),
-        ("Emacs", bool(emacs), emacs or "not on PATH; the command line works without it"),
-    ]
+    needed = [_confinement(), _commands(), _tap()]
+    findings = [_bubblewrap(), _landlock(), *needed, _emacs()]
     system = f"{platform.system()} {platform.release()}"
     lines = [f"org-chaos {org_chaos.__version__}, Python {sys.version.split()[0]}, {system}"]
     lines += [f"{'ok' if works else 'no':<3} {name:<12} {detail}" for name, works, detail in findings]
     lines += ["", "For Emacs, install its package epc, and put this in your init file:", *_init_lines()]
-    return lines, FINE if confinement and runs and taps else UNDECIDED
+    return lines, FINE if all(finding.works for finding in needed) else UNDECIDED
+
+
+def _bubblewrap() -> _Finding:
+    if problem := sandbox.bubblewrap_problem():
+        return _Finding("bubblewrap", False, f"{problem}; with it, trials get a private network")
+    return _Finding("bubblewrap", True, "works")
+
+
+def _landlock() -> _Finding:
+    works = landlock.is_usable()
+    return _Finding("Landlock", works, f"version {landlock.version()}" if works else "needs Linux 6.2 or later")
+
+
+def _confinement() -> _Finding:
+    try:
+        return _Finding("confinement", True, sandbox.choose(unconfined=False))
+    except Unsupported:
+        return _Finding("confinement", False, "none; install bubblewrap, or pass --unconfined at your own risk")
+
+
+def _commands() -> _Finding:
+    if problem := _trial_problem("none", Held):
+        return _Finding("commands", False, problem)
+    return _Finding("commands", True, "a trial ran in a throwaway copy")
+
+
+def _tap() -> _Finding:
+    if problem := _trial_problem("crash", Fractured):
+        return _Finding("seccomp tap", False, f"{problem}; file faults are inconclusive")
+    return _Finding("seccomp tap", True, "a known fracture was found")
+
+
+def _emacs() -> _Finding:
+    emacs = shutil.which("emacs")
+    return _Finding("Emacs", bool(emacs), emacs or "not on PATH; the command line works without it")
+
+
+def _trial_problem(fault: str, expected: type[Held | Fractured]) -> str | None:
+    """Why an unsafe save does not get its known verdict under this fault."""
+    with tempfile.TemporaryDirectory() as folder:
+        verdict = try_keys(_UNSAFE_SAVE | {"fault": fault}, Path(folder), Settings(jobs=1, unconfined=True))
+    if isinstance(verdict, expected):
+        return None
+    return verdict.reason if isinstance(verdict, Inconclusive) else "a known answer is wrong"
 
 
 def _init_lines() -> list[str]:

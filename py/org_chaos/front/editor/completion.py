@@ -69,15 +69,7 @@ def _place(code: str) -> tuple[_Table, bool] | None:
 def _candidates(table: _Table, quoted: bool) -> list[Json]:
     keys = {key.name: key for key in _keys(table)}
     if table.key is None:
-        unused = (key for key in keys.values() if key.name not in table.values)
-        return [
-            _candidate(
-                key.name,
-                f"{key.meaning} ({key.shape.wanted})",
-                "[service." if key.name == "service" else f"{key.name} = ",
-            )
-            for key in unused
-        ]
+        return [_key_candidate(key) for key in keys.values() if key.name not in table.values]
     key = keys.get(table.key)
     if (table.owner, table.key) in (("", "fault"), ("fault", "kind")) and not is_model(table.values):
         words = {kind: fault.summary for kind, fault in FAULTS.items()}
@@ -98,6 +90,11 @@ def _keys(table: _Table) -> Iterable[Key]:
     if fault := FAULTS.get(table.values.get("kind", "")):
         return (*fault.keys, AT)
     return [key._replace(name="kind", meaning="The fault.") for key in EXPERIMENT_KEYS if key.name == "fault"]
+
+
+def _key_candidate(key: Key) -> Json:
+    text = "[service." if key.name == "service" else f"{key.name} = "
+    return _candidate(key.name, f"{key.meaning} ({key.shape.wanted})", text)
 
 
 def _candidate(name: str, meaning: str, text: str) -> Json:

@@ -70,25 +70,26 @@ def ready_at(request: Request) -> str | None:
 def news(request: Request) -> list[int]:
     """The lines of the projects that have become ready, or whose blocks have changed, since anybody last asked."""
     note = request.document()
-    projects = {_mark(note, project): project for project in projects_in(note, CATALOGUE) if project.ready}
+    projects = {_fingerprint(note, project): project for project in projects_in(note, CATALOGUE) if project.ready}
     seen = memory.recall(*_seen_in(note))
     memory.store(list(projects), *_seen_in(note))
-    return [project.line or 1 for mark, project in projects.items() if mark not in seen]
+    return [project.line or 1 for fingerprint, project in projects.items() if fingerprint not in seen]
 
 
 def see(note: Document, project: Project) -> None:
     """A project that was just actuated is no news."""
-    prefix = _mark(note, project).partition(":")[0]
-    others = [mark for mark in memory.recall(*_seen_in(note)) if not mark.startswith(prefix)]
-    memory.store([*others, _mark(note, project)], *_seen_in(note))
+    fingerprint = _fingerprint(note, project)
+    of_name = fingerprint.partition(":")[0]
+    others = [seen for seen in memory.recall(*_seen_in(note)) if not seen.startswith(of_name)]
+    memory.store([*others, fingerprint], *_seen_in(note))
 
 
 def _seen_in(note: Document) -> tuple[str, str]:
     return "seen", os.path.realpath(note.path)
 
 
-def _mark(note: Document, project: Project) -> str:
-    """Nothing that a run writes to a note is part of this."""
+def _fingerprint(note: Document, project: Project) -> str:
+    """A digest of its name, a colon, and one of all that it runs. Nothing that a run writes is part of this."""
     assert project.path
     try:
         files = files_inside(project.path, note)

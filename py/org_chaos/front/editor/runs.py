@@ -23,7 +23,7 @@ from org_chaos.pipeline.tangle import write
 from org_chaos.report.results import CriterionResult, Json, ProjectResult, Results
 from org_chaos.report.text import tally
 
-_KEPT = 32
+_KEPT = 32  # Finished runs that can still be published.
 
 
 class _Run(NamedTuple):
