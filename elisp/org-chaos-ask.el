@@ -46,6 +46,10 @@ the current folder.  The projects of the current note always count."
     (widen)
     (list :file file :text (buffer-substring-no-properties (point-min) (point-max)))))
 
+(defun org-chaos--texts (buffer file)
+  "Return the :buffers of a request that has only BUFFER, if any, called FILE."
+  (and buffer (with-current-buffer buffer (vector (org-chaos--text file)))))
+
 (defun org-chaos--matches-p (regexp)
   "Return non-nil if REGEXP, in any letter case, is anywhere in the buffer."
   (let ((case-fold-search t))
@@ -62,7 +66,7 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
   (when (file-remote-p default-directory)
     (user-error "Cannot use org-chaos in the remote folder %s" default-directory))
   (let ((file (or (org-chaos--file) (expand-file-name (concat "unsaved" (or extension ".org"))))))
-    (list :file file :line (line-number-at-pos nil t) :buffers (vector (org-chaos--text file)))))
+    (list :file file :line (line-number-at-pos nil t) :buffers (org-chaos--texts (current-buffer) file))))
 
 (defun org-chaos--around ()
   "Return the arguments for point, the folder of notes, and the unsaved notes."

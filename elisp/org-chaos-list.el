@@ -49,7 +49,7 @@
             "yes")))
 
 (defun org-chaos--list-arguments (&rest own)
-  "Return the arguments for a request from the list, with OWN before its scope."
+  "Return the arguments for a request from the list.  OWN overrides its scope."
   (let ((arguments (org-chaos--around)))
     (cl-loop for (key value) on (append org-chaos--list-scope own) by #'cddr
              do (setq arguments (plist-put arguments key value)))

@@ -39,8 +39,7 @@ It has the keys of `org-chaos actuate --json', with :summary and :status.")
                (`(,buffer ,_ ,read-only) version))
     (org-chaos--then
      "publish"
-     (list :run run :read_only (and read-only t)
-           :buffers (and buffer (with-current-buffer buffer (vector (org-chaos--text note)))))
+     (list :run run :read_only (and read-only t) :buffers (org-chaos--texts buffer note))
      nil
      (lambda (results)
        (if (not (equal version (org-chaos--version note)))

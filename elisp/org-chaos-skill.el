@@ -97,9 +97,8 @@ that TRIGGER is to see in its place."
               (file (and (not (file-remote-p file)) (expand-file-name file))))
     (let ((buffer (find-buffer-visiting file)))
       (when (or buffer (file-regular-p file))
-        (org-chaos--ask
-         method (list :file file :line (plist-get context :line)
-                      :buffers (and buffer (with-current-buffer buffer (vector (org-chaos--text file))))))))))
+        (org-chaos--ask method (list :file file :line (plist-get context :line)
+                                     :buffers (org-chaos--texts buffer file)))))))
 
 ;;;###autoload
 (defun trigger-skill-chaos (context)
@@ -120,11 +119,13 @@ It also asks for draft experiments for untested criteria.  Nothing is sent."
 (defun org-chaos--changed-projects (context)
   "Return a context for each project in the note of CONTEXT that is news.
 That is one that has become ready, or whose blocks have changed."
-  (when (prog1 (or org-chaos--was-note (org-chaos--may-be-note-p))
-          (setq org-chaos--was-note (org-chaos--may-be-note-p)))
-    (mapcar (lambda (line) (plist-put (copy-sequence context) :line line))
-            ;; The last comes first, since marking a project moves the lines below it.
-            (reverse (org-chaos--ask-about "news" context)))))
+  (let ((was-note org-chaos--was-note))
+    (setq org-chaos--was-note (org-chaos--may-be-note-p))
+    ;; The backend must also see a note that has just lost its last project.
+    (when (or was-note org-chaos--was-note)
+      (mapcar (lambda (line) (plist-put (copy-sequence context) :line line))
+              ;; The last comes first, since marking a project moves the lines below it.
+              (reverse (org-chaos--ask-about "news" context))))))
 
 (org-chaos-defskill :skill-chaos
   :priority 50
