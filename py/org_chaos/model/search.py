@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from org_chaos.errors import NoteError, Problem
+from org_chaos.errors import Problem
 from org_chaos.model.machine import Copy, Machine, Move, Mover, State
 from org_chaos.model.packing import Memo, Packing
 from org_chaos.plan.model import Row, Rule
 from org_chaos.plan.values import TooLarge
 
 _STATES_PER_TICK = 4096
+_STEPS_NAMED = 6  # Of those that lead to a failing expression.
+_FAILURES = (TooLarge, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 Tick = Callable[[int], None]
 """Is told how many states have been visited. It may raise, to end the search."""
@@ -39,10 +41,11 @@ class Survey:
     made: set[int] = field(default_factory=set)  # The numbers of the moves that were possible in some state.
     comes_to_rest: bool = False
     cut_short: str | None = None  # Why there may be more breaches.
+    mistake: Problem | None = None  # The expression that failed, if that is what cut it short.
 
 
 def survey(machine: Machine, max_states: int, tick: Tick) -> Survey:
-    """Raises `NoteError` if a reachable state makes an expression fail."""
+    """An expression that fails ends the search. The breaches before it stand, since it may rely on an invariant."""
     search = _Search(machine, tick)
     try:
         search.visit_all(max_states)
@@ -53,24 +56,23 @@ def survey(machine: Machine, max_states: int, tick: Tick) -> Survey:
         where = f'the row "{origin.name}"' if isinstance(origin, Row) else f'the invariant "{origin.name}"'
         if isinstance(error, TooLarge):
             search.result.cut_short = f"{where} asks for {error}, which is refused; give it a bound"
-        elif search.result.breaches:  # An expression may rely on an invariant.
-            search.result.cut_short = search.mistake(where, error)
         else:
-            raise NoteError(Problem(search.mistake(where, error), machine.model.file, origin.line)) from None
+            cause = f"there is no key {error}" if isinstance(error, KeyError) else error
+            search.result.cut_short = f"{where} fails {search.whereabouts()}: {cause}"
+            search.result.mistake = Problem(search.result.cut_short, machine.model.file, origin.line)
     return search.result
-
-
-_FAILURES = (TooLarge, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 class _Search:
     def __init__(self, machine: Machine, tick: Tick) -> None:
         self.result, self._machine, self._tick = Survey(machine), machine, tick
-        self._parents, self._queue = {0: 0}, [0]
+        self._parents, self._queue = {0: 0}, [0]  # Of packed states. The queue keeps those that were visited.
         self._packing = packing = Packing(machine)
-        self._movers, model = list(map(self._memo, machine.movers)), machine.model
+        self._movers = list(map(self._memo, machine.movers))
+        model = machine.model
         read = packing.fields(name for rule in model.rules if rule.kind == "always" for name in rule.reads)
         self._broken_always = packing.memo(read, lambda state: tuple(machine.broken_always(packing.unpack(state))))
+        # The copies that could wait for ever, and must not.
         self._watched = [c for c in machine.copies if c.actor not in model.idle and any(row.wait for row in c.rows)]
         self._unbroken = len(model.rules) + bool(self._watched)
 
@@ -141,11 +143,13 @@ class _Search:
                 self._note(state, [], stuck)
                 return
 
-    def mistake(self, where: str, error: Exception) -> str:
+    def whereabouts(self) -> str:
+        """The last steps to the state that was being visited."""
         state = self._queue[self.result.states - 1]
         steps = [step.move.row.name if step.move.row else step.move.kind for step in self._trace(state)]
-        when = f"after {', '.join(['…'] * (len(steps) > 6) + steps[-6:])}" if steps else "in the first state"
-        return f"{where} fails {when}: {f'there is no key {error}' if isinstance(error, KeyError) else error}"
+        if len(steps) > _STEPS_NAMED:
+            steps = ["…", *steps[-_STEPS_NAMED:]]
+        return f"after {', '.join(steps)}" if steps else "in the first state"
 
     def _unfinished(self, copies: list[Copy], state: int) -> list[Copy]:
         values = self._packing.unpack(state)
@@ -153,16 +157,18 @@ class _Search:
 
     def _at_rest(self, state: int, is_counted: bool) -> bool:
         self.result.comes_to_rest = True
-        broken, stuck = (
-            self._machine.broken_finally(self._packing.unpack(state)),
-            self._unfinished(self._watched, state),
-        )
+        broken = self._machine.broken_finally(self._packing.unpack(state))
+        stuck = self._unfinished(self._watched, state)
         return bool(broken or stuck) and self._note(state, broken, stuck, is_counted)
 
     def _note(self, state: int, broken: Sequence[int], stuck: list[Copy], is_counted: bool = False) -> bool:
         """Keep the breaches that are the first of their kind. True when nothing is left to break."""
-        self.result.broken_states += not is_counted
-        for rule in (*(self._machine.model.rules[number] for number in broken), *[None] * bool(stuck)):
+        if not is_counted:
+            self.result.broken_states += 1
+        rules: list[Rule | None] = [self._machine.model.rules[number] for number in broken]
+        if stuck:
+            rules.append(None)
+        for rule in rules:
             if rule not in self.result.breaches:
                 self.result.breaches[rule] = Breach(rule, list(self._trace(state)), self._packing.unpack(state), stuck)
                 self._unbroken -= 1

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from org_chaos.org.cookies import counters, recounted
 from org_chaos.org.document import Document, Heading
-from org_chaos.org.logbook import logging_for, margin_of, placed
+from org_chaos.org.indentation import margin_of
+from org_chaos.org.logbook import logging_for, placed
 from org_chaos.org.parse import after_leading_comments
 
 _CLOSED = re.compile(r"\bCLOSED: *\[[^\]]*\][ \t]*")
@@ -35,9 +36,8 @@ class Editor:
         stars, _, rest = self._title_line(heading).partition(" ")
         self._replaced[heading.line] = [f"{stars} {rest.replace(heading.keyword, keyword, 1)}"]
         for above, counted in counters(document, heading):
-            if (line := recounted(self._title_line(above), document, counted, self._keywords)) != self._title_line(
-                above
-            ):
+            old = self._title_line(above)
+            if (line := recounted(old, document, counted, self._keywords)) != old:
                 self._replaced[above.line] = [line]
         logging = logging_for(document, heading)
         was_done, is_done = document.is_done(heading), keyword in document.sequence_of(keyword).done

@@ -39,10 +39,8 @@ def tangle(
     if evaluate and errors and all(isinstance(error, NeedsEmacsError) for error in errors):
         from org_chaos.org.emacs import tangled_by_emacs
 
-        files, errors = (
-            [file for file in tangled_by_emacs(document, errors[0].problems[0].line) if wanted(file.path)],
-            [],
-        )
+        files = [file for file in tangled_by_emacs(document, errors[0].problems[0].line) if wanted(file.path)]
+        errors = []
     problems = [*(problem for error in errors for problem in error.problems), *_obstacles(files)]
     if problems:
         raise NoteError(*problems)
@@ -58,7 +56,7 @@ def _drafted(document: Document, wanted: Callable[[Path], bool], errors: list[No
     inheritable = [*document.properties.values(), *(p for h in document.root.subtree() for p in h.properties)]
     is_inherited = any(":tangle" in found.value for found in inheritable)
     for spot, number in _numbered(search.visits):
-        if not spot.block or not spot.block.language or spot.heading.commented or spot.heading.archived:
+        if not spot.block or not spot.block.language or not spot.heading.is_live:
             continue
         if not (is_inherited or ":tangle" in spot.block.arguments or spot.block.header_lines):
             continue
@@ -91,7 +89,8 @@ def _numbered(spots: list[Spot]) -> Iterator[tuple[Spot, int]]:
     """Each with its number under its heading."""
     heading, number = None, 0
     for spot in spots:
-        heading, number = spot.heading, number + 1 if spot.heading is heading else 1
+        number = number + 1 if spot.heading is heading else 1
+        heading = spot.heading
         yield spot, number
 
 
