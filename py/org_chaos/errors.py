@@ -35,11 +35,13 @@ def short_path(path: str | os.PathLike[str]) -> str:
     return os.fspath(path) if relative.partition(os.sep)[0] == ".." else relative
 
 
-def suggest(word: str, valid: Iterable[str]) -> str:
-    """Name the valid word nearest to `word`, or all of them if none is near."""
+def suggest(word: str, valid: Iterable[str], otherwise: str = "") -> str:
+    """Name the valid word nearest to `word`. If none is near, say `otherwise`, or else name them all."""
     from difflib import get_close_matches
 
     names = {name.lower(): name for name in valid}
     if near := get_close_matches(word.lower(), names, n=1):
         return f'did you mean "{names[near[0]]}"?'
+    if otherwise:
+        return otherwise
     return "choose from " + ", ".join(sorted(names.values())) if names else "there is none to choose from"

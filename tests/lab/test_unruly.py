@@ -5,11 +5,11 @@ import os
 import psutil
 import pytest
 
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.judge.hearing import hear
 from org_chaos.judge.terms import Terms
 from org_chaos.lab.bounds import MAX_NESTING
 from org_chaos.lab.lending import LARGE
-from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.settings import Settings
 from org_chaos.plan.validate import build
 from support import BY_RENAME, IN_PLACE, fractures, held, org_chaos, snapshot, write

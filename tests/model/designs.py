@@ -5,10 +5,10 @@ import threading
 from pathlib import Path
 
 from org_chaos.errors import NoteError
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.judge.design import hear_model
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
-from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.plan.blocks import BlockReader
 from support import block
 

@@ -12,7 +12,6 @@ _KINDS = (
     *("limit", "down", "freeze", "restart", "reset", "cut", "blackhole", "lost-reply", "duplicate", "garble"),
     *("http-status", "slow", "growth", "matrix", "input", "drift", "upgrade"),
 )
-GAUNTLET = ("crash", "io-error", "interrupt", "down", "reset", "cut")
 
 
 class _Registry(Mapping[str, "type[Fault]"]):

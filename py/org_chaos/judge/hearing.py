@@ -100,10 +100,12 @@ class _Hearing:
         experiment = self._experiment
         self._terms.on_trial(spec.kind, 0, 0)
         self._lab.allow(environment.writable_paths(experiment, self._lab.site.project), experiment.network)
-        # The second starts during the control.
-        self._lab.workers(1 if FAULTS[spec.kind].is_its_own_control else 2, (Examiner.__module__,))
         self._lead = self._enlist(1)[0]
-        if doubt := self._lead.call(Examiner.take_control, spec):
+        self._lead.submit(Examiner.take_control, spec)
+        if not FAULTS[spec.kind].is_its_own_control:
+            self._lab.workers(2, (Examiner.__module__,))  # The second starts during the control.
+        self._terms.meanwhile()
+        if doubt := self._lead.last_result():
             self._doubt(doubt)
         sweep = self._lead.call(Examiner.sweep)
         search = Search(spec.kind, sweep, spec.settings["at"], experiment.sample, self._terms.seed)

@@ -8,20 +8,19 @@ from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, in_order, suggest
 from org_chaos.judge.gate import run_tests
-from org_chaos.judge.terms import Terms
+from org_chaos.judge.terms import Terms, do_nothing
 from org_chaos.judge.verdict import Verdict, worst
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.org.document import Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
-from org_chaos.pipeline import publish
 from org_chaos.pipeline.notes import Place
+from org_chaos.pipeline.reports import obstacles
 from org_chaos.pipeline.scan import select, unrun
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
 from org_chaos.pipeline.venue import Venue
 from org_chaos.report import junit as junit_xml
-from org_chaos.report.org import template
 from org_chaos.report.results import ProjectResult, Results
 
 IN_TEST = "ORG_CHAOS_IN_TEST"  # Set for a project's TEST, so that a pytest there does not collect the criteria again.
@@ -106,7 +105,7 @@ def prepare(
         problems += objections(files, force) if writes else []
     except NoteError as error:
         problems += error.problems
-    problems += publish.obstacles(project.path) if writes else []
+    problems += obstacles(project.path) if writes else []
     result.project = replace(project, problems=in_order(problems))
     return files
 
@@ -115,25 +114,35 @@ def _actuate(result: ProjectResult, files: list[Tangled], settings: Settings, wr
     settings.on_progress(Progress(result.project.name, "tangling"))
     if writes:
         result.notices += write(files).notices
-    attack(result, files, settings, template if writes else None)
+    attack(result, files, settings, _load_report if writes else do_nothing)
     if writes and not result.failure:
+        from org_chaos.pipeline.publish import publish
+
         settings.on_progress(Progress(result.project.name, "writing the report"))
-        publish.publish(result, files)
+        publish(result, files)
+
+
+def _load_report() -> None:
+    """Writing it needs a third of all the imports, so they wait until a worker has been given something to do."""
+    import org_chaos.pipeline.publish  # noqa: F401
+    from org_chaos.report.org import template
+
+    template()
 
 
 def attack(
-    result: ProjectResult, files: list[Tangled], settings: Settings, meanwhile: Callable[[], object] | None = None
+    result: ProjectResult, files: list[Tangled], settings: Settings, meanwhile: Callable[[], None] = do_nothing
 ) -> None:
     """Run a ready project's TEST, then give each of the result's criteria its verdict. No real file changes."""
     project = result.project
     assert project.path
-    with Venue(settings, project.path, project.exclude, files, meanwhile) as venue:
+    with Venue(settings, project.path, project.exclude, files) as venue:
         if project.test:
             settings.on_progress(Progress(project.name, "running its tests"))
             _test(venue, result, project.test)
         for index, chosen in enumerate(() if result.failure else result.criteria):
             start = time.monotonic()
-            chosen.verdict = _verdict(venue, result, index, settings)
+            chosen.verdict = _verdict(venue, result, index, settings, meanwhile)
             chosen.seconds = time.monotonic() - start
         result.confinement = venue.confinement
 
@@ -149,7 +158,9 @@ def _test(venue: Venue, result: ProjectResult, command: str) -> None:
         result.failure, result.test_output = f"its TEST ({command}) {ending}", tests.output
 
 
-def _verdict(venue: Venue, result: ProjectResult, index: int, settings: Settings) -> Verdict:
+def _verdict(
+    venue: Venue, result: ProjectResult, index: int, settings: Settings, meanwhile: Callable[[], None]
+) -> Verdict:
     project, criterion = result.project, result.criteria[index].criterion
 
     def on_trial(fault: str, done: int, total: int) -> None:
@@ -157,6 +168,7 @@ def _verdict(venue: Venue, result: ProjectResult, index: int, settings: Settings
             Progress(project.name, f"{fault}: {criterion.title}", (index, len(result.criteria)), (done, total))
         )
 
-    names = (f"{project.name} {criterion.identity} {number}" for number in range(len(criterion.experiments)))
-    pairs = zip(criterion.experiments, names, strict=True)
-    return worst([venue.verdict(experiment, Terms(settings.seed, name, on_trial)) for experiment, name in pairs])
+    def terms(number: int) -> Terms:
+        return Terms(settings.seed, f"{project.name} {criterion.identity} {number}", on_trial, meanwhile=meanwhile)
+
+    return worst([venue.verdict(experiment, terms(number)) for number, experiment in enumerate(criterion.experiments)])

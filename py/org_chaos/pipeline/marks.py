@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.judge.verdict import Fractured, Held, Inconclusive, Verdict
 from org_chaos.org.document import Document, Heading
 from org_chaos.org.edit import Editor
-from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.project import Criterion, Project

@@ -1,7 +1,7 @@
 """What a line of a note belongs to."""
 
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Document
-from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.project import Criterion, Project
 

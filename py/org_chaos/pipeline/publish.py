@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, short_path
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.files import exclusive, write_atomically
 from org_chaos.org.document import Document
 from org_chaos.org.lock import unsaved_in_emacs
@@ -14,46 +15,12 @@ from org_chaos.org.parse import parse, read
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.marks import counterpart, mark
 from org_chaos.pipeline.pictures import write_pictures
-from org_chaos.pipeline.scan import CATALOGUE
+from org_chaos.pipeline.reports import as_in_note, report_path
 from org_chaos.pipeline.settings import files_inside, name_in
 from org_chaos.plan.discover import projects_in
-from org_chaos.plan.project import Project
 from org_chaos.report.org import render
 from org_chaos.report.results import Json, ProjectResult
 from org_chaos.report.saved import saved_parts
-
-
-def report_path(folder: Path) -> Path:
-    return folder / "docs" / "Chaos_Report.org"
-
-
-def note_of(report: Path, part: Json) -> Path:
-    return Path(os.path.abspath(report.parent / part["note"]))
-
-
-def last_results(project: Project) -> list[Json]:
-    """What the report says of the project's criteria, if there is one."""
-    if not project.path:
-        return []
-    report = report_path(project.path)
-    try:
-        parts = [part for part in saved_parts(report) if part["name"] == project.name]
-    except NoteError:
-        return []
-    own = (part for part in parts if os.path.realpath(note_of(report, part)) == os.path.realpath(project.note))
-    return [criterion for part in own for criterion in _as_in_note(part, project)["criteria"]]
-
-
-def obstacles(folder: Path) -> tuple[Problem, ...]:
-    """Why no report can be written for the project in this folder."""
-    report = report_path(folder)
-    if os.path.lexists(report.parent) and not report.parent.is_dir():
-        return (Problem("the report belongs in a folder of this name; move the file away", report.parent),)
-    try:
-        saved_parts(report)
-    except NoteError as error:
-        return error.problems
-    return ()
 
 
 def publish(result: ProjectResult, files: list[Tangled]) -> None:
@@ -159,14 +126,7 @@ def _parts(result: ProjectResult, report: Path, note: Document) -> list[Json]:
         parts.append(own)
     by_name = {other.name: other for other in projects} | {project.name: counterpart(project, projects) or project}
     return [
-        _as_in_note(part, by_name[part["name"]]) if part["note"] == location else part
+        as_in_note(part, by_name[part["name"]]) if part["note"] == location else part
         for part in parts
         if part["note"] != location or part["name"] in by_name
     ]
-
-
-def _as_in_note(part: Json, project: Project) -> Json:
-    """With the latest result of each criterion that the note still has, at its present line."""
-    latest = {(criterion["title"], criterion["occurrence"]): criterion for criterion in part["criteria"]}
-    kept = [latest[c.identity] | {"line": c.line} for c in project.criteria if c.identity in latest]
-    return part | {"criteria": kept}

@@ -6,15 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, in_order, short_path, suggest
-from org_chaos.faults.registry import FAULTS, GAUNTLET
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.parse import read, setup_file
 from org_chaos.pipeline.notes import Place, default_folder, notes_in
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.project import Project
-from org_chaos.plan.validate import Catalogue
 from org_chaos.report.results import CriterionResult, ProjectResult, Results
-
-CATALOGUE = Catalogue(FAULTS, GAUNTLET)
 
 _MARK_IN_ANY_CASE = re.compile(rb":(?:build\+?:|(?<=#\+build:)|(?<=#\+property:)[ \t]*build)")
 _SETUP_FILE = re.compile(rb"#\+setupfile:([^\r\n]*)")

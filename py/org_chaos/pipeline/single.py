@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from org_chaos.errors import NoteError, Problem, suggest
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.judge.terms import Terms
 from org_chaos.judge.verdict import Fractured, Verdict
 from org_chaos.org.document import Block, Document
@@ -20,7 +21,6 @@ from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.consent import Deeds, deeds
 from org_chaos.pipeline.notes import Place
 from org_chaos.pipeline.point import project_at
-from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.venue import Venue
 from org_chaos.plan.blocks import BlockReader, is_chaos

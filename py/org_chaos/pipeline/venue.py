@@ -1,6 +1,5 @@
 """Where a project's experiments are heard."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -19,18 +18,9 @@ _NEEDED = ("org_chaos.judge.examiner",)
 class Venue(ExitStack):
     """The lab opens on first use, since a model needs neither a copy of the project nor confinement."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        folder: Path,
-        exclude: tuple[str, ...],
-        files: list[Tangled],
-        meanwhile: Callable[[], object] | None = None,
-    ) -> None:
-        """`meanwhile` is work to do while the first worker starts."""
+    def __init__(self, settings: Settings, folder: Path, exclude: tuple[str, ...], files: list[Tangled]) -> None:
         super().__init__()
         self._settings, self._project = settings, (folder, exclude, files)
-        self._meanwhile = meanwhile or (lambda: None)
         self.confinement: str | None = None
 
     @cached_property
@@ -46,10 +36,9 @@ class Venue(ExitStack):
             return hear_model(experiment, terms.name, terms.on_trial, self._settings.cancel)
         try:
             if not experiment.writable and not experiment.network:
-                self.lab.workers(1, _NEEDED)
+                self.lab.workers(1, _NEEDED)  # It starts while we import the rest.
             from org_chaos.judge.hearing import hear
 
-            self._meanwhile()
             return hear(self.lab, experiment, terms)
         except NoEvidence as error:
             return Inconclusive(str(error), system_only=isinstance(error, Unsupported))

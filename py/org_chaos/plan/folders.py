@@ -48,8 +48,7 @@ def folder_problem(document: Document, folder: Path, line: int) -> Problem | Non
             return None
     except NoteError:
         pass
-    near = suggest(folder.name, _subfolders(folder.parent))
-    remedy = near if near.startswith("did") else "create it, or correct PROJECT_PATH"
+    remedy = suggest(folder.name, _subfolders(folder.parent), "create it, or correct PROJECT_PATH")
     return Problem(f"the project folder {short_path(folder)} does not exist; {remedy}", document.path, line)
 
 

@@ -140,5 +140,4 @@ def _own_name_mistakes(rows: list[Row], model: Model) -> Mistakes:
 
 
 def _near(name: str, model: Model) -> str:
-    near = suggest(name, model.state)
-    return near if near.endswith("?") else "add it to state if it is shared, and put a text in quotes"
+    return suggest(name, model.state, "add it to state if it is shared, and put a text in quotes")

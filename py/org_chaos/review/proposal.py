@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem
-from org_chaos.faults.registry import FAULTS, GAUNTLET
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
 from org_chaos.org.parse import parse
@@ -16,11 +16,9 @@ from org_chaos.org.text import Text
 from org_chaos.plan.blocks import BlockReader, is_model
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.validate import Catalogue
 from org_chaos.review.into import without_reviews
 from org_chaos.review.markdown import as_org
 
-_CATALOGUE = Catalogue(FAULTS, GAUNTLET)
 _MAX_SLUG = 60
 
 
@@ -55,7 +53,7 @@ class Proposal:
 
     def models(self) -> list[Experiment]:
         """Blocks with commands are never run here. Nor is one outside a criterion that only serves as defaults."""
-        reader = BlockReader(self.whole, _CATALOGUE)
+        reader = BlockReader(self.whole, CATALOGUE)
         keys = reader.check(self.document.live_headings())
         used = {tomllib.loads(code_of(block)).get("use") for block in keys} - {None}
         models = (block for block in keys if is_model(keys[block]))
@@ -67,7 +65,7 @@ class Proposal:
 
     def _is_under_a_todo(self, block: Block) -> bool:
         """At any depth, since a criterion may keep experiments under subheadings. A project's own keyword is none."""
-        projects = {project.line for project in projects_in(self.whole, _CATALOGUE)}
+        projects = {project.line for project in projects_in(self.whole, CATALOGUE)}
         heading = self.whole.heading_at(block.line)
         within = takewhile(lambda above: above.line not in projects, heading.lineage())
         return bool(heading.keyword) or any(above.keyword not in (None, "BUILD") for above in within)

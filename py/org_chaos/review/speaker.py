@@ -28,8 +28,7 @@ class Speaker:
             self._model = llm.get_model(name)
             self._model.Options(**options)
         except llm.UnknownModelError:
-            near = suggest(name, llm.get_model_aliases())
-            hint = near if near.endswith("?") else "`llm models` lists those that it has"
+            hint = suggest(name, llm.get_model_aliases(), "`llm models` lists those that it has")
             raise NoteError(Problem(f'llm has no model named "{name}"; {hint}')) from None
         except ValueError as error:
             raise NoteError(Problem(f"an option does not suit {name}: {clip(str(error), 200)}")) from None

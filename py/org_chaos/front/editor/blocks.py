@@ -1,11 +1,11 @@
 """One `chaos` block: running it, and finding its mistakes."""
 
 from org_chaos.errors import Problem, in_order
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.front.editor.request import Request
 from org_chaos.judge.verdict import Verdict
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
-from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.pipeline.single import run_block
 from org_chaos.plan.blocks import BlockReader
 from org_chaos.plan.discover import projects_in

@@ -3,12 +3,12 @@
 import os
 
 from org_chaos.errors import NoteError, Problem
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.front.editor.blocks import verdict_text
 from org_chaos.front.editor.request import Request
 from org_chaos.org.document import Document
-from org_chaos.pipeline.publish import last_results, note_of, report_path
 from org_chaos.pipeline.regression import regression
-from org_chaos.pipeline.scan import CATALOGUE
+from org_chaos.pipeline.reports import last_results, note_of, report_path
 from org_chaos.pipeline.single import fractures_in, place_to_keep, run_block
 from org_chaos.plan.discover import projects_in
 from org_chaos.report.results import Json

@@ -5,13 +5,14 @@ from collections import Counter
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, in_order, suggest
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.front.editor.request import Request
 from org_chaos.org.document import Document
 from org_chaos.pipeline import memory
 from org_chaos.pipeline.notes import default_folder
 from org_chaos.pipeline.point import project_at
-from org_chaos.pipeline.publish import last_results, note_of, report_path
-from org_chaos.pipeline.scan import CATALOGUE, select
+from org_chaos.pipeline.reports import last_results, note_of, report_path
+from org_chaos.pipeline.scan import select
 from org_chaos.pipeline.settings import files_inside
 from org_chaos.plan.discover import projects_in
 from org_chaos.plan.project import Project

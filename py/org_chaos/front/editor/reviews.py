@@ -1,11 +1,11 @@
 """Design reviews. The reviewer is imported late, since most editing never needs it."""
 
 from org_chaos.errors import NoteError, Problem
+from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.front.editor.request import Request
 from org_chaos.org.parse import read
 from org_chaos.pipeline.marks import counterpart
 from org_chaos.pipeline.point import project_at
-from org_chaos.pipeline.scan import CATALOGUE
 from org_chaos.plan.discover import projects_in
 from org_chaos.report.results import Json
 from org_chaos.review import markdown
