@@ -3,6 +3,8 @@
 import os
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
@@ -30,6 +32,27 @@ def test_nothing_outside_the_trial_can_be_changed(fault, outside, tmp_path):
 def test_a_writable_path_can_be_written(outside):
     held({"run": f"echo x > {outside}/log", "fault": "none", "writable": [str(outside)]})
     assert (outside / "log").read_text() == "x\n"
+
+
+@pytest.fixture
+def in_shared_memory():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
+
+
+@pytest.mark.parametrize("writable", ["{}", "/dev/shm"])
+def test_a_writable_path_in_shared_memory_is_not_cleared_between_trials(writable, in_shared_memory):
+    write(in_shared_memory / "precious", "keep")
+    run = f"echo x > {in_shared_memory}/log; {BY_RENAME['run']}"
+    held(BY_RENAME, run=run, writable=[writable.format(in_shared_memory)])
+    assert sorted(os.listdir(in_shared_memory)) == ["log", "precious"]
+
+
+def test_the_project_and_the_scratch_folder_can_be_in_shared_memory(in_shared_memory, monkeypatch):
+    monkeypatch.chdir(write(in_shared_memory / "project/own", "keep").parent)
+    monkeypatch.setattr("tempfile.tempdir", str(in_shared_memory))
+    held(BY_RENAME, run=f"test -s own && {BY_RENAME['run']}")
+    assert list(snapshot(in_shared_memory)) == ["project/own"]
 
 
 def test_a_writable_path_must_exist(outside):

@@ -15,9 +15,10 @@ from org_chaos.lab.content import Store
 from org_chaos.lab.decode import Decoder
 from org_chaos.lab.disk import Disk
 from org_chaos.lab.execute import Execution, Rig
-from org_chaos.lab.folders import copy_tree, remove_tree
+from org_chaos.lab.folders import copy_tree
 from org_chaos.lab.lending import Loans
 from org_chaos.lab.record import Run
+from org_chaos.lab.shared_memory import SharedMemory
 from org_chaos.lab.site import Site
 from org_chaos.lab.state import AREAS, State
 from org_chaos.lab.supervisor import Supervisor
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 class Bench:
     def __init__(self, site: Site, lifeline: int, confined: bool) -> None:
         self.site = site
-        self._private_memory = confined and site.confinement == "bubblewrap"
+        self._shared_memory = SharedMemory(site) if confined and site.confinement == "bubblewrap" else None
         copy_tree(site.pristine, site.tree)
         os.mkdir(site.aside)
         areas = {f"{site.tree}/{area}": area for area in AREAS}
@@ -61,8 +62,8 @@ class Bench:
         """End all processes, and put the files into a known state."""
         self.supervisor.end_all()
         self.disk.restore(floor, delta)
-        for name in os.listdir("/dev/shm") if self._private_memory else ():
-            (remove_tree if os.path.isdir(f"/dev/shm/{name}") else os.unlink)(f"/dev/shm/{name}")
+        if self._shared_memory:
+            self._shared_memory.clear()
 
     def run(self, command: str, env: dict[str, str], limit: float, alone: bool = True) -> Run:
         """Run a command that is under no attack."""

@@ -1,0 +1,22 @@
+"""The `/dev/shm` that bubblewrap gives a worker, in which no trial may leave anything for the next."""
+
+import os
+
+from org_chaos.lab.folders import remove_tree
+from org_chaos.lab.site import Site
+from org_chaos.lab.state import is_within
+
+_FOLDER = "/dev/shm"
+
+
+class SharedMemory:
+    def __init__(self, site: Site) -> None:
+        self._is_private = not any(is_within(_FOLDER, path) for path in site.writable)
+        # What is there before any trial was mounted there: a `writable` path, the project or the scratch folder.
+        self._mounted = set(os.listdir(_FOLDER)) if self._is_private else set()
+
+    def clear(self) -> None:
+        for name in os.listdir(_FOLDER) if self._is_private else ():
+            if name not in self._mounted:
+                path = f"{_FOLDER}/{name}"
+                (remove_tree if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
