@@ -102,10 +102,11 @@ class _Hearing:
         self._lab.allow(environment.writable_paths(experiment, self._lab.site.project), experiment.network)
         self._lead = self._enlist(1)[0]
         self._lead.submit(Examiner.take_control, spec)
-        if not FAULTS[spec.kind].is_its_own_control:
-            self._lab.workers(2, (Examiner.__module__,))  # The second starts during the control.
         self._terms.meanwhile()
-        if doubt := self._lead.last_result():
+        self._lead.await_all_but_last()
+        if not FAULTS[spec.kind].is_its_own_control:
+            self._lab.workers(2, (Examiner.__module__,))  # It starts during the control, not to slow the lead's start.
+        if doubt := self._lead.result():
             self._doubt(doubt)
         sweep = self._lead.call(Examiner.sweep)
         search = Search(spec.kind, sweep, spec.settings["at"], experiment.sample, self._terms.seed)

@@ -68,12 +68,12 @@ class Worker:
     def call(self, function: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> R:
         """`function(resident, *arguments)`, in the worker, after all that was submitted before."""
         self.submit(function, *arguments)
-        return cast(R, self.last_result())
+        self.await_all_but_last()
+        return cast(R, self.result())
 
-    def last_result(self) -> Any:
+    def await_all_but_last(self) -> None:
         while self._unanswered > 1:
             self.result()
-        return self.result()
 
     def result(self) -> Any:
         ready([self], self._cancel)

@@ -1,5 +1,6 @@
 """Choosing a confinement, and the command line that starts a worker inside it."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from org_chaos.lab.state import is_within
 
 _ISOLATION = ("--die-with-parent", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
 _READ_ONLY = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+_PROBE_PATIENCE = 30.0
 _START = "import sys; sys.path[:] = sys.argv[1:]; from org_chaos.lab.worker import serve; serve()"
 
 
@@ -24,14 +26,31 @@ def bubblewrap_problem() -> str | None:
     return _try_bubblewrap(program) if program else "it is not installed"
 
 
+def probe_ahead() -> None:
+    """Start finding out whether bubblewrap works, so that `choose` need not wait for it."""
+    if program := shutil.which("bwrap"):
+        with contextlib.suppress(OSError):  # `choose` will say so.
+            _probe(program)
+
+
+@cache
+def _probe(program: str) -> subprocess.Popen[str]:
+    command = [program, *_ISOLATION, "--unshare-net", *_READ_ONLY, "/bin/sh", "-c", ":"]
+    nothing = subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=subprocess.PIPE, text=True)
+
+
 @cache
 def _try_bubblewrap(program: str) -> str | None:
-    command = [program, *_ISOLATION, "--unshare-net", *_READ_ONLY, "/bin/sh", "-c", ":"]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30)
-    except (OSError, subprocess.TimeoutExpired) as error:
+        probe = _probe(program)
+        complaint = probe.communicate(timeout=_PROBE_PATIENCE)[1].strip()
+    except OSError as error:
         return str(error)
-    return done.stderr.strip() or f"it exits with {done.returncode}" if done.returncode else None
+    except subprocess.TimeoutExpired as error:
+        probe.kill()
+        return str(error)
+    return complaint or f"it exits with {probe.returncode}" if probe.returncode else None
 
 
 def choose(unconfined: bool) -> Confinement:

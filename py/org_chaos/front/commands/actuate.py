@@ -24,6 +24,9 @@ def actuate(targets: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
     A target is a project's name, a note or a folder of notes.
     """
+    from org_chaos.lab.sandbox import probe_ahead
+
+    probe_ahead()  # On another core, while the rest is imported.
     from org_chaos.front.terminal import progress_bar, show_results
     from org_chaos.pipeline.actuate import actuate
 
