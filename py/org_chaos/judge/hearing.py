@@ -16,7 +16,8 @@ from org_chaos.judge.verdict import Coverage, Evidence, Fracture, Fractured, Hel
 from org_chaos.lab.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
 from org_chaos.lab.folders import copy_tree
 from org_chaos.lab.lab import Lab
-from org_chaos.lab.pool import Worker, spread
+from org_chaos.lab.pool import Worker
+from org_chaos.lab.spread import spread
 from org_chaos.plan import toml
 from org_chaos.plan.experiment import Experiment, FaultSpec
 from org_chaos.words import count, listing

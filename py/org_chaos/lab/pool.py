@@ -1,12 +1,11 @@
-"""Long-lived workers, each in its own sandbox, and spreading work over them."""
+"""Long-lived workers, each in its own sandbox."""
 
 import contextlib
 import os
 import select
 import subprocess
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from org_chaos.lab.errors import Cancelled, NoEvidence, Overrun
@@ -17,9 +16,7 @@ from org_chaos.lab.worker import receive, send
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Item = TypeVar("Item")
 
-_QUEUE_DEPTH = 2  # A worker has its next task at hand when it finishes one.
 _CANCEL_POLL = 0.05
 _EXIT_PATIENCE = 5.0
 
@@ -121,35 +118,3 @@ def ready(workers: Sequence[Worker], cancel: threading.Event) -> list[Worker]:
         if events := poll.poll(_CANCEL_POLL * 1000):
             return [by_descriptor[descriptor] for descriptor, _ in events]
     raise Cancelled
-
-
-def spread(
-    function: Callable[[Any, Item], R],
-    items: deque[Item],
-    lead: Worker,
-    joining: Sequence[Worker],
-    cancel: threading.Event,
-) -> Iterator[tuple[Item, R]]:
-    """Give each item with its result, in any order, taking them from `items` as workers come free.
-
-    A worker in `joining` takes part once it has answered, if its last request is answered with True.
-    """
-    tasks: dict[Worker, deque[Item]] = {lead: deque()}
-    joining = list(joining)
-    while True:
-        for depth in range(_QUEUE_DEPTH):
-            for worker, queue in tasks.items():
-                if len(queue) == depth and len(items) > depth * len(tasks):
-                    queue.append(items.popleft())
-                    worker.submit(function, queue[-1])
-        busy = [worker for worker, queue in tasks.items() if queue]
-        if not busy:
-            return
-        for worker in ready(busy + joining, cancel):
-            reply = worker.result()
-            if worker in tasks:
-                yield tasks[worker].popleft(), reply
-            elif worker.is_idle:
-                joining.remove(worker)
-                if reply is True:
-                    tasks[worker] = deque()

@@ -4,11 +4,14 @@ import gc
 import os
 import pickle
 import struct
+import time
+from collections.abc import Callable
 from typing import Any
 
 from org_chaos.lab.errors import Cancelled, NoEvidence
 
 _LENGTH = struct.Struct("Q")
+_GOOD_BATCH, _LONGEST_BATCH = 0.05, 0.5  # Seconds.
 _OBJECTS_PER_COLLECTION = 100_000  # Importing and recording make many objects, and little garbage.
 
 
@@ -31,6 +34,16 @@ def _read(descriptor: int, length: int) -> bytearray:
             raise EOFError
         data += piece
     return data
+
+
+def in_turn(resident: object, function: Callable[[Any, Any], object], items: list[object]) -> tuple[list[object], int]:
+    """The results of the first items, and how many make a good batch. It stops early if they have turned slow."""
+    results, began, spent = [], time.monotonic(), 0.0
+    for item in items:
+        results.append(function(resident, item))
+        if (spent := time.monotonic() - began) > _LONGEST_BATCH:
+            break
+    return results, int(len(results) * _GOOD_BATCH / max(spent, 1e-6))
 
 
 def serve() -> None:
