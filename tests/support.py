@@ -13,9 +13,7 @@ from org_chaos.judge.verdict import Fractured, Held, Inconclusive
 from org_chaos.pipeline.settings import Settings
 from org_chaos.pipeline.single import try_keys
 from org_chaos.plan import toml
-
-ROOT = Path(__file__).parent.parent
-EMACS30 = Path(os.environ.get("ORG_CHAOS_TEST_EMACS30") or ROOT / ".emacs30/bin/emacs").absolute()
+from places import EMACS30
 
 IN_PLACE = {"setup": "echo old > f", "run": "echo new > f", "fault": "crash", "atomic": ["f"]}
 BY_RENAME = IN_PLACE | {"run": "echo new > g && mv g f"}

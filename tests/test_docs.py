@@ -5,7 +5,8 @@ import pytest
 
 from manual import PAGES, filled
 from org_chaos.faults.registry import FAULTS
-from support import ROOT, commit, fractures, held, needs, org_chaos, write
+from places import ROOT
+from support import commit, fractures, held, needs, org_chaos, write
 
 MANUAL = "".join(page.read_text() for page in PAGES)
 TWINS = re.findall(r"```chaos\n([^`]*)```\n\nReplace `(.*?)` with `(.*?)`, and the cause is `(.*?)`", MANUAL)

@@ -7,7 +7,8 @@ import pytest
 
 import org_chaos
 from org_chaos.org.parse import read
-from support import ROOT, needs
+from places import ROOT
+from support import needs
 
 NOTES = sorted((ROOT / "tests" / "known_answers").glob("*.org"))
 EXAMPLES = sorted(note for note in (ROOT / "notes").glob("*.org") if note.stem != "org-skill-chaos")

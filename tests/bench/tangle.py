@@ -9,9 +9,11 @@ from pathlib import Path
 
 from timing import ORG_CHAOS, compile_package, median, ratio, timed
 
+sys.path.append(str(Path(__file__).parent.parent))
+from places import EMACS30
+
 ROUNDS, FILES = 7, 10
 TINY, MANY, MOST = 3, 2_000, 20_000
-EMACS30 = os.environ.get("ORG_CHAOS_TEST_EMACS30") or str(Path(__file__).parents[2] / ".emacs30/bin/emacs")
 EMACS = shutil.which(EMACS30) or shutil.which("emacs")
 TANGLE = "(progn (require 'ob-tangle) (require 'ob-python) (org-babel-tangle-file \"note.org\"))"
 

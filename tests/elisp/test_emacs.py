@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import BY_RENAME, ROOT, emacs30, eventually, needs, note, org_chaos, unavailable
+from places import ROOT
+from support import BY_RENAME, emacs30, eventually, needs, note, org_chaos, unavailable
 
 HERE = Path(__file__).parent
 

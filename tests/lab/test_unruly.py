@@ -8,11 +8,12 @@ import pytest
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.judge.hearing import hear
 from org_chaos.judge.terms import Terms
-from org_chaos.lab.bounds import MAX_NESTING
+from org_chaos.lab.attack import LONG_RUN
+from org_chaos.lab.bounds import MAX_NESTING, MAX_POINTS
 from org_chaos.lab.lending import LARGE
 from org_chaos.pipeline.settings import Settings
 from org_chaos.plan.validate import build
-from support import BY_RENAME, IN_PLACE, fractures, held, org_chaos, snapshot, write
+from support import BY_RENAME, IN_PLACE, doubt, fractures, held, org_chaos, snapshot, write
 
 TAG = f"600.{os.getpid()}"
 MISCHIEF = {
@@ -76,6 +77,14 @@ def test_a_refusal_names_its_limit_and_spoils_no_later_experiment(run, fault, li
         )
     assert limit in refused.reason
     assert later.name == "held"
+
+
+def test_too_many_calls_are_refused_and_a_long_run_is_recorded_to_its_end(untouched):
+    writes = "echo old > f; dd if=/dev/zero of=log bs=1 count={} 2> /dev/null; echo new > f"
+    keys = {"setup": "echo old > f", "fault": {"kind": "crash", "path": "f"}, "check": "test -s f"}
+    assert f"limit of {MAX_POINTS:,} file operations" in doubt(keys, run=writes.format(10 * MAX_POINTS))
+    late = fractures(keys, run=writes.format(LONG_RUN + 1), fault=keys["fault"] | {"at": 4})[0]
+    assert late.cause == "rewrite-in-place"
 
 
 def test_a_large_file_is_not_read_whole_at_each_point(outside):

@@ -9,7 +9,8 @@ import org_chaos
 from model.designs import KNOWN_ANSWERS, heard
 from model.promela import promela, spin
 from org_chaos.org.parse import read
-from support import ROOT, needs, write
+from places import ROOT
+from support import needs, write
 from support import org_chaos as command
 
 by_note = pytest.mark.parametrize("source", KNOWN_ANSWERS, ids=lambda note: note.stem)

@@ -28,11 +28,11 @@ def problem(table, **keys):
     ],
 )
 def test_a_table_as_people_type_it_is_the_same_table(table):
-    assert experiment(table, **KEYS) == experiment(PLAIN, **KEYS)
+    assert experiment(table, **KEYS).placeless == experiment(PLAIN, **KEYS).placeless
 
 
 def test_an_edit_of_the_table_is_an_edit_of_the_experiment():
-    assert experiment(PLAIN.replace("+= 1", "+= 2"), **KEYS) != experiment(PLAIN, **KEYS)
+    assert experiment(PLAIN.replace("+= 1", "+= 2"), **KEYS).placeless != experiment(PLAIN, **KEYS).placeless
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ import pytest
 import org_chaos
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import tangle
-from support import BY_RENAME, ROOT, note
+from places import ROOT
+from support import BY_RENAME, note
 
 SYNTAX = re.compile(r"^(#\+begin_src)(.*?\n)(?=#\+end_src)|^(#\+\w+|:[\w-]+:)", re.MULTILINE | re.DOTALL)
 FORMS = {

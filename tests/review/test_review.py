@@ -16,8 +16,9 @@ from org_chaos.review.api import prompt_for_project, prompt_for_text, read_propo
 from org_chaos.review.conduct import Request
 from org_chaos.review.labels import Label
 from org_chaos.review.lenses import LENSES
+from places import ROOT
 from review.replies import MODELLED, PROCEED, PROPOSAL, reply
-from support import IN_PLACE, ROOT, block, note, org_chaos, snapshot, write
+from support import IN_PLACE, block, note, org_chaos, snapshot, write
 
 PLAN, RECORD = Path("plan.md"), Path("docs/external-references/checkout-payments-stress-test.md")
 MANUAL = (ROOT / "docs" / "review.md").read_text()

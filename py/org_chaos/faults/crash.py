@@ -12,6 +12,7 @@ class Crash(FileFault):
 
     kind = "crash"
     summary = "`kill -9` of the whole process tree before each change or sync of a file, and after `run` exits."
+    kills = True
     _timeline: Timeline | None = None
 
     def sweep(self, control: Run) -> Sweep:

@@ -24,7 +24,9 @@ class Drift(Fault):
     kind = "drift"
     summary = "`run` regenerates files and must change none; or, after it, some commands must all print the same."
     keys = (Key("same", several(COMMAND), "Two or more commands. With them, `run` may change files.", ()),)
-    brings_invariant = regenerates = True
+    own_invariant = "what is derived must agree with its source"
+    regenerates = True
+    needs_invariant = False
     may_heal = False
     _left_by_control: State | None = None
 

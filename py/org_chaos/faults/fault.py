@@ -71,10 +71,12 @@ class Fault:
     keys: ClassVar[tuple[Key, ...]] = ()
     control_kind = "plain"  # Faults that agree on this share one control.
     is_its_own_control: ClassVar[bool] = False
-    brings_invariant: ClassVar[bool] = False
+    own_invariant: ClassVar[str] = ""  # In words, if it has one.
+    needs_invariant: ClassVar[bool] = True  # Without one that the experiment states, surviving it shows little.
     needs_service: ClassVar[bool] = False
     may_heal: ClassVar[bool] = True  # It is a mishap, so it is worth asking whether a further `run` undoes its harm.
     runs_again: ClassVar[bool] = False  # A trial includes a second `run`, on what the first one left.
+    kills: ClassVar[bool] = False  # A `target` dies of it, and is started again before `recover`.
     regenerates: ClassVar[bool] = False  # What `run` writes is held against what was there, not against the control.
     shrinking_changes_cause: ClassVar[bool] = False  # A `simpler` case can show the same flaw under another cause.
 

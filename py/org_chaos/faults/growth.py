@@ -34,7 +34,8 @@ class Growth(Fault):
         Key("sizes", several(whole_number(2, 10**15)), "Three or more.", (1000, 4000, 16000, 64000)),
         Key("within", _ORDER, "The fastest growth that is allowed.", "n log n"),
     )
-    brings_invariant = True
+    own_invariant = "time and memory must grow no faster than stated"
+    needs_invariant = False
     may_heal = False
 
     @classmethod

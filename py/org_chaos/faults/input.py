@@ -48,6 +48,7 @@ class Input(Fault):
     summary = f"`${VARIABLE}`, a plain word in the control, takes awkward values. None may get run as a command."
     keys = (Key("values", several(VARIABLE_VALUE, may_be_empty=True), "More values, which are tried first.", ()),)
     control_kind = "with a plain input"
+    own_invariant = "no input may be run as a command"
     may_heal = False
 
     @property

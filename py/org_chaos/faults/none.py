@@ -18,7 +18,9 @@ class NoFault(Fault):
     kind = "none"
     summary = "Nothing happens. `run` must succeed; if it or an invariant fails, that is a fracture."
     control_kind = "its own"
-    is_its_own_control = brings_invariant = True
+    own_invariant = "`run` must succeed"
+    is_its_own_control = True
+    needs_invariant = False
     may_heal = False
 
     def sweep(self, control: Run) -> Sweep:

@@ -33,6 +33,7 @@ class PowerLoss(FileFault):
         *FILE_KEYS,
         Key("strict", FLAG, "A name is safe only once its own folder is synced; a grown file may end in zeros.", False),
     )
+    kills = True
     _model: Durability | None = None
 
     def sweep(self, control: Run) -> Sweep:

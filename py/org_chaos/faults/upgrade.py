@@ -28,7 +28,8 @@ class Upgrade(Fault):
     kind = "upgrade"
     summary = "`setup` runs in an earlier git revision. `run` gets its data and today's code, and must succeed."
     keys = (Key("from", several(NAME), "Tags, branches or commits, each tried by itself.", ("HEAD",)),)
-    brings_invariant = True
+    own_invariant = "`run` must succeed on the earlier data"
+    needs_invariant = False
     may_heal = False
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from org_chaos.judge.causes import design, durability, failing, network, racing, unfinished
+from org_chaos.judge.causes import circumstances, durability, failing, network, racing, unfinished
 from org_chaos.judge.invariants import judge_trial
 from org_chaos.judge.scene import Mend, Scene, Suspicion
 from org_chaos.judge.verdict import Severity
@@ -65,11 +65,11 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
     "garble": (network.repeated_request, network.nonsense_trusted, *_UNANSWERED),
     "http-status": (network.error_page_trusted, *_UNANSWERED),
     "slow": (network.one_read_one_message, *_UNANSWERED),
-    "growth": (design.runaway_cost,),
-    "matrix": (design.independent_flags,),
-    "input": (design.text_as_code,),
-    "drift": (design.two_owners,),
-    "upgrade": (design.no_migration,),
+    "growth": (circumstances.runaway_cost,),
+    "matrix": (circumstances.independent_flags,),
+    "input": (circumstances.text_as_code,),
+    "drift": (circumstances.two_owners,),
+    "upgrade": (circumstances.no_migration,),
     "damage": (failing.damage_unnoticed,),
     "missing": (failing.swallowed_failure,),
     "limit": (failing.swallowed_failure, failing.needs_too_much),
@@ -79,7 +79,7 @@ _CAUSES: dict[str, tuple[Cause, ...]] = {
 def suspicions(scene: Scene) -> list[Suspicion]:
     causes = _CAUSES.get(scene.fault, ())
     if scene.breach.kind in ("secret", "blame", "leak"):
-        causes = (design.secret_shown, failing.hidden_cause, failing.leaked_child)
+        causes = (circumstances.secret_shown, failing.hidden_cause, failing.leaked_child)
     elif scene.trial.run.hung and not scene.trial.run.copies:  # Only among copies do the steps tell why it waits.
         causes = (network.no_deadline,) if scene.fault_type.needs_service or scene.stage.target else ()
     causes = (*causes, network.no_way_back)

@@ -67,7 +67,7 @@ class _Hearing:
                 self._drop_busy_workers()
         if not experiment.is_gauntlet or not self._evidence.trials:
             self._doubts += pointless[:1] if experiment.is_gauntlet else pointless
-        if not experiment.states_an_invariant and not all(FAULTS[s.kind].brings_invariant for s in experiment.faults):
+        if not experiment.states_an_invariant and any(FAULTS[spec.kind].needs_invariant for spec in experiment.faults):
             self._doubt("the experiment states no invariant, so surviving it shows little; add `check` or `atomic`")
         if experiment.check and experiment.trust_check:
             self._evidence += Evidence(basis=("trusted check",))

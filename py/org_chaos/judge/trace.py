@@ -31,7 +31,7 @@ def trace(scene: Scene, suspicion: Suspicion) -> tuple[str, ...]:
     if not (trial.cut_short or trial.run.hung or trial.run.copies) and breach.kind != "failure" and not trial.curves:
         lines.append(f"`run` exits with {trial.run.status}")
     lines += trial.blows
-    if scene.stage.target and scene.fault in ("crash", "power-loss") and breach.kind != "restart":
+    if scene.stage.target and scene.fault_type.kills and not scene.fault_type.runs_again and breach.kind != "restart":
         lines.append(f"{scene.stage.target} is started again")
     if experiment.recover and breach.kind in ("atomic", "emptied", "check"):
         lines.append("`recover` exits with 0")

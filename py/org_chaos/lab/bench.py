@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from org_chaos.lab import kernel, landlock
-from org_chaos.lab.attack import Attack
+from org_chaos.lab.attack import Chore
 from org_chaos.lab.bounds import Lookout
 from org_chaos.lab.content import Store
 from org_chaos.lab.decode import Decoder
@@ -67,7 +67,7 @@ class Bench:
 
     def run(self, command: str, env: dict[str, str], limit: float, alone: bool = True) -> Run:
         """Run a command that is under no attack."""
-        return Execution(self.rig, Attack()).carry_out(command, env, limit, alone)
+        return Execution(self.rig, Chore()).carry_out(command, env, limit, alone)
 
     def put_aside(self, name: str, data: bytes, mode: int = 0o644) -> str:
         """Make a file for commands to use, outside the states, and give its path."""

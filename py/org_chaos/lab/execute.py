@@ -88,7 +88,8 @@ class Execution:
         started, subject = time.monotonic(), self.subject
         usual, subject.on_stop = subject.on_stop, subject.stops.append
         try:
-            process = self.process = supervisor.spawn(terminal.wrap(command) if terminal else command, env, tap)
+            command = terminal.wrap(command) if terminal else command
+            process = self.process = supervisor.spawn(command, env, tap, may_skip_shell=attack.may_skip_shell)
             if terminal:
                 terminal.attach(process)
             while process.status is None and not self._killed and not self.run.hung:

@@ -8,7 +8,6 @@ from org_chaos.judge.verdict import Fractured, Held, Inconclusive, Verdict
 from org_chaos.org.document import Document, Heading
 from org_chaos.org.edit import Editor
 from org_chaos.plan.discover import projects_in
-from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.project import Criterion, Project
 from org_chaos.report.quoting import file_link
 from org_chaos.report.results import ProjectResult
@@ -36,7 +35,7 @@ def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
         if not verdict or not tested.experiments:
             continue
         criterion = current.get(tested.identity)
-        if not criterion or _wherever(criterion) != _wherever(tested):
+        if not criterion or _is_edited(criterion, tested):
             notices.append(f'"{tested.title}" was edited during the run, so it was left alone')
         elif document.repeats(heading := headings[criterion.line]):
             notices.append(f'"{tested.title}" repeats, so it was left alone')
@@ -52,9 +51,8 @@ def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
     return notices
 
 
-def _wherever(criterion: Criterion) -> list[Experiment]:
-    """Its experiments, without their places in the note."""
-    return [experiment._replace(line=0) for experiment in criterion.experiments]
+def _is_edited(now: Criterion, tested: Criterion) -> bool:
+    return [each.placeless for each in now.experiments] != [each.placeless for each in tested.experiments]
 
 
 def _changes(document: Document, heading: Heading, verdict: Verdict) -> tuple[str, dict[str, str | None]]:

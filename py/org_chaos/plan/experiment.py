@@ -45,6 +45,11 @@ class Experiment(NamedTuple):
     model: Model | None = None  # With one, there are no commands.
 
     @property
+    def placeless(self) -> Experiment:
+        """To compare with one that may stand at another line."""
+        return self._replace(line=0)
+
+    @property
     def is_gauntlet(self) -> bool:
         return "fault" not in self.written
 

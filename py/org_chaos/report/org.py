@@ -18,14 +18,6 @@ if TYPE_CHECKING:
     from jinja2 import Template
     from jinja2.bccache import Bucket, BytecodeCache
 
-_OWN_INVARIANTS = {
-    "none": "`run` must succeed",
-    "growth": "time and memory must grow no faster than stated",
-    "input": "no input may be run as a command",
-    "drift": "what is derived must agree with its source",
-    "upgrade": "`run` must succeed on the earlier data",
-}
-
 
 @cache
 def template() -> "Template":
@@ -63,7 +55,8 @@ def invariants(experiment: Json) -> list[str]:
     if model := experiment.get("model"):
         return list(model["invariants"])
     commands = experiment["commands"]
-    stated = [_OWN_INVARIANTS[kind] for kind in dict.fromkeys(experiment["faults"]) if kind in _OWN_INVARIANTS]
+    faults = (FAULTS[kind] for kind in dict.fromkeys(experiment["faults"]) if kind in FAULTS)
+    stated = [fault.own_invariant for fault in faults if fault.own_invariant]
     if "recover" in commands:
         stated.append("`recover` must succeed")
     if names := experiment["atomic"]:

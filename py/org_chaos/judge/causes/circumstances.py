@@ -111,7 +111,7 @@ def no_migration(scene: Scene) -> Suspicion:
 def secret_shown(scene: Scene) -> Suspicion | None:
     if scene.breach.kind != "secret":
         return None
-    path = "on a good day" if scene.fault == "none" else "on this path, which a good day never takes"
+    path = "on a good day" if scene.fault_type.is_its_own_control else "on this path, which a good day never takes"
     return Suspicion(
         "secret-as-text",
         "critical",
