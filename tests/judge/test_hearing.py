@@ -52,6 +52,13 @@ def test_a_hang_is_only_inconclusive_without_a_timeout():
     assert "state a `timeout`" in reason
 
 
+def test_each_of_many_quick_trials_is_made_once_though_one_turns_slow(outside):
+    check = f"n=$(wc -l < f); echo $n >> {outside}/seen; test $n != 40 || sleep 0.6"
+    keys = {"setup": ": > f", "run": "for n in $(seq 120); do echo; done >> f", "fault": "crash", "check": check}
+    held(keys, jobs=2, trust_check=True, writable=[str(outside)])
+    assert sorted(map(int, (outside / "seen").read_text().split()))[:121] == list(range(121))
+
+
 def test_a_sample_follows_the_seed_and_is_recorded():
     keys = IN_PLACE | {"run": "for n in $(seq 20); do echo $n; done > f", "sample": 1}
     traces = [getattr(verdict(keys, seed=seed), "fractures", None) for seed in (1, 1, 2)]

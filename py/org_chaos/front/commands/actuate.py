@@ -26,7 +26,8 @@ def actuate(targets: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """
     from org_chaos.lab.sandbox import probe_ahead
 
-    probe_ahead()  # On another core, while the rest is imported.
+    if not options["dry_run"]:
+        probe_ahead()  # On another core, while the rest is imported.
     from org_chaos.front.terminal import progress_bar, show_results
     from org_chaos.pipeline.actuate import actuate
 
