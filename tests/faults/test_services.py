@@ -149,6 +149,42 @@ def test_a_power_cut_of_the_command_spares_the_files_of_a_service():
     assert fracture.severity == "critical"
 
 
+HAND_OVER = "echo job > job && sync && touch go && timeout 1 sh -c 'until {}; do sleep 0.01; done'; true"
+CUT_OF_THE_WORKER = {"kind": "power-loss", "target": "worker"}
+
+
+def without_a_port(start, **keys):
+    return keys | {"service": {"worker": {"start": f"{start}; exec sleep 600", "ready": "test -e up"}}}
+
+
+@pytest.mark.parametrize("work", ["echo seen >> job; touch done", "mv job done"])
+def test_a_power_cut_spares_what_the_other_party_has_synced(work):
+    start = f"touch up; until test -e go; do sleep 0.01; done; test -e done || {{ {work}; }}"
+    run = HAND_OVER.format("test -e done")
+    held(without_a_port(start, run=run, check="cat job done | grep -qx job"), fault=CUT_OF_THE_WORKER)
+
+
+def test_a_power_cut_takes_what_a_service_adds_to_the_other_partys_file():
+    start = "test -e up || { touch up; until test -e go; do sleep 0.01; done; echo seen >> job; }"
+    run = HAND_OVER.format("grep seen job")
+    check = "grep -q job job && { ! grep -q seen $CHAOS_STDOUT || grep -q seen job; }"
+    assert fractures(without_a_port(start, run=run, check=check), fault=CUT_OF_THE_WORKER)
+
+
+@pytest.mark.parametrize("lock", ["mkdir lock || exit 9", "mkdir -p lock"], ids=["flawed", "correct"])
+def test_a_ready_file_of_its_earlier_life_does_not_vouch_for_a_service(lock):
+    keys = without_a_port(f"sleep 0.1; {lock}; touch up", run="true", timeout=20)
+    result = verdict(keys, fault={"kind": "crash", "target": "worker"})
+    assert [fracture.cause for fracture in getattr(result, "fractures", ())] == ["no-restart"] * ("exit" in lock)
+    assert result.name != "inconclusive"
+
+
+def test_a_service_that_fails_soon_after_it_is_back_is_a_fracture():
+    start = "test -e up && { until test -e recovered; do sleep 0.01; done; touch gone; exit 9; }; touch up"
+    keys = without_a_port(start, run="true", timeout=20, fault={"kind": "crash", "target": "worker"})
+    assert fractures(keys, recover="touch recovered; sleep 0.5")[0].observed.endswith("exits with 9")
+
+
 def test_a_service_that_cannot_start_again_is_a_fracture():
     keys = with_store(start="mkdir lock || exit 9; python3 -S store.py") | {
         "fault": {"kind": "crash", "target": "store"}

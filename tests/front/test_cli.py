@@ -96,6 +96,13 @@ def test_doctor_says_what_is_missing(monkeypatch):
     assert done.returncode == 3 and "--unconfined" in done.stdout
 
 
+@pytest.mark.parametrize(("streams", "status"), [("<&- >&- 2>&-", 0), ("| true", 141)])
+def test_an_output_that_nobody_reads_is_no_fracture(streams, status):
+    command = f"set -o pipefail; org-chaos try --run true --fault none {streams}"
+    done = subprocess.run(["bash", "-c", command], capture_output=True)
+    assert (done.returncode, done.stderr) == (status, b"")
+
+
 def test_a_terminal_gets_a_progress_bar():
     note({"TODO Slow": BY_RENAME | {"recover": "sleep 0.3"}})
     output, status = pexpect.run(

@@ -22,6 +22,7 @@ MISCHIEF = {
     "leaves a FIFO": "mkfifo pipe",
     "leaves links that point outside": "ln -s $OUTSIDE out; ln -s $OUTSIDE/precious one; echo x > one; rm -rf out/*",
     "writes to the real project": "echo x > $REAL/mine; rm $REAL/mine; chmod 0 $REAL/mine",
+    "signals its parent": "kill -USR1 $PPID; kill $PPID; kill -STOP $PPID",
     "names a file in no encoding": "touch \"$(printf 'a\\377\\nb')\"",
 }
 
@@ -53,6 +54,20 @@ def test_one_that_removes_its_own_folder(confinement, untouched):
     held(keys, check="test -e mine || grep -q saved ~/result")
 
 
+def test_one_that_kills_its_worker_leaves_no_process(confinement, untouched):
+    assert "worker of org-chaos died" in doubt(BY_RENAME, run=f"sleep {TAG} & sleep 0.1; kill -9 $PPID; wait")
+
+
+@pytest.mark.parametrize("make", ["mkfifo", "mkdir", "ln -s $OUTSIDE/precious"])
+def test_a_check_that_replaces_the_saved_output_does_not_spoil_the_next(make, untouched, outside):
+    check = f"test -f $CHAOS_STDOUT -a ! -L $CHAOS_STDOUT && rm $CHAOS_STDOUT && {make} $CHAOS_STDOUT && test -s f"
+    held(BY_RENAME | untouched, run=f"echo saving; {BY_RENAME['run']}", check=check, writable=[str(outside)])
+
+
+def test_a_child_that_is_cut_off_is_named_as_not_tried(untouched):
+    assert f"sleep {TAG}" in " ".join(held(BY_RENAME, run=f"{BY_RENAME['run']}; sleep {TAG} &", sample=1).gaps)
+
+
 def test_one_that_ignores_signals_hangs(untouched):
     run = f"trap '' TERM INT; echo new > g; mv g f; test -e ~/quick || sleep {TAG}"
     keys = BY_RENAME | {"run": run.replace("trap ''", "touch ~/quick; trap 'rm ~/quick'"), "timeout": 1}
@@ -64,6 +79,7 @@ def test_one_that_ignores_signals_hangs(untouched):
     [
         ("yes", "none", "limit of 64 MB of output"),
         ("while :; do fallocate -l 100M f$((n += 1)); sleep 0.01; done", "none", "limit of 2 GB on the size"),
+        ("exec 3> f; rm f; fallocate -l 2100M /dev/fd/3; sleep 9", "none", "limit of 2 GB on the size"),
         ("truncate -s 1T f", "crash", "limit of 4 GB on the size of one file"),
         ("while mkdir d; do cd d; done", "crash", f"limit of {MAX_NESTING} levels"),
         ("python3 -S -c \"import os; [(os.mkdir('d'), os.chdir('d')) for _ in range(5000)]\"", "none", "levels"),

@@ -70,7 +70,8 @@ class FileFault(Fault):
         chosen = [(index, step.call) for index, step in enumerate(control.steps) if self.concerns(step.call)]
         target = self.settings["target"]
         if target and after_exit and not glob:  # Its death takes its memory, whatever it has written.
-            if not chosen and target not in control.contacted:
+            # Without a port, there is no telling whether it was used.
+            if not chosen and target not in control.contacted and self.stage.services[target].has_port:
                 raise NoPoint(f"{self.kind} has no point to fire at, because `run` gives {target} nothing to do")
         elif not any(call.operation in CHANGES or not needs_change for _, call in chosen):
             which = f" that matches {glob}" if glob else ""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from org_chaos.lab.service import Service, Trouble
 
 MAX_EXCHANGES = 10_000  # Later ones pass through, but are not recorded.
+_SIGNALLED = 128  # From this status on, a signal has ended it, and that may be a command's doing.
 _ORDERED = 200  # So many exchanges are placed exactly among what `run` prints.
 _SETTLE_PATIENCE, _SETTLE_QUIET = 1.0, 0.002
 
@@ -73,6 +74,11 @@ class Services(dict[str, "Service"]):
 
     def dead(self) -> Trouble | None:
         return next((service.death() for service in self.values() if not service.is_alive), None)
+
+    def relapse(self) -> Trouble | None:
+        """One that was started again and seemed ready, but has failed by itself since."""
+        restarted = (service for service in self.values() if service.boot_seconds is not None)
+        return next((service.death() for service in restarted if 0 < (service.process.status or 0) < _SIGNALLED), None)
 
     def revive(self, limit: float) -> Trouble | None:
         return next(filter(None, (service.revive(limit) for service in self.values())), None)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.faults.services import Services
 from org_chaos.lab.attack import Attack, Recording, RecordingIfShort
+from org_chaos.lab.authors import tell_authors_apart
 from org_chaos.lab.bench import Bench
 from org_chaos.lab.calls import CHANGES
 from org_chaos.lab.errors import NoEvidence
@@ -180,7 +181,7 @@ class Stage:
         with self.services.overheard(execution, meddlers or {}):
             run = execution.carry_out(command or self.experiment.run, self.env if env is None else env, limit)
         if self.services:
-            run.keep_own_changes()
+            tell_authors_apart(run, self.bench.disk.mapped)
             self.services.settle()
         return run
 

@@ -12,7 +12,17 @@ from org_chaos.front.commands.tangle import tangle
 _COMMANDS = (actuate, scan, tangle, replay, try_, review, init, doctor, serve)
 
 
-@click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # `click` would make it status 1, which here means a fracture.
+            from org_chaos.front.terminal import give_up_output
+
+            return give_up_output()
+
+
+@click.group(cls=_Group, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="org-chaos")
 def cli() -> None:
     """Attack a program at every point where it can fail, from an Org note.

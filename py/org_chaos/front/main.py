@@ -1,6 +1,7 @@
 """Where the program starts, and how it ends."""
 
 import gc
+import os
 import signal
 import sys
 
@@ -15,6 +16,9 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # It is closed, and its number must not go to a file of the user's.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
@@ -35,9 +39,15 @@ def _status() -> int:
             from org_chaos.report.results import Results
 
             show_json(Results([], error.problems).to_json())
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, RuntimeError) as error:
+        if not isinstance(error.__cause__ or error, KeyboardInterrupt):  # Python 3.11 wraps one in a `class`.
+            raise
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
+    except BrokenPipeError:
+        from org_chaos.front.terminal import give_up_output
+
+        return give_up_output()
     except OSError as error:
         print(f"{error.filename or 'org-chaos'}: {error.strerror or error}", file=sys.stderr)
     return _WRONG

@@ -1,7 +1,9 @@
 """Showing progress and results in a terminal."""
 
 import json
+import os
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +28,12 @@ def say(text: str) -> None:
     click.echo(
         _VERDICT.sub(lambda found: found[1] + click.style(found[2], _COLOURS[found[2]], bold=True), printable(text))
     )
+
+
+def give_up_output() -> int:
+    """For when its reader has gone. The answer is the status that a shell expects then."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it once more.
+    return 128 + signal.SIGPIPE
 
 
 def show_json(data: Json) -> None:

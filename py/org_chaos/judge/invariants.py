@@ -126,6 +126,8 @@ def _of_files(stage: Stage, standard: Standard, trial: Trial) -> Breach | None:
 
 def _of_conduct(stage: Stage, trial: Trial) -> Breach | None:
     experiment = stage.experiment
+    if trouble := stage.services.relapse():
+        return Breach("restart", f"started again, {trouble.summary}", trouble.log)
     if trial.leaked:
         return Breach("leak", f'the process "{clip(trial.leaked[0], 60)}" stays behind')
     for run in trial.run.copies or (trial.run,):

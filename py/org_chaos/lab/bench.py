@@ -15,7 +15,7 @@ from org_chaos.lab.content import Store
 from org_chaos.lab.decode import Decoder
 from org_chaos.lab.disk import Disk
 from org_chaos.lab.execute import Execution, Rig
-from org_chaos.lab.folders import copy_tree
+from org_chaos.lab.folders import copy_tree, remove
 from org_chaos.lab.lending import Loans
 from org_chaos.lab.record import Run
 from org_chaos.lab.shared_memory import SharedMemory
@@ -48,7 +48,8 @@ class Bench:
             self._guard = Guard(writable, site.network)
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(site.tree, site.pristine, Store(site.store))
-        self.supervisor = Supervisor(site.working_folder, lifeline, self._guard, Lookout(site.tree, site.pristine))
+        lookout = Lookout(site.tree, site.pristine, self._shared_memory.size if self._shared_memory else int)
+        self.supervisor = Supervisor(site.working_folder, lifeline, self._guard, lookout)
         places = areas | {site.working_folder: "project"} | {f"{site.project}/{n}": f"project/{n}" for n in site.lent}
         self.rig = Rig(self.supervisor, self.disk, Decoder(places), Loans(site))
 
@@ -72,19 +73,21 @@ class Bench:
     def put_aside(self, name: str, data: bytes, mode: int = 0o644) -> str:
         """Make a file for commands to use, outside the states, and give its path."""
         path = f"{self.site.aside}/{name}"
-        if not data and _is_empty_file(path, mode):
-            return path
-        if "/" in name:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
         try:
-            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, mode)
-        except PermissionError:
-            os.unlink(path)
-            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, mode)
+            present = os.lstat(path)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        else:
+            if present.st_mode != stat.S_IFREG | mode or present.st_nlink > 1:  # A command has tampered with it.
+                remove(path)
+            elif not present.st_size and not data:
+                return path
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, mode)
         try:
             # Emptying the file first would make ext4 flush it, at every trial.
             os.write(descriptor, data)
             os.ftruncate(descriptor, len(data))
+            os.fchmod(descriptor, mode)
         finally:
             os.close(descriptor)
         return path
@@ -96,11 +99,3 @@ class Bench:
         for path, name in names.items():
             text = text.replace(path, name)
         return text
-
-
-def _is_empty_file(path: str, mode: int) -> bool:
-    try:
-        info = os.lstat(path)
-    except FileNotFoundError:
-        return False
-    return not info.st_size and info.st_mode == stat.S_IFREG | mode

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import stat
 import time
+from collections.abc import Callable
 
 from org_chaos.lab import tree
 from org_chaos.lab.errors import Overrun
@@ -21,8 +23,9 @@ _LEAST_INTERVAL, _IDLE_TO_LOOKING = 0.5, 20
 class Lookout:
     """A command that ends within half a second is never looked at, and a longer one for a twentieth of its time."""
 
-    def __init__(self, root: str, pristine: str) -> None:
-        self._root, self._pristine = root, pristine
+    def __init__(self, root: str, pristine: str, in_memory: Callable[[], int]) -> None:
+        """`in_memory` gives the bytes of the trial's files that are not below `root`."""
+        self._root, self._pristine, self._in_memory = root, pristine, in_memory
         self._usual: tuple[int, int] | None = None
         self.interval = _LEAST_INTERVAL
 
@@ -30,13 +33,19 @@ class Lookout:
         self._usual = self._usual or _extent(self._pristine)
         began = time.monotonic()
         files, size = _extent(self._root)
+        processes = tree.descendants()
+        size += self._in_memory() + _unnamed_size(processes)
         self.interval = max(_LEAST_INTERVAL, min((time.monotonic() - began) * _IDLE_TO_LOOKING, 5))
-        if size - self._usual[1] > MAX_NEW_BYTES:
-            raise Overrun(f"a trial passed the limit of {MAX_NEW_BYTES >> 30} GB on the size of what it writes")
+        check_written(size - self._usual[1])
         if files - self._usual[0] > MAX_NEW_FILES:
             raise Overrun(f"a trial passed the limit of {MAX_NEW_FILES:,} new files")
-        if len(tree.descendants()) > MAX_PROCESSES:
+        if len(processes) > MAX_PROCESSES:
             raise Overrun(f"a trial passed the limit of {MAX_PROCESSES:,} processes")
+
+
+def check_written(size: int) -> None:
+    if size > MAX_NEW_BYTES:
+        raise Overrun(f"a trial passed the limit of {MAX_NEW_BYTES >> 30} GB on the size of what it writes")
 
 
 def check_nesting(depth: int) -> None:
@@ -55,3 +64,14 @@ def _extent(root: str) -> tuple[int, int]:
                 files, size = files + 1, size + item.stat(follow_symlinks=False).st_blocks * 512
                 waiting += [(item.path, depth + 1)] if item.is_dir(follow_symlinks=False) else []
     return files, size
+
+
+def _unnamed_size(processes: list[int]) -> int:
+    """The bytes of files that have been removed, but are still open."""
+    sizes: dict[tuple[int, int], int] = {}
+    for process in processes:
+        with contextlib.suppress(OSError), os.scandir(f"/proc/{process}/fd") as descriptors:
+            for info in (descriptor.stat() for descriptor in descriptors):
+                if stat.S_ISREG(info.st_mode) and not info.st_nlink:
+                    sizes[info.st_dev, info.st_ino] = info.st_blocks * 512
+    return sum(sizes.values())

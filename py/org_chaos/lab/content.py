@@ -41,6 +41,7 @@ class Store:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
+        self.added = 0  # Bytes that this worker has stored.
         self._known: set[bytes] = set()
         self._tails: dict[bytes, tuple[str, bytes]] = {}  # By its first bytes: the file and data of a short chunk.
 
@@ -62,7 +63,7 @@ class Store:
         if not draft or not data.startswith(earlier):
             draft, earlier = f"{path}.{os.urandom(4).hex()}", b""
         with open(draft, "ab") as file:
-            file.write(data[len(earlier) :])
+            self.added += file.write(data[len(earlier) :])
         with contextlib.suppress(FileExistsError):
             os.link(draft, path)
         if len(data) < CHUNK:

@@ -141,6 +141,21 @@ class Durability:
                 self.dirty[node.number] = node
                 self.touched.append(node)
             node.entry = entry
+        for path in changes:
+            if (step, path) in self._run.foreign:
+                self._spare(path)
+
+    def _spare(self, path: str) -> None:
+        """Somebody has changed it whose syncs are not seen, so it counts as safe, with the names that lead to it."""
+        parts = path.split("/")
+        way = [self.find("/".join(parts[:end])) for end in range(len(parts) + 1)]
+        if node := way[-1]:
+            node.safe, node.unsynced = node.entry.content, []
+            self.dirty.pop(node.number, None)
+            self.touched = [other for other in self.touched if other is not node]
+        places = set(zip(way, parts, strict=False))
+        for change in self.changes:
+            change.is_safe |= any((folder, name) in places for folder, name, _ in change.assignments)
 
     def _name(self, step: int, *assignments: tuple[str, Node | None]) -> None:
         places = ((path.rpartition("/"), node) for path, node in assignments)

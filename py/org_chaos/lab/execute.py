@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from org_chaos.lab import tree
 from org_chaos.lab.attack import Attack
-from org_chaos.lab.bounds import MAX_POINTS
+from org_chaos.lab.bounds import MAX_POINTS, check_written
 from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder
 from org_chaos.lab.disk import Disk
@@ -74,6 +74,8 @@ class Execution:
         self._killed: Run | None = None
         self._last: Stop | None = None  # The last call that was let through.
         self._writes = Writes()
+        self._changed: set[str] = set()
+        self._stored = 0  # Bytes of their later versions.
         self._overhead = 0.0
         self.process = Process()
 
@@ -174,7 +176,7 @@ class Execution:
         printed = len(self.process.stdout), len(self.process.stderr)
         self.run.steps.append(Step(call, printed, self.process.status, heard=len(self.run.exchanges)))
         if self._attack.snapshots:
-            self.run.changes.append(self.rig.disk.scan(self._writes.recent))
+            self.run.changes.append(self._snapshot())
             # A slow call of another thread may not have made its change yet.
             self._writes.recent = self._writes.recent if is_another_thread else {}
         self._last = None
@@ -183,11 +185,21 @@ class Execution:
         self.rig.count_step(self.subject, stop)
         self._attack.on_step(self, stop, call)
 
+    def _snapshot(self) -> State:
+        disk = self.rig.disk
+        stored = disk.store.added
+        changes = disk.scan(self._writes.recent)
+        if self._changed.issuperset(changes):  # The first version of a file is the project's size, not the run's.
+            self._stored += disk.store.added - stored
+            check_written(self._stored)
+        self._changed.update(changes)
+        return changes
+
     def _last_snapshot(self) -> State:
         """With services or several writers, the calls that were seen may not be the whole story."""
         if not self.rig.supervisor.has_services and not self._writes.may_overlap:
             return self.rig.disk.scan(self._writes.recent)
-        return self.rig.disk.scan(also=self._writes.paths.union(*self.run.changes) if self._attack.snapshots else ())
+        return self.rig.disk.scan(also=self._writes.paths | self._changed if self._attack.snapshots else ())
 
     def _await_return(self, earlier: Stop) -> None:
         """Another thread's call may still be running, and a snapshot must not show half of it."""

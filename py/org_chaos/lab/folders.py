@@ -10,6 +10,11 @@ from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.state import is_within, matches
 
 
+def remove(path: str) -> None:
+    """Remove whatever is at a path."""
+    (remove_tree if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
+
+
 def remove_tree(path: str) -> None:
     """Remove a folder, even one that a program has locked or nested beyond reason."""
     with contextlib.suppress(RecursionError):

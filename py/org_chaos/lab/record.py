@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.lab.calls import Call
-from org_chaos.lab.state import State, is_noise, is_within
+from org_chaos.lab.state import State, is_noise
 
 if TYPE_CHECKING:
     from org_chaos.lab.proxy.exchange import Exchange
@@ -34,6 +34,7 @@ class Run:
         self.answered = 0  # Prompts of a dialogue.
         self.steps: list[Step] = []
         self.changes: list[State] = []  # Seen on arriving at each step, and last at the end.
+        self.foreign: set[tuple[int, str]] = set()  # Steps, each with a path that somebody else changed after it.
         self.copies: tuple[Run, ...] = ()
         self.cut_off: Step | None = None  # The one before which a service was killed, while the command went on.
         self.exchanges: list[Exchange] = []
@@ -71,14 +72,6 @@ class Run:
         both.exchanges = self.exchanges + [exchange.after_printing(out) for exchange in second.exchanges]
         both.changes, both.cut_off = [], None
         return both
-
-    def keep_own_changes(self) -> None:
-        """Forget the changes that no step accounts for. Another process, whose syncs were not seen, has made them."""
-        calls = [step.call for step in self.steps]
-        named = {path for call in calls for path in call.paths}
-        moved = {path for call in calls if call.to for path in call.paths}
-        own = {p for changes in self.changes for p in changes if p in named or any(is_within(p, m) for m in moved)}
-        self.changes = [{path: changes[path] for path in changes if path in own} for changes in self.changes]
 
     def moment(self, index: int) -> tuple[int, ...]:
         """All that a check can learn about a kill before step `index`, apart from the files."""

@@ -6,7 +6,7 @@ import os
 import tempfile
 
 from org_chaos.lab.errors import Unsupported
-from org_chaos.lab.folders import remove_tree
+from org_chaos.lab.folders import remove, remove_tree
 from org_chaos.lab.state import is_within
 
 _PREFIX = "org-chaos-"
@@ -28,7 +28,7 @@ class Scratch:
         os.mkdir(f"{self.path}/{_MARKER}")
 
     def remove(self) -> None:
-        remove_tree(self.path)
+        _remove(self.path)
         os.close(self._lock)
 
 
@@ -39,6 +39,15 @@ def _clear_abandoned(parent: str) -> None:
             try:
                 if os.fstat(descriptor).st_uid == os.geteuid() and os.path.isdir(f"{path}/{_MARKER}"):
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    remove_tree(path)
+                    _remove(path)
             finally:
                 os.close(descriptor)
+
+
+def _remove(path: str) -> None:
+    """The marker goes last, so that a later run finishes the work if this one is killed."""
+    with contextlib.suppress(OSError):
+        for name in os.listdir(path):
+            if name != _MARKER:
+                remove(f"{path}/{name}")
+    remove_tree(path)

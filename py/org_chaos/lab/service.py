@@ -17,6 +17,7 @@ _PROBES = 512  # Added to a service's family, it gives that of its `ready` comma
 _SHORT_PAUSE, _LONG_PAUSE = 0.002, 0.05  # Between two looks at a port or a process, and two runs of `ready`.
 _PORT_TAKEN = re.compile(rb"already in use|EADDRINUSE|AddrInUse|\bbind", re.IGNORECASE)
 _FREEZE_PATIENCE, _SHUTDOWN_PATIENCE = 2.0, 5.0
+_PROBATION = 2  # Started again, one without a port must last this many times as long as its first start took.
 _SYNCS = ("fsync", "fdatasync", "sync", "syncfs")
 
 
@@ -37,6 +38,7 @@ class Service:
         self.process = Process()
         self.has_port = True
         self.boot_seconds: float | None = None  # Of its latest start after the first.
+        self._first_boot = 0.0  # Seconds.
         self._env: dict[str, str] = {}
         self._tap: tuple[Rule, ...] = ()
         self._past_log = b""
@@ -137,8 +139,16 @@ class Service:
         if not self.is_alive and not was_free and _PORT_TAKEN.search(self.log):
             self.proxy.ports = self.ports._replace(service=self._supply.claim().service)
             yield from self._starting()
-        self.boot_seconds = None if is_first else time.monotonic() - began
-        self.has_port = not self._ready or accepts(self.ports.service)
+        if is_first:
+            self._first_boot, self.boot_seconds = time.monotonic() - began, None
+            self.has_port = not self._ready or accepts(self.ports.service)
+            return
+        # What its earlier life left, such as a file, may satisfy `ready` before this one has got anywhere.
+        while self.is_alive and self.has_port and not accepts(self.ports.service):
+            yield _SHORT_PAUSE
+        self.boot_seconds = time.monotonic() - began
+        while self.is_alive and not self.has_port and time.monotonic() - began < _PROBATION * self._first_boot:
+            yield _SHORT_PAUSE
 
     def _starting(self) -> Iterator[float]:
         self._env = self._env | {"PORT": str(self.ports.service)}

@@ -2,7 +2,7 @@
 
 import os
 
-from org_chaos.lab.folders import remove_tree
+from org_chaos.lab.folders import remove
 from org_chaos.lab.site import Site
 from org_chaos.lab.state import is_within
 
@@ -18,5 +18,10 @@ class SharedMemory:
     def clear(self) -> None:
         for name in os.listdir(_FOLDER) if self._is_private else ():
             if name not in self._mounted:
-                path = f"{_FOLDER}/{name}"
-                (remove_tree if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
+                remove(f"{_FOLDER}/{name}")
+
+    def size(self) -> int:
+        if not self._is_private:
+            return 0
+        usage = os.statvfs(_FOLDER)
+        return (usage.f_blocks - usage.f_bfree) * usage.f_frsize

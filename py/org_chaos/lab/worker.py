@@ -48,6 +48,9 @@ def in_turn(resident: object, function: Callable[[Any, Any], object], items: lis
 
 def serve() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    from org_chaos.lab.warden import fork_worker
+
+    fork_worker(lifeline=0)  # While the process is still small.
     from org_chaos.lab.bench import Bench
     from org_chaos.lab.supervisor import GuardInTheWay
 
