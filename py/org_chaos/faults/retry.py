@@ -1,7 +1,7 @@
 """`retry`: whoever started the program does not know how far it got, and starts it again."""
 
 from org_chaos.faults.crash import Crash
-from org_chaos.faults.fault import Case, Trial
+from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.lab.attack import Watching
 from org_chaos.lab.record import Run
 
@@ -10,6 +10,18 @@ class Retry(Crash):
     kind = "retry"
     summary = "`run` is killed at each point, or finishes, and is then run again. The check sees both outputs."
     runs_again = True
+
+    def points(self, control: Run, after_exit: bool, needs_change: bool = True) -> list[Case]:
+        if control.contacted and not self.settings["path"] and not self.settings["target"]:
+            # Its effect may be all in a service, where a second run can double it.
+            return [Case(step + 1, step) for step in range(len(control.steps) + 1)]
+        return super().points(control, after_exit, needs_change)
+
+    def sweep(self, control: Run) -> Sweep:
+        sweep = super().sweep(control)
+        if control.contacted and not self.settings["target"]:
+            return sweep._replace(gaps=(*sweep.gaps, "a retry after `run` is killed at an exchange with a service"))
+        return sweep
 
     def provoke(self, control: Run, case: Case) -> Trial:
         return self._again(super().provoke(control, case))
