@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from support import commit, doubt, fractures, held, snapshot, write
@@ -47,3 +49,30 @@ def test_what_the_earlier_setup_builds_is_not_taken_for_data():
     write("book.sh", BREAKING)
     build = "{ echo '#!/bin/sh'; cat book.sh; } > book && chmod +x book"
     assert fractures(UPGRADE, setup=f"{build} && ./book add ada", run="./book list", fault="upgrade")
+
+
+def test_a_program_that_git_does_not_track_is_the_same_in_both_versions():
+    write(".gitignore", "built")
+    write("book.sh", FIRST)
+    commit("v1")
+    write("built", write("book.sh", BREAKING).read_text())
+    keys = UPGRADE | {"setup": "sh built add ada", "run": "sh built list", "fault": "upgrade"}
+    assert "neither `setup` nor `run` opens a file that differs (book.sh)" in doubt(keys)
+
+
+def test_run_must_not_call_a_copy_of_the_earlier_script():
+    write("book.sh", FIRST)
+    commit("v1")
+    write("book.sh", MIGRATING)
+    keys = UPGRADE | {"setup": "cp book.sh copy && sh copy add ada", "run": "sh copy list", "fault": "upgrade"}
+    assert "the earlier code that `setup` has copied (copy)" in doubt(keys)
+    held(keys, run="cp book.sh copy && sh copy list")
+
+
+@pytest.mark.parametrize("changed", ["seeds/1", "seeds/2"])
+def test_an_unchanged_program_may_meet_data_that_has_changed(changed):
+    write("seeds/1", "ada\n")
+    commit("v1")
+    write(changed, "ada\ngrace\n")
+    subprocess.run(["git", "add", "-A"], check=True)
+    held(UPGRADE, setup="cat seeds/* > names", run="cat names", fault="upgrade")

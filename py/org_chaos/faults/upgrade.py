@@ -5,16 +5,17 @@ import signal
 import stat
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from org_chaos.errors import NoteError
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.stage import Unprepared
 from org_chaos.lab.content import Store
 from org_chaos.lab.errors import NoEvidence, NoPoint
+from org_chaos.lab.opening import Openings
 from org_chaos.lab.record import Run
 from org_chaos.lab.revision import earlier_files, with_folders
-from org_chaos.lab.state import Entry, State, is_noise, is_within, same, shown
+from org_chaos.lab.state import Entry, State, has_content, is_folder, is_noise, is_within, same, shown
 from org_chaos.org.parse import parse
 from org_chaos.org.tangle import tangle
 from org_chaos.org.text import Text
@@ -22,6 +23,20 @@ from org_chaos.plan.keys import NAME, Key, several
 from org_chaos.words import listing
 
 _BUILT = (".o", ".a", ".so", ".class", ".jar", ".rlib", ".wasm")
+_SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".js", ".mjs", ".cjs", ".ts", ".php", ".lua", ".el", ".awk", ".tcl")
+_GAPS = (
+    "the earlier version of any program that git does not track",
+    "today's version of any code that `setup` installs in a form that passes for data",
+)
+
+
+class _Legacy(NamedTuple):
+    """What `setup` leaves in an earlier version."""
+
+    differing: State  # That version's files, where they are not as today.
+    data: State
+    built: State
+    used_difference: bool  # `setup` has opened one of the differing files.
 
 
 class Upgrade(Fault):
@@ -38,41 +53,71 @@ class Upgrade(Fault):
 
     def sweep(self, control: Run) -> Sweep:
         revisions = self.settings["from"]
-        return Sweep([Case(point, variant=revision) for point, revision in enumerate(revisions, 1)], len(revisions))
+        cases = [Case(point, variant=revision) for point, revision in enumerate(revisions, 1)]
+        return Sweep(cases, len(revisions), _GAPS)
 
     def provoke(self, control: Run, case: Case) -> Trial:
-        revision, store = str(case.variant), self.stage.bench.disk.store
+        revision, bench = str(case.variant), self.stage.bench
         self.stage.reset()
-        built = {path: entry for path, entry in self.stage.floor.items() if _is_code(store, path, entry)}
-        data, sources = self._data_of(revision)
-        self.stage.resume(with_folders(self.stage.bench, sources | built | data))
-        names = listing(shown(path) for path, entry in data.items() if entry and entry.kind == "file")
-        prelude = [f"`setup` runs in {revision}, and leaves {names}", "the code becomes today's"]
+        built = {path: entry for path, entry in self.stage.floor.items() if _is_code(bench.disk.store, path, entry)}
+        legacy = self._legacy_of(revision)
+        today = {path: bench.disk.pristine(path) for path in legacy.differing}
+        setups_differ = legacy.used_difference or self._setup_opens(today)
+        rebuilt = {path: entry for path, entry in built.items() if not same(entry, legacy.built.get(path))}
+        files, copies = with_folders(bench, _made_newer(today) | built | legacy.data), _copied_scripts(legacy)
+        bench.reset(files, {})
+        with self._openings(today | rebuilt) as new_code, self._openings(copies) as old_code:
+            self.stage.resume(files)
+            run = self.stage.run()
         action = f"an upgrade from {revision}"
-        return Trial(self.stage.run(), action, prelude=prelude, must_succeed=True, detail=(revision, names))
+        has_worked = run.status in self.stage.experiment.success and not run.hung and not self.stage.services.dead()
+        if has_worked and not new_code.seen:
+            itself = f"{action} compares one version with itself"
+            if not setups_differ:
+                unused = f"neither `setup` nor `run` opens a file that differs ({listing(map(shown, today))})"
+                return Trial(run, action, fired=False, doubt=f"{itself}: {unused}; build the program in `setup`")
+            if copies and old_code.seen:
+                stale = f"`run` uses the earlier code that `setup` has copied ({listing(map(shown, copies))})"
+                return Trial(run, action, fired=False, doubt=f"{itself}: {stale}; make `run` install today's")
+        names = listing(shown(path) for path, entry in legacy.data.items() if entry and entry.kind == "file")
+        prelude = [f"`setup` runs in {revision}, and leaves {names}", "the code becomes today's"]
+        return Trial(run, action, prelude=prelude, must_succeed=True, detail=(revision, names))
 
-    def _data_of(self, revision: str) -> tuple[State, State]:
-        """What that version leaves, and today's sources that differ, made newer so that a build notices them."""
+    def _legacy_of(self, revision: str) -> _Legacy:
         disk = self.stage.bench.disk
         code = self._with_tangled(earlier_files(self.stage.bench, revision))
-        if all(same(entry, disk.pristine(path)) for path, entry in code.items()):
+        if not (differing := {path: entry for path, entry in code.items() if not same(entry, disk.pristine(path))}):
             raise NoPoint(f"upgrade has no point to fire at, because {revision} has the same files as today")
         earlier = self.stage.on_top_of(code)
+        self.stage.bench.reset(code, {})
         try:
-            earlier.reset()
+            with self._openings(differing) as openings:
+                earlier.reset()
         except Unprepared as error:
             raise NoEvidence(f"in {revision}, {error}") from None
         for service in reversed(earlier.services.values()):
             service.send(signal.SIGTERM)
             service.await_death()
-        data = {p: e for p, e in disk.settle().items() if not same(e, disk.entry(p, code)) and not is_noise(p)}
-        data = {path: entry for path, entry in data.items() if not _is_code(disk.store, path, entry)}
+        left = {p: e for p, e in disk.settle().items() if not same(e, disk.entry(p, code)) and not is_noise(p)}
+        built = {path: entry for path, entry in left.items() if _is_code(disk.store, path, entry)}
+        data = {path: entry for path, entry in left.items() if path not in built}
         if not any(entry and entry.kind == "file" for entry in data.values()):
             raise NoPoint(f"upgrade has no point to fire at, because `setup` writes no file in {revision}")
-        today = ((path, disk.pristine(path)) for path in code if not same(code[path], disk.pristine(path)))
-        return data, {
-            p: e._replace(modified=time.time_ns()) for p, e in today if e and e.kind == "file" and not e.names
-        }
+        # An empty file has its effect by being there, without being opened.
+        versions = (entry for path in differing for entry in (differing[path], disk.pristine(path)))
+        has_flag = any(entry and entry.kind == "file" and not entry.content.size for entry in versions)
+        return _Legacy(differing, data, built, openings.seen or has_flag)
+
+    def _setup_opens(self, today: State) -> bool:
+        """Today's `setup` may open a file that the earlier version lacks, such as a new migration."""
+        self.stage.bench.reset({}, {})
+        with self._openings(today) as openings:
+            self.stage.on_top_of({}).reset()
+        return openings.seen
+
+    def _openings(self, files: State) -> Openings:
+        paths = (path for path, entry in files.items() if entry and not is_folder(entry))
+        return Openings(self.stage.bench.disk.root, paths)
 
     def _with_tangled(self, files: State) -> State:
         """Where only the note is committed, today's tangled files must not pass for the earlier code."""
@@ -89,6 +134,22 @@ class Upgrade(Fault):
                     content, mode = store.keep(file.content), stat.S_IFREG | (file.mode or 0o644)
                     tangled[f"project/{os.path.relpath(file.path, folder)}"] = Entry("file", mode, content)
         return with_folders(bench, files | {path: entry for path, entry in tangled.items() if not files.get(path)})
+
+
+def _made_newer(sources: State) -> State:
+    """So that a build notices them."""
+    now = time.time_ns()
+    return {p: e._replace(modified=now) for p, e in sources.items() if e and e.kind == "file" and not e.names}
+
+
+def _copied_scripts(legacy: _Legacy) -> State:
+    """The data that is really a script of the earlier version, byte for byte."""
+    scripts = [
+        entry
+        for path, entry in legacy.differing.items()
+        if entry and has_content(entry) and (path.endswith(_SCRIPTS) or entry.mode & stat.S_IXUSR)
+    ]
+    return {path: entry for path, entry in legacy.data.items() if any(same(entry, script) for script in scripts)}
 
 
 def _is_code(store: Store, path: str, entry: Entry | None) -> bool:
