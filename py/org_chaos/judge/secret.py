@@ -2,18 +2,17 @@
 
 import base64
 import hashlib
-import zlib
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from org_chaos.faults.stage import Stage
-from org_chaos.lab.content import CHUNK, Store
+from org_chaos.judge.unpack import chunks, unpacked
+from org_chaos.lab.content import Store
 from org_chaos.lab.state import Entry, shown
 
 _OVERLAP = 512  # Bytes carried over from one piece to the next: more than the longest disguise.
-_MAX_INFLATED = 64 * 2**20
-_GZIP, _GZIP_FORMAT = b"\x1f\x8b", 16 + zlib.MAX_WBITS
+_MAX_QUOTED_FROM = 64 * 2**20  # Bytes of a file in which to look for the line to show.
 
 
 class Sighting(NamedTuple):
@@ -55,7 +54,7 @@ def sighting(stage: Stage, outputs: dict[str, bytes]) -> Sighting | None:
             encoding = _find(variable, _pieces(store, path, entry))
             # A file in which `setup` has put it is where it belongs.
             if encoding is not None and _find(variable, _pieces(store, path, stage.before(path))) is None:
-                line = _line_with(variable, store.load(entry.content, 0, _MAX_INFLATED) if entry else b"")
+                line = _line_with(variable, store.load(entry.content, 0, _MAX_QUOTED_FROM) if entry else b"")
                 return Sighting(variable, encoding, f"the file {shown(path)}", line, path)
     return None
 
@@ -70,19 +69,8 @@ def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
     if not entry:
         return
     yield path.encode(errors="replace")
-    chunks = (store.load(entry.content, at, at + CHUNK) for at in range(0, entry.content.size, CHUNK))
-    if store.load(entry.content, 0, len(_GZIP)) != _GZIP:
-        yield from chunks
-        return
-    inflater = zlib.decompressobj(_GZIP_FORMAT)
-    for data in chunks:
-        while data:  # A log that is appended to is one gzip stream after another.
-            try:
-                yield inflater.decompress(data, _MAX_INFLATED)
-            except zlib.error:
-                return
-            data = inflater.unused_data or inflater.unconsumed_tail
-            inflater = zlib.decompressobj(_GZIP_FORMAT) if inflater.eof else inflater
+    yield from chunks(store, entry.content)
+    yield from unpacked(store, entry.content)
 
 
 def _find(variable: str, pieces: Iterable[bytes]) -> str | None:
