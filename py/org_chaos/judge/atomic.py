@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Iterator
 
 from org_chaos.faults.stage import Stage
 from org_chaos.words import listing
@@ -13,21 +14,27 @@ _EMPTY = b"empty"
 
 
 def read_versions(stage: Stage) -> Versions:
-    """Files are opened as a program would open them, through any links."""
-    folders = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR"}
-    versions: Versions = {}
     stage.bench.disk.scan()
-    for pattern in stage.experiment.atomic:
-        first, _, rest = pattern.partition("/")
-        base, label = (stage.env[folders[first]], first) if first in folders else (stage.bench.site.working_folder, "")
-        wanted = os.path.normpath(rest if label else pattern)
-        literal = os.path.lexists(os.path.join(base, wanted))
-        for name in [wanted] if literal else glob.glob(wanted, root_dir=base, recursive=True):
-            path = os.path.join(base, name)
-            below = [f"{folder}/{file}" for folder, _, files in os.walk(path) for file in files]
-            for file in filter(os.path.isfile, below or [path]):
-                versions[os.path.normpath(os.path.join(label, name + file[len(path) :]))] = _digest(stage, file)
-    return versions
+    return {name: _digest(stage, file) for pattern in stage.experiment.atomic for name, file in _files(stage, pattern)}
+
+
+def unmatched(stage: Stage) -> list[str]:
+    """The patterns that name no file now."""
+    return [pattern for pattern in stage.experiment.atomic if not any(_files(stage, pattern))]
+
+
+def _files(stage: Stage, pattern: str) -> Iterator[tuple[str, str]]:
+    """Names and real paths. Files are opened as a program would open them, through any links."""
+    folders = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR"}
+    first, _, rest = pattern.partition("/")
+    base, label = (stage.env[folders[first]], first) if first in folders else (stage.bench.site.working_folder, "")
+    wanted = os.path.normpath(rest if label else pattern)
+    literal = os.path.lexists(os.path.join(base, wanted))
+    for name in [wanted] if literal else glob.glob(wanted, root_dir=base, recursive=True):
+        path = os.path.join(base, name)
+        below = [f"{folder}/{file}" for folder, _, files in os.walk(path) for file in files]
+        for file in filter(os.path.isfile, below or [path]):
+            yield os.path.normpath(os.path.join(label, name + file[len(path) :])), file
 
 
 def _digest(stage: Stage, path: str) -> bytes:

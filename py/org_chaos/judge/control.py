@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from org_chaos.faults.fault import Fault, Trial
 from org_chaos.faults.stage import Stage
-from org_chaos.judge.atomic import Versions, differing, read_versions
+from org_chaos.judge.atomic import Versions, differing, read_versions, unmatched
 from org_chaos.judge.invariants import Breach, Standard, check, recover
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.record import Run
@@ -20,6 +20,7 @@ class Control(NamedTuple):
     seconds: dict[str, float]
     breach: Breach | None  # Only a fault that is its own control goes on after one.
     doubt: str | None = None  # Why `atomic` is no evidence.
+    gaps: tuple[str, ...] = ()  # What `atomic` names, and the control never has.
 
     @property
     def shape(self) -> tuple[object, ...]:
@@ -32,10 +33,10 @@ class Control(NamedTuple):
 
 
 def take_control(stage: Stage, fault: Fault) -> Control:
-    stage.usual, before = {}, {}
+    stage.usual, before, absent = {}, {}, []
     if stage.experiment.atomic:
         stage.reset()
-        before = read_versions(stage)
+        before, absent = read_versions(stage), unmatched(stage)
     run = fault.undisturbed()
     if unasked := stage.experiment.dialogue[run.answered :]:
         last = stage.last_words(run.output)
@@ -43,7 +44,10 @@ def take_control(stage: Stage, fault: Fault) -> Control:
     left, seconds = stage.bench.disk.delta(), {"run": run.seconds}
     breach = recover(stage, Trial(run, "", must_succeed=True), seconds)
     standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)
-    control = Control(run, left, standard, seconds, breach or check(stage, run, seconds))
+    # A name that is never there may be meant to stay absent, such as a journal's, so it is no doubt.
+    never = [name for name in unmatched(stage) if name in absent] if absent else []
+    gaps = tuple(f"`atomic` on a file {name}, as there is none before or after the control" for name in never)
+    control = Control(run, left, standard, seconds, breach or check(stage, run, seconds), gaps=gaps)
     if control.breach and not fault.is_its_own_control:
         what = control.breach.summary + stage.last_words(control.breach.printed, 3 if stage.services.dead() else 1)
         raise NoEvidence(f"the control fails, with no fault at all: {what}")
