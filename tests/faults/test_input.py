@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from support import doubt, fractures
+from support import doubt, fractures, held, needs
 
 
 def test_an_awkward_value_is_shrunk_and_replays():
@@ -26,3 +26,10 @@ def test_input_that_nothing_reads_is_no_evidence():
 def test_input_that_is_stored_and_run_later_is_seen():
     keys = {"run": 'printf %s "$CHAOS_INPUT" > job', "recover": 'sh -c "echo $(cat job)"; true', "fault": "input"}
     assert fractures(keys)[0].observed == "a part of it is run as a command"
+
+
+def test_a_name_that_perl_opens_as_a_pipe_is_seen():
+    needs("perl")
+    keys = {"fault": "input", "check": "grep -q ok $CHAOS_STDOUT"}
+    assert fractures(keys, run="""perl -e 'open F, $ENV{CHAOS_INPUT}; print "ok"'""")[0].cause == "text-as-code"
+    held(keys, run="""perl -e 'open F, "<", $ENV{CHAOS_INPUT}; print "ok"'""")

@@ -40,6 +40,7 @@ AWKWARD = (
     'x" OR "a"="a',
     "0 OR 1=1",
     "x'; --",
+    f"{MARKER}; {MARKER} #|",  # Perl's `open` runs it. A shell takes the pipe for a comment, and feeds no next word.
 )
 
 
