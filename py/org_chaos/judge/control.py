@@ -20,7 +20,7 @@ class Control(NamedTuple):
     seconds: dict[str, float]
     breach: Breach | None  # Only a fault that is its own control goes on after one.
     doubt: str | None = None  # Why `atomic` is no evidence.
-    gaps: tuple[str, ...] = ()  # What `atomic` names, and the control never has.
+    gaps: tuple[str, ...] = ()  # What no trial can show, though the user may think so.
 
     @property
     def shape(self) -> tuple[object, ...]:
@@ -46,7 +46,10 @@ def take_control(stage: Stage, fault: Fault) -> Control:
     standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)
     # A name that is never there may be meant to stay absent, such as a journal's, so it is no doubt.
     never = [name for name in unmatched(stage) if name in absent] if absent else []
-    gaps = tuple(f"`atomic` on a file {name}, as there is none before or after the control" for name in never)
+    gaps = (
+        *(f"`atomic` on a file {name}, as there is none before or after the control" for name in never),
+        *(f'what would follow "{clip(child, 60)}", which outlived `run` and was ended' for child in run.survivors[-1:]),
+    )
     control = Control(run, left, standard, seconds, breach or check(stage, run, seconds), gaps=gaps)
     if control.breach and not fault.is_its_own_control:
         what = control.breach.summary + stage.last_words(control.breach.printed, 3 if stage.services.dead() else 1)

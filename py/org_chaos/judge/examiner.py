@@ -17,7 +17,6 @@ from org_chaos.lab.bench import Bench
 from org_chaos.lab.errors import NeedsCopy, NoEvidence, Overrun
 from org_chaos.lab.state import State
 from org_chaos.plan.experiment import Experiment, FaultSpec
-from org_chaos.words import clip
 
 if TYPE_CHECKING:  # Diagnosis is imported when something has broken.
     from org_chaos.judge.finding import Finding
@@ -71,9 +70,7 @@ class Examiner:
 
     def sweep(self) -> Sweep:
         sweep = self._fault.sweep(self._control.run)
-        left = self._control.run.survivors[-1:]
-        cut_off = (f'what would follow "{clip(command, 60)}", which outlived `run` and was ended' for command in left)
-        return sweep._replace(gaps=(*sweep.gaps, *cut_off))
+        return sweep._replace(gaps=sweep.gaps + self._control.gaps)
 
     def briefing(self, spec: FaultSpec) -> Briefing:
         site = self._stage.bench.site
