@@ -6,11 +6,10 @@ from typing import Any
 
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.notice import run_unless_it_notices
 from org_chaos.lab.record import Run
 from org_chaos.lab.state import Entry, is_noise, matches, shown
 from org_chaos.plan.keys import PATH, Key, one_of, several
-from org_chaos.words import count, listing
+from org_chaos.words import count
 
 _WAYS = ("missing", "empty", "cut", "flip", "unreadable")
 _OTHER_NAMES = {"truncate": "cut", "truncated": "cut", "short": "cut", "bit-flip": "flip", "corrupt": "flip"}
@@ -45,9 +44,6 @@ class Damage(Fault):
                 variants += [(path, way, at) for way in self.settings["how"] for at in _places(way, entry.content.size)]
         if not variants:
             raise NoPoint(f"damage has no point to fire at, because no file to damage matches {self.settings['path']}")
-        if self._goes_unnoticed(paths := frozenset(path for path, _, _ in variants)):
-            names = listing(map(shown, sorted(paths)))
-            raise NoPoint(f"damage has no point to fire at, because no command after `setup` looks at {names}")
         return Sweep([Case(point, variant=variant) for point, variant in enumerate(variants, 1)], len(variants))
 
     def provoke(self, control: Run, case: Case) -> Trial:
@@ -61,23 +57,6 @@ class Damage(Fault):
             os.chmod(real, stat.S_IMODE(whole.mode))
         action = f"{shown(path)} {state}"
         return Trial(run, action, prelude=[action], damaged={path: damaged})
-
-    def _goes_unnoticed(self, paths: frozenset[str]) -> bool:
-        """Commands act the same until they first look at a file, so one run with whole files speaks for all trials."""
-        stage, experiment, bench = self.stage, self.stage.experiment, self.stage.bench
-        has_other_names = any(entry and entry.names for entry in map(stage.before, paths))
-        if stage.services or experiment.dialogue or has_other_names:
-            return False
-        run = run_unless_it_notices(bench, paths, experiment.run, stage.env)
-        if not run or run.status not in experiment.success:
-            return False
-        env = stage.env | {
-            "CHAOS_STDOUT": bench.put_aside("stdout", run.stdout),
-            "CHAOS_STDERR": bench.put_aside("stderr", run.stderr),
-            "CHAOS_EXIT": str(run.status),
-        }
-        later = (run_unless_it_notices(bench, paths, c, env) for c in (experiment.recover, experiment.check) if c)
-        return all(done and not done.status for done in later)
 
     def _damaged(self, whole: Entry, way: str, at: int) -> tuple[Entry | None, str]:
         store, whole = self.stage.bench.disk.store, whole._replace(names=())
