@@ -1,5 +1,6 @@
 """`growth`: the data gets larger."""
 
+import math
 from typing import Any
 
 from org_chaos.faults.curve import ORDERS, Curve
@@ -15,7 +16,7 @@ VARIABLE = "CHAOS_SIZE"
 LEAST_FOR_CONSTANT = 100_000  # Below this size, a cost for each item could hide in the noise.
 
 _CPU_NOISE, _MEMORY_NOISE, _SHARE_OF_START_UP = 0.005, 2 * 2**20, 0.2
-_PASSES = 2
+_PASSES, _MOST_PASSES = 2, 5  # Further ones are for a curve that a busy moment may have bent.
 _QUICK, _LONG = 0.3, 1.5  # Seconds: a quick run is made twice in each pass, and a long one only in the first pass.
 _ORDER = one_of(*ORDERS, **{"n^1": "n", "n²": "n^2", "n**2": "n^2", "nlogn": "n log n", "logn": "log n"})
 
@@ -26,7 +27,7 @@ class _Failed(Exception):
 
 
 class Growth(Fault):
-    """The last case measures all sizes, in two passes. The others let the invariants see each smaller size."""
+    """The last case measures all sizes, in several passes. The others let the invariants see each smaller size."""
 
     kind = "growth"
     summary = "`setup` and `run` at each `$CHAOS_SIZE`. CPU time and peak memory must grow no faster than stated."
@@ -97,17 +98,24 @@ class Growth(Fault):
         except (_Failed, Unprepared):
             pass  # The smallest size stands for the start-up.
         effects = set()  # More than one shows that the size changes what `setup` writes or `run` prints.
-        for size in sizes * _PASSES:
-            costs = seen.setdefault(size, [])
-            for worth_repeating in (_LONG, _QUICK):
-                if not costs or costs[0].cpu < worth_repeating:
-                    run, usage = self._measure(size)
-                    costs.append(usage)
-                    prepared_bytes = sum(entry.content.size for entry in self.stage.floor.values() if entry)
-                    effects.add((prepared_bytes, run.stdout[:1000]))
+        for passes in range(_MOST_PASSES):
+            if passes >= _PASSES and not self._is_unclear(seen):
+                break
+            for size in sizes:
+                costs = seen.setdefault(size, [])
+                for worth_repeating in (_LONG if passes < _PASSES else math.inf, _QUICK):
+                    if not costs or costs[0].cpu < worth_repeating:
+                        run, usage = self._measure(size)
+                        costs.append(usage)
+                        prepared_bytes = sum(entry.content.size for entry in self.stage.floor.values() if entry)
+                        effects.add((prepared_bytes, run.stdout[:1000]))
         if self.stage.variables != {VARIABLE: str(sizes[-1])}:  # A check must find the files of the largest size.
             run = self._measure(sizes[-1])[0] if self.stage.experiment.check else run
         return self._judged(self._at(sizes[-1], run), _curves(seen), has_effect=len(effects) > 1)
+
+    def _is_unclear(self, seen: dict[int, list[Usage]]) -> bool:
+        standings = {curve.standing(self.settings["within"]) for curve in _curves(seen)}
+        return "unclear" in standings and "exceeds" not in standings
 
     def _judged(self, trial: Trial, curves: tuple[Curve, ...], has_effect: bool) -> Trial:
         within, largest = self.settings["within"], self._sizes[-1]
