@@ -73,7 +73,25 @@ def _copy_file(item: os.DirEntry[str], target: str, linked: dict[tuple[int, int]
 def portable_link(project: str, name: str, destination: str) -> str:
     """Where a link must point so that, in a copy at another path, it means what it meant."""
     folder = os.path.dirname(f"{project}/{name}")
-    place = os.path.normpath(os.path.join(folder, destination))
-    if not is_within(place, project):
-        return place
-    return os.path.relpath(place, folder) if os.path.isabs(destination) else destination
+    path = os.path.join(folder, destination)
+    inside = name_in(project, path)
+    if inside is None:
+        return destination if os.path.isabs(destination) else _resolved_but_last(path)
+    parts = destination.split("/")
+    stops = (os.path.realpath(os.path.join(folder, *parts[:end])) for end in range(1, len(parts)))
+    if not os.path.isabs(destination) and all(is_within(stop, project) for stop in stops):
+        return destination
+    return os.path.relpath(f"{project}/{inside}", folder)
+
+
+def name_in(project: str, path: str) -> str | None:
+    """The project's own name for an absolute path that leads into it, by whatever links."""
+    for place in (_resolved_but_last(path), os.path.realpath(path)):
+        if is_within(place, project):
+            return os.path.relpath(place, project)
+    return None
+
+
+def _resolved_but_last(path: str) -> str:
+    folder, last = os.path.split(path)
+    return os.path.normpath(os.path.join(os.path.realpath(folder), last))
