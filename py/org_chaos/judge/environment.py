@@ -6,6 +6,8 @@ from pathlib import Path
 
 from org_chaos.judge.secret import made_up
 from org_chaos.lab.errors import NoEvidence, Unsupported
+from org_chaos.lab.redirect import redirect_variables
+from org_chaos.lab.site import Site
 from org_chaos.lab.state import is_within
 from org_chaos.plan.experiment import Experiment
 from org_chaos.plan.folders import expand_path, expand_variables
@@ -31,7 +33,7 @@ _PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 _SOUNDS_SECRET = re.compile(r"TOKEN|SECRET|PASS|KEY|CREDENTIAL", re.IGNORECASE)
 
 
-def scrubbed(experiment: Experiment) -> dict[str, str]:
+def scrubbed(experiment: Experiment, site: Site) -> dict[str, str]:
     home = Path.home()
     env = {"PATH": os.defpath, **_PYTHON}
     env |= {name: str(home / place) for name, place in _TOOLCHAIN_HOMES.items() if os.path.isdir(home / place)}
@@ -42,7 +44,7 @@ def scrubbed(experiment: Experiment) -> dict[str, str]:
         env |= {name: expand_variables(value) for name, value in experiment.env.items()}
     except KeyError as unset:
         raise Unsupported(f"`env` uses ${unset.args[0]}, which is not set here") from None
-    return env | {name: made_up(name) for name in experiment.secret}
+    return redirect_variables(site, env) | {name: made_up(name) for name in experiment.secret}
 
 
 def secrets(experiment: Experiment) -> dict[str, str]:

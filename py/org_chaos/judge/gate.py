@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from org_chaos.lab.lab import Lab
+from org_chaos.lab.redirect import redirect_variables
 
 if TYPE_CHECKING:
     from org_chaos.lab.bench import Bench
@@ -18,7 +19,7 @@ def run_tests(lab: Lab, command: str) -> Run:
     """They get the user's environment and rights, but a copy of the project."""
     with lab.free_worker() as worker:
         worker.install(_itself)
-        return worker.call(_test, command, dict(os.environ))
+        return worker.call(_test, command, redirect_variables(worker.site, dict(os.environ)))
 
 
 def _itself(bench: Bench) -> Bench:

@@ -93,7 +93,8 @@ class _Hearing:
         workers = self._lab.workers(wanted)
         for worker in workers:
             if worker not in self._installed:
-                worker.install(Examiner, self._experiment, environment.scrubbed(self._experiment), self._terms.seed)
+                env = environment.scrubbed(self._experiment, worker.site)
+                worker.install(Examiner, self._experiment, env, self._terms.seed)
                 self._installed.add(worker)
         return workers
 

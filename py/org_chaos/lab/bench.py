@@ -18,6 +18,7 @@ from org_chaos.lab.execute import Execution, Rig
 from org_chaos.lab.folders import copy_tree
 from org_chaos.lab.lending import Loans
 from org_chaos.lab.record import Run
+from org_chaos.lab.redirect import redirect_files
 from org_chaos.lab.shared_memory import SharedMemory
 from org_chaos.lab.site import Site
 from org_chaos.lab.state import AREAS, State
@@ -48,6 +49,7 @@ class Bench:
             self._guard = Guard(writable, site.network)
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(site.tree, site.pristine, Store(site.store))
+        redirect_files(site, self.disk)
         self.supervisor = Supervisor(site.working_folder, lifeline, self._guard, Lookout(site.tree, site.pristine))
         places = areas | {site.working_folder: "project"} | {f"{site.project}/{n}": f"project/{n}" for n in site.lent}
         self.rig = Rig(self.supervisor, self.disk, Decoder(places), Loans(site))

@@ -118,6 +118,11 @@ class Disk:
         self._floor, self._moved = self._floor | self.delta(), set()
         return self._floor
 
+    def adopt(self) -> None:
+        """Count the files that were rewritten so far as pristine."""
+        self._pristine |= self.scan()
+        self._moved = set()
+
     def close(self) -> None:
         self._watcher.close()
 

@@ -3,28 +3,18 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import count
-from typing import NamedTuple
 
-from org_chaos.lab import lending
 from org_chaos.lab.errors import Unsupported
-from org_chaos.lab.folders import copy_tree, portable_link, remove_tree
+from org_chaos.lab.folders import remove_tree
 from org_chaos.lab.pool import Worker
+from org_chaos.lab.pristine import Source, make_pristine
 from org_chaos.lab.sandbox import choose
 from org_chaos.lab.scratch import Scratch
 from org_chaos.lab.site import Site
-from org_chaos.lab.state import AREAS, is_within
-
-
-class Source(NamedTuple):
-    """What a lab makes its copy of."""
-
-    folder: str
-    exclude: tuple[str, ...] = ()
-    overlay: Mapping[str, tuple[bytes, int | None]] = {}  # Contents and modes to put on top, by relative path.
+from org_chaos.lab.state import is_within
 
 
 class Lab:
@@ -36,7 +26,7 @@ class Lab:
     def stock(self, lends: bool) -> None:
         """Make the pristine copy, which new workers start from."""
         self.dismiss()
-        self.site = self.site._replace(lent=_stock(self.site, self._source, lends and self.site.confinement != "none"))
+        self.site = make_pristine(self.site, self._source, lends and self.site.confinement != "none")
 
     def allow(self, writable: tuple[str, ...], network: bool) -> None:
         """Set what the next experiment may reach. A sandbox is fixed at its start, so a change takes new workers."""
@@ -88,36 +78,6 @@ def open_lab(source: Source, jobs: int, unconfined: bool, cancel: threading.Even
                 lab.dismiss()
             if scratch:
                 scratch.remove()
-
-
-def _stock(site: Site, source: Source, lends: bool) -> tuple[str, ...]:
-    copy, lent = f"{site.pristine}/project", []
-    remove_tree(copy)
-    for folder in ("store", "trial", "real", *(f"pristine/{area}" for area in AREAS)):
-        os.makedirs(f"{site.scratch}/{folder}", exist_ok=True)
-
-    def lend(name: str) -> bool:
-        is_needed = any(is_within(tangled, name) for tangled in source.overlay)
-        if lends and not is_needed and lending.is_worth_lending(f"{site.project}/{name}"):
-            lent.append(name)
-            lending.link_into(site, name)
-        return name in lent
-
-    if site.same_paths:
-        copy_tree(site.project, copy, source.exclude, spares=lend)
-    elif os.path.isdir(site.project):
-        copy_tree(site.project, copy, source.exclude, partial(portable_link, site.project), lend)
-    for name, (content, mode) in source.overlay.items():
-        path = f"{copy}/{name}"
-        if is_within(os.path.realpath(os.path.dirname(path)), copy):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            if os.path.lexists(path):
-                os.unlink(path)  # It may be a link to a real file.
-            with open(path, "wb") as file:
-                file.write(content)
-            if mode is not None:
-                os.chmod(path, mode)
-    return tuple(lent)
 
 
 def _end(workers: list[Worker]) -> None:

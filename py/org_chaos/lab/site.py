@@ -17,6 +17,7 @@ class Site(NamedTuple):
     network: bool = False
     number: int = 0
     lent: tuple[str, ...] = ()  # Folders of the project that trials see read-only, in place of a copy.
+    redirected: tuple[str, ...] = ()  # Files that name the real project, and in each copy must name that copy.
 
     @property
     def has_own_network(self) -> bool:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem
-from org_chaos.lab.lab import Lab, Source, open_lab
+from org_chaos.lab.lab import Lab, open_lab
+from org_chaos.lab.pristine import Source
 from org_chaos.lab.state import is_within
 from org_chaos.org.document import Document
 from org_chaos.org.tangle import Tangled, tangle
