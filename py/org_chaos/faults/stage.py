@@ -30,6 +30,10 @@ _HINTS = {
     "Invalid cross-device link": "in a trial, the project, HOME and TMPDIR are separate file systems",
     "Network is unreachable": "commands have no network without `network = true`",
 }
+_STRAYED = (
+    "a command tried to use the real project, which under Landlock is not where the copy is: "
+    "use relative paths, name the source folder of an editable install in `env` as PYTHONPATH, or install bubblewrap"
+)
 
 
 class Unprepared(NoEvidence):
@@ -145,7 +149,15 @@ class Stage:
         """For the end of a reason."""
         last = " | ".join(clip(line, 200) for line in self.as_shown(output).strip().splitlines()[-lines:])
         hint = next((f"; {hint}" for symptom, hint in _HINTS.items() if symptom in output), "")
+        hint = self.stray_hint(output) or hint
         return f" ({last}){hint}" if last else ""
+
+    def stray_hint(self, output: str) -> str:
+        """For the end of a reason, if Landlock has kept a command from the real project."""
+        site = self.bench.site
+        refusals = (line for line in output.splitlines() if "permission denied" in line.lower())
+        has_strayed = site.confinement == "landlock" and any(f"{site.project}/" in line for line in refusals)
+        return f"; {_STRAYED}" if has_strayed else ""
 
     def as_shown(self, text: str) -> str:
         return self.services.as_shown(self.bench.as_shown(text))

@@ -46,6 +46,8 @@ def take_control(stage: Stage, fault: Fault) -> Control:
     control = Control(run, left, standard, seconds, breach or check(stage, run, seconds))
     if control.breach and not fault.is_its_own_control:
         what = control.breach.summary + stage.last_words(control.breach.printed, 3 if stage.services.dead() else 1)
+        if (hint := stage.stray_hint(run.output)) not in what:
+            what += hint
         raise NoEvidence(f"the control fails, with no fault at all: {what}")
     if not stage.experiment.atomic or control.breach:
         return control

@@ -17,6 +17,7 @@ from org_chaos.lab.disk import Disk
 from org_chaos.lab.execute import Execution, Rig
 from org_chaos.lab.folders import copy_tree
 from org_chaos.lab.lending import Loans
+from org_chaos.lab.readable import readable_paths
 from org_chaos.lab.record import Run
 from org_chaos.lab.redirect import redirect_files
 from org_chaos.lab.shared_memory import SharedMemory
@@ -45,7 +46,7 @@ class Bench:
         if uses_landlock:
             from org_chaos.lab.guard import Guard
 
-            landlock.confine((*writable, site.store))
+            landlock.confine((*writable, site.store), readable_paths(site))
             self._guard = Guard(writable, site.network)
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(site.tree, site.pristine, Store(site.store))
