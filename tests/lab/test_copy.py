@@ -95,8 +95,11 @@ def test_a_redirected_file_is_restored_as_redirected(confinement, tmp_path):
 
 
 @under_landlock
-def test_any_other_use_of_the_real_project_fails_the_control(confinement, tmp_path):
-    assert "tried to use the real project" in doubt(DAMAGED_RATE, run=f"cat {tmp_path}/src/rate > out; true")
+@pytest.mark.parametrize("fault", ["none", "crash"])
+def test_any_other_use_of_the_real_project_fails_the_control(fault, confinement, tmp_path):
+    assert "tried to use the real project" in doubt(
+        DAMAGED_RATE, run=f"cat {tmp_path}/src/rate > out; true", fault=fault
+    )
 
 
 @under_landlock

@@ -44,10 +44,10 @@ def take_control(stage: Stage, fault: Fault) -> Control:
     breach = recover(stage, Trial(run, "", must_succeed=True), seconds)
     standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)
     control = Control(run, left, standard, seconds, breach or check(stage, run, seconds))
-    if control.breach and not fault.is_its_own_control:
+    strayed = stage.stray_hint(f"{run.output}\n{control.breach.printed}") if control.breach else ""
+    if control.breach and (strayed or not fault.is_its_own_control):
         what = control.breach.summary + stage.last_words(control.breach.printed, 3 if stage.services.dead() else 1)
-        if (hint := stage.stray_hint(run.output)) not in what:
-            what += hint
+        what = what.removesuffix(strayed) + strayed
         raise NoEvidence(f"the control fails, with no fault at all: {what}")
     if not stage.experiment.atomic or control.breach:
         return control
