@@ -18,7 +18,7 @@ class Control(NamedTuple):
     left: State  # The files when `run` had ended.
     standard: Standard
     seconds: dict[str, float]
-    breach: Breach | None  # Only a fault that is its own control goes on after one.
+    breach: Breach | None = None  # Only a fault that is its own control goes on after one.
     doubt: str | None = None  # Why `atomic` is no evidence.
     gaps: tuple[str, ...] = ()  # What no trial can show, though the user may think so.
 
@@ -44,21 +44,32 @@ def take_control(stage: Stage, fault: Fault) -> Control:
     left, seconds = stage.bench.disk.delta(), {"run": run.seconds}
     breach = recover(stage, Trial(run, "", must_succeed=True), seconds)
     standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)
-    # A name that is never there may be meant to stay absent, such as a journal's, so it is no doubt.
-    never = [name for name in unmatched(stage) if name in absent] if absent else []
-    gaps = (
-        *(f"`atomic` on a file {name}, as there is none before or after the control" for name in never),
-        *(f'what would follow "{clip(child, 60)}", which outlived `run` and was ended' for child in run.survivors[-1:]),
-    )
-    control = Control(run, left, standard, seconds, breach or check(stage, run, seconds), gaps=gaps)
-    if control.breach and not fault.is_its_own_control:
-        what = control.breach.summary + stage.last_words(control.breach.printed, 3 if stage.services.dead() else 1)
-        raise NoEvidence(f"the control fails, with no fault at all: {what}")
-    if not stage.experiment.atomic or control.breach:
+    control = Control(run, left, standard, seconds, gaps=_gaps(stage, run, absent))
+    if breach := breach or check(stage, run, seconds):
+        return _broken(stage, fault, control, breach)
+    if not stage.experiment.atomic:
         return control
     if doubt := _unfitness(stage, before, after):
         return control._replace(doubt=doubt)
     return control._replace(standard=standard._replace(atomic=(before, after)))
+
+
+def _gaps(stage: Stage, run: Run, absent_before: list[str]) -> tuple[str, ...]:
+    # A name that is never there may be meant to stay absent, such as a journal's, so it is no doubt.
+    never = [name for name in unmatched(stage) if name in absent_before] if absent_before else []
+    return (
+        *(f"`atomic` on a file {name}, as there is none before or after the control" for name in never),
+        *(f'what would follow "{clip(child, 60)}", which outlived `run` and was ended' for child in run.survivors[-1:]),
+    )
+
+
+def _broken(stage: Stage, fault: Fault, control: Control, breach: Breach) -> Control:
+    """Raises `NoEvidence`, unless the breach is the fault's own finding."""
+    strayed = stage.stray_hint(f"{control.run.output}\n{breach.printed}")
+    if fault.is_its_own_control and not strayed:
+        return control._replace(breach=breach)
+    what = breach.summary + stage.last_words(breach.printed, 3 if stage.services.dead() else 1)
+    raise NoEvidence(f"the control fails, with no fault at all: {what.removesuffix(strayed)}{strayed}")
 
 
 def _unfitness(stage: Stage, before: Versions, after: Versions) -> str | None:

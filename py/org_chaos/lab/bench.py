@@ -17,7 +17,9 @@ from org_chaos.lab.disk import Disk
 from org_chaos.lab.execute import Execution, Rig
 from org_chaos.lab.folders import copy_tree, remove
 from org_chaos.lab.lending import Loans
+from org_chaos.lab.readable import readable_paths
 from org_chaos.lab.record import Run
+from org_chaos.lab.redirect import redirect_files
 from org_chaos.lab.shared_memory import SharedMemory
 from org_chaos.lab.site import Site
 from org_chaos.lab.state import AREAS, State
@@ -44,10 +46,11 @@ class Bench:
         if uses_landlock:
             from org_chaos.lab.guard import Guard
 
-            landlock.confine((*writable, site.store))
+            landlock.confine((*writable, site.store), readable_paths(site))
             self._guard = Guard(writable, site.network)
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(site.tree, site.pristine, Store(site.store))
+        redirect_files(site, self.disk)
         lookout = Lookout(site.tree, site.pristine, self._shared_memory.size if self._shared_memory else int)
         self.supervisor = Supervisor(site.working_folder, lifeline, self._guard, lookout)
         places = areas | {site.working_folder: "project"} | {f"{site.project}/{n}": f"project/{n}" for n in site.lent}
