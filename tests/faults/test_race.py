@@ -45,7 +45,17 @@ def test_orders_that_cannot_differ_are_skipped():
 
 
 def test_switches_bound_the_search():
-    assert [verdict(COUNT, fault={"kind": "race", "switches": n}).name for n in (0, 1)] == ["held", "fractured"]
+    keys = {
+        "run": "echo $CHAOS_COPY >> log; echo $CHAOS_COPY >> log",
+        "check": "test $(uniq log | wc -l) -lt 4 -a -s log",
+    }
+    assert [verdict(keys, fault={"kind": "race", "switches": n}).name for n in (1, 2)] == ["held", "fractured"]
+
+
+def test_no_switches_can_fracture_but_never_hold():
+    fault = {"kind": "race", "switches": 0}
+    assert "`switches = 0`" in doubt(COUNT, fault=fault)
+    assert fractures(COUNT, fault=fault, run="echo $CHAOS_COPY > n")
 
 
 def test_three_copies_each_report_their_status():
@@ -80,4 +90,5 @@ def test_two_names_of_one_file_conflict():
 
 def test_children_that_outlive_their_copy_finish():
     run = "(sleep 0.1; echo x >> log) & echo y >> log"
-    held({"run": run, "fault": {"kind": "race", "switches": 0}, "check": "test $(wc -l < log) = 4"})
+    keys = {"run": run, "fault": {"kind": "race", "order": []}, "check": "test $(wc -l < log) = 4"}
+    assert doubt(keys).startswith("`order` pins race")

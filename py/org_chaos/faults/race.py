@@ -36,7 +36,8 @@ class Race(CopiesFault):
         if self.settings["order"] is not None:
             return Sweep([first], 1, pinned_by="order")
         gaps = (f"races that need more than {self.settings['switches']} switches", *mapping_gap(in_turn))
-        return Sweep([first], 1, gaps, grows=True)
+        # With no switch, the copies run one after another, which shows nothing about a race.
+        return Sweep([first], 1, gaps, grows=True, pinned_by=None if self.settings["switches"] else "switches = 0")
 
     def provoke(self, control: Run, case: Case) -> Trial:
         self.stage.reset()
