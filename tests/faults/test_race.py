@@ -1,3 +1,4 @@
+import os
 import tomllib
 
 import pytest
@@ -92,3 +93,68 @@ def test_children_that_outlive_their_copy_finish():
     run = "(sleep 0.1; echo x >> log) & echo y >> log"
     keys = {"run": run, "fault": {"kind": "race", "order": []}, "check": "test $(wc -l < log) = 4"}
     assert doubt(keys).startswith("`order` pins race")
+
+
+OLD = {"setup": "echo old > f", "check": 'test $CHAOS_EXIT = 0 && test -s f && test "$(cat seen)" = 4'}
+CALLS = "import fcntl, mmap, os, termios; f = os.open('f', 0); o = os.open('o', os.O_WRONLY | os.O_CREAT)"
+
+
+def flawed_and_correct(keys, flawed, correct, observer):
+    fault = {"kind": "race", "with": observer, "switches": 1}
+    held(keys, run=correct, fault=fault)
+    return fractures(keys, run=flawed, fault=fault)[0]
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        "os.copy_file_range(f, o, 9)",
+        "os.sendfile(o, f, 0, 9)",
+        "os.splice(f, os.pipe()[1], 9)",
+        "os.fstat(f).st_size",
+        "os.lseek(f, 0, os.SEEK_END)",
+        "fcntl.ioctl(f, termios.FIONREAD, bytes(4))[0]",
+        "mmap.mmap(f, 4, mmap.MAP_PRIVATE, mmap.PROT_READ).find(bytes([10])) + 1",
+    ],
+    ids=["copy_file_range", "sendfile", "splice", "fstat", "lseek", "ioctl", "mmap"],
+)
+def test_any_way_to_see_an_open_file_is_a_read(size):
+    write("see.py", f"{CALLS}; print({size})")
+    fracture = flawed_and_correct(OLD, "echo new > f", "echo new > g; mv g f", "python3 -SI see.py > seen")
+    assert fracture.cause == "half-written-read"
+
+
+@pytest.mark.parametrize(
+    ("flawed", "correct", "observer"),
+    [
+        ("mv d e; mv e d", "mkdir e; rmdir e", "cd d"),
+        ("rm link; ln -s d link", "ln -s d new; mv -T new link", ": < link/f"),
+        ("rm link; ln -s d link", "ln -s d new; mv -T new link", "test -d link"),
+        (": > d/f; echo x > d/f", "echo x 1<> d/f", "test -s alias"),
+        ("echo x > d/f", "echo x 1<> d/f", "test -s twin"),
+    ],
+    ids=["chdir", "through a link", "at a link", "behind a link", "by another name"],
+)
+def test_the_way_to_a_name_is_a_read(flawed, correct, observer):
+    setup = "mkdir d; echo x > d/f; ln -s d link; ln -s d/f alias; ln d/f twin"
+    flawed_and_correct({"setup": setup, "check": "test $CHAOS_EXIT = 0 && grep -q x d/f"}, flawed, correct, observer)
+
+
+def test_extended_attributes_conflict():
+    try:
+        os.setxattr(write("probe", ""), "user.a", b"1")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    python = 'python3 -S -c "import os; {}"'.format
+    put, drop = "os.setxattr('f', 'user.a', b'1')", "os.removexattr('f', 'user.a')"
+    keys = {"setup": "echo x > f", "check": "test $CHAOS_EXIT = 0 && grep -q x f"}
+    observer = python("assert not os.listxattr('f')")
+    fault = {"kind": "race", "with": observer, "switches": 1}
+    assert fractures(keys, run=python(f"{put}; {drop}"), fault=fault)
+    held(keys, run=python(f"{put}; {drop}".replace("'f'", "'probe'")), fault=fault)
+
+
+def test_inspecting_a_file_that_no_other_copy_changes_adds_no_order():
+    write("see.py", f"{CALLS.partition('; o =')[0]}; os.fstat(f); print(os.lseek(f, 0, os.SEEK_END))")
+    keys = {"setup": "echo old > f", "run": "python3 -SI see.py > own$CHAOS_COPY", "fault": "race"}
+    assert held(keys, check="grep -q 4 own1 && grep -q 4 own2").trials == 2

@@ -8,6 +8,7 @@ from org_chaos.faults.fault import Leads
 from org_chaos.lab.calls import CHANGES, LOCKS, ON_NAMES, Call
 from org_chaos.lab.record import Step
 from org_chaos.lab.scheduler import Order, Turn
+from org_chaos.lab.state import is_within
 
 
 def leads_from(order: Order, turns: list[Turn], steps: list[Step], most_switches: int) -> Leads:
@@ -20,7 +21,7 @@ def _departures(order: Order, turns: list[Turn], steps: list[Step], most: int) -
     contested, forced, switches = _contested(steps), dict(order), 0
     for index, turn in enumerate(turns):
         following = turns[index + 1].step if index + 1 < len(turns) else len(steps)
-        matters = turn.yielded or (turn.step in contested and following > turn.step)
+        matters = turn.yielded or not contested.isdisjoint(range(turn.step, following))
         for other in turn.able if index not in forced else ():
             is_switch = _is_switch(turn, other)
             if other != turn.mover and (matters or not is_switch) and switches + is_switch <= most:
@@ -98,6 +99,8 @@ def _overlap(one: Call, other: Call) -> bool:
 def _disturbs(change: Call, other: Call) -> bool:
     if change.operation not in CHANGES:
         return False
+    if change.operation in ("chmod", "label") and any(is_within(path, change.path) for path in other.paths):
+        return True  # Permissions decide whether a file opens, and whether anything in a folder does.
     if change.operation not in ON_NAMES:
         is_same_file = change.path in other.paths or (change.twin != 0 and change.twin == other.twin)
         return is_same_file and other.operation != "open"

@@ -6,9 +6,9 @@ from org_chaos.faults.copies import WITH, CopiesFault
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.orders import leads_from
 from org_chaos.faults.points import mapping_gap
-from org_chaos.lab.calls import CHANGES, LOCKS
+from org_chaos.lab.calls import CHANGES, LOCKS, Call
 from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.record import Run
+from org_chaos.lab.record import Run, Step
 from org_chaos.lab.scheduler import Scheduler
 from org_chaos.plan.keys import Key, pairs, whole_number
 
@@ -44,7 +44,7 @@ class Race(CopiesFault):
         # The copies take turns, so each of them may need its own share of the time.
         limit = self.stage.limit("run") * (self.settings["copies"] if self.stage.experiment.timeout else 1)
         scheduler = Scheduler(self.stage.bench.rig, case.variant, limit)
-        run = self.together(scheduler.carry_out(self.commands()), scheduler.steps, 0)
+        run = self.together(scheduler.carry_out(self.commands()), _as_told(scheduler.steps), 0)
         trial = Trial(run, f"{self.settings['copies']} copies run at once")
         if self.settings["order"] is None:
             leads = leads_from(case.variant, scheduler.turns, scheduler.steps, self.settings["switches"])
@@ -53,3 +53,19 @@ class Race(CopiesFault):
 
     def pin(self, case: Case) -> dict[str, Any]:
         return {"at": None, "order": [list(pair) for pair in case.variant]}
+
+
+def _as_told(steps: list[Step]) -> list[Step]:
+    """Programs inspect nearly every file that they open. Blank that out where a step next to it says as much."""
+    told = list(steps)
+    for index, step in enumerate(steps):
+        if step.call.operation == "inspect" and (
+            _goes_with(step, steps[index - 1 : index], ("create", "empty"))
+            or _goes_with(step, steps[index + 1 : index + 2], ("read", "inspect"))
+        ):
+            told[index] = step._replace(call=Call("pass"))
+    return told
+
+
+def _goes_with(step: Step, others: list[Step], operations: tuple[str, ...]) -> bool:
+    return any((o.copy, o.call.path) == (step.copy, step.call.path) and o.call.operation in operations for o in others)

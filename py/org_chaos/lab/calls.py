@@ -8,12 +8,13 @@ from org_chaos.words import count
 Operation = Literal[
     "create", "empty", "write", "resize", "map", "rename", "swap", "link", "symlink", "remove", "mkdir", "rmdir",
     "chmod", "touch", "sync", "open", "read", "look", "list", "lock", "share", "unlock", "probe", "sleep", "pass",
+    "inspect", "label",
 ]  # fmt: skip
 
 ON_CONTENT = frozenset({"create", "empty", "write", "resize", "map"})
 ON_NAMES = frozenset({"create", "rename", "swap", "link", "symlink", "remove", "mkdir", "rmdir"})
-CHANGES = ON_CONTENT | ON_NAMES | {"chmod", "touch"}
-READS = frozenset({"open", "read", "look", "list"})
+CHANGES = ON_CONTENT | ON_NAMES | {"chmod", "touch", "label"}
+READS = frozenset({"open", "read", "look", "list", "inspect"})
 LOCKS = frozenset({"lock", "share", "unlock", "probe"})
 
 _PHRASES: dict[Operation, str] = {
@@ -31,10 +32,12 @@ _PHRASES: dict[Operation, str] = {
     "rmdir": "remove the folder {path}",
     "chmod": "change the permissions of {path}",
     "touch": "set the time of {path}",
+    "label": "change the owner or attributes of {path}",
     "sync": "sync {path}",
     "open": "open {path}",
     "read": "read {path}",
     "look": "look for {path}",
+    "inspect": "look at the size or attributes of {path}",
     "list": "list {path}",
     "lock": "lock {path}",
     "share": "take a shared lock on {path}",

@@ -20,7 +20,7 @@ Place = tuple[int | None, int | None]
 """Which arguments hold a descriptor, and a path that is relative to it."""
 
 _DELETED = " (deleted)"
-_FICLONE, _FICLONERANGE = 0x40049409, 0x4020940D
+FICLONE, FICLONERANGE = 0x40049409, 0x4020940D
 _AT_SYMLINK_FOLLOW, _AT_REMOVEDIR, _RENAME_NOREPLACE, _RENAME_EXCHANGE = 0x400, 0x200, 1, 2
 _RWF_DSYNC_OR_SYNC, _MS_SYNC = 0x6, 4
 
@@ -29,7 +29,7 @@ _WRITES = {
     **dict.fromkeys(("write", "pwrite64", "writev", "pwritev", "pwritev2", "sendfile", "ioctl"), 0),
     **dict.fromkeys(("copy_file_range", "splice"), 2),
 }
-_ON_ONE_PATH: dict[str, tuple[Operation, Place]] = {
+ON_ONE_PATH: dict[str, tuple[Operation, Place]] = {
     "truncate": ("resize", (None, 0)),
     "ftruncate": ("resize", (0, None)),
     "fallocate": ("resize", (0, None)),
@@ -61,10 +61,10 @@ ON_TWO_PATHS: dict[str, tuple[Operation, Place, Place]] = {
 _READS = ("read", "pread64", "readv", "preadv", "preadv2")
 
 CHANGE_RULES = (
-    *(Rule(call) for call in (*_WRITES, *_ON_ONE_PATH, *ON_TWO_PATHS) if call != "ioctl"),
+    *(Rule(call) for call in (*_WRITES, *ON_ONE_PATH, *ON_TWO_PATHS) if call != "ioctl"),
     *(Rule(call) for call in ("creat", "openat2", "fsync", "fdatasync", "sync", "syncfs", "msync")),
     *(Rule(call, at, flag, flag) for call, at in (("open", 1), ("openat", 2)) for flag in (os.O_CREAT, os.O_TRUNC)),
-    *(Rule("ioctl", 1, 0xFFFFFFFF, request) for request in (_FICLONE, _FICLONERANGE)),
+    *(Rule("ioctl", 1, 0xFFFFFFFF, request) for request in (FICLONE, FICLONERANGE)),
     Rule("mmap", 3, mmap.MAP_SHARED | mmap.MAP_ANONYMOUS, mmap.MAP_SHARED),
 )
 READ_RULES = tuple(Rule(call) for call in ("open", "openat", *_READS))
@@ -110,14 +110,14 @@ class Decoder:
             return self._write(stop)
         if name in OPENS:
             return self._open(stop)
-        if name in _ON_ONE_PATH:
+        if name in ON_ONE_PATH:
             return self._on_one_path(stop)
         if name in ON_TWO_PATHS:
             return self._on_two_paths(stop)
         if name in _READS:
-            return self._on_open_file(stop, stop.integer(0), "read")
+            return self.on_open_file(stop, stop.integer(0), "read")
         if name == "mmap":
-            call = self._on_open_file(stop, stop.integer(4), "map")
+            call = self.on_open_file(stop, stop.integer(4), "map")
             return call if call and _opened_as(stop, stop.integer(4))[0] & os.O_RDWR else None
         if name in ("fsync", "fdatasync"):
             return self._sync(stop)
@@ -125,7 +125,7 @@ class Decoder:
             return self._msync(stop)
         return Call("sync") if name in ("sync", "syncfs") else None
 
-    def _on_open_file(self, stop: Stop, descriptor: int, operation: Operation) -> Call | None:
+    def on_open_file(self, stop: Stop, descriptor: int, operation: Operation) -> Call | None:
         file = self._open_file(stop, descriptor)
         return file and Call(operation, file.path, twin=file.twin)
 
@@ -197,7 +197,7 @@ class Decoder:
         return Call("empty" if flags & os.O_TRUNC and info.st_size else "open", path)
 
     def _on_one_path(self, stop: Stop) -> Call | None:
-        operation, (folder, name) = _ON_ONE_PATH[stop.name]
+        operation, (folder, name) = ON_ONE_PATH[stop.name]
         real = stop.path(folder, name, follow=operation in ("resize", "chmod"))
         if not (path := self.inside(real)):
             return None

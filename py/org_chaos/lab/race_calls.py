@@ -5,44 +5,51 @@ import os
 import struct
 
 from org_chaos.lab.calls import Call, Operation
-from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder, Place
+from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder
 from org_chaos.lab.kernel import read_proc
+from org_chaos.lab.race_looks import ALL_BITS, LOOK_RULES, decode_look, is_look, seen_in_passing
 from org_chaos.lab.seccomp import Rule, Stop
-from org_chaos.lab.state import AREAS
 from org_chaos.lab.tree import process_of
 
-_LOOKS: dict[str, Place] = {
-    **dict.fromkeys(("stat", "lstat", "access", "readlink"), (None, 0)),
-    **dict.fromkeys(("newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"), (0, 1)),
-}
 # Waiting for no descriptor is a way to sleep. The value is where the number of descriptors stands.
 _SLEEPS = {"nanosleep": None, "clock_nanosleep": None, "select": 0, "pselect6": 0, "poll": 1, "ppoll": 1}
 _GETLK, _SETLK, _SETLKW, _OFD_GETLK, _OFD_SETLK, _OFD_SETLKW = 5, 6, 7, 36, 37, 38
 _FLOCK = struct.Struct("hhqqi4x")
-_ALL_BITS = 0xFFFFFFFF
+_FAILING = (OSError, OverflowError, ValueError, struct.error)  # The call is about to fail for the same reason.
 
 RACE_RULES = (
     *CHANGE_RULES,
     *READ_RULES,
-    *(Rule(call) for call in (*_LOOKS, "getdents", "getdents64", "flock", "close", "exit_group")),
-    *(Rule(call) if at is None else Rule(call, at, _ALL_BITS, 0) for call, at in _SLEEPS.items()),
+    *LOOK_RULES,
+    *(Rule(call) for call in ("getdents", "getdents64", "flock", "close", "exit_group")),
+    *(Rule(call) if at is None else Rule(call, at, ALL_BITS, 0) for call, at in _SLEEPS.items()),
     *(
-        Rule("fcntl", 1, _ALL_BITS, command)
+        Rule("fcntl", 1, ALL_BITS, command)
         for command in (_GETLK, _SETLK, _SETLKW, _OFD_GETLK, _OFD_SETLK, _OFD_SETLKW)
     ),
 )
 
 
-def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> Call | None:
-    """`locked` holds the files that this copy may have a lock on, which closing them or exiting would release."""
+def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> list[Call]:
+    """All that one system call does to the trial's files, the main thing last.
+
+    `locked` holds the files that this copy may have a lock on, which closing them or exiting would release.
+    """
+    call = _main_call(decoder, stop, locked)
+    try:
+        seen = seen_in_passing(decoder, stop)
+    except _FAILING:
+        seen = []
+    return [*seen, call] if call else seen
+
+
+def _main_call(decoder: Decoder, stop: Stop, locked: set[str]) -> Call | None:
     name = stop.name
     try:
         if name in _SLEEPS:
             return Call("sleep")
-        if name in _LOOKS:
-            real = stop.path(*_LOOKS[name]) if stop.string(_LOOKS[name][1] or 0) else ""
-            path = decoder.inside(real)
-            return Call("look", path, absent=not os.path.lexists(real)) if path and path not in AREAS else None
+        if is_look(stop):
+            return decode_look(decoder, stop)
         if name == "exit_group":
             held = sorted(path for path in _locked_files(decoder, stop) if path in locked) if locked else []
             return Call("unlock", held[0]) if held else None
@@ -53,7 +60,7 @@ def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> Call | No
         if name == "close":
             return Call("unlock", path) if path in locked and _closing_unlocks(decoder, stop, path) else None
         return Call("list", path) if name.startswith("getdents") else _on_lock(stop, path)
-    except (OSError, OverflowError, struct.error):
+    except _FAILING:
         return None
 
 

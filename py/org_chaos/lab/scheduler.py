@@ -30,7 +30,7 @@ class Turn(NamedTuple):
     able: tuple[int, ...]
     previous: int  # Who moved before, if it could have gone on; else 0.
     yielded: bool  # It slept or polled.
-    step: int  # The number of steps before this turn.
+    step: int  # The number of steps before this turn. One system call can be several.
 
 
 @dataclass(eq=False)
@@ -112,12 +112,14 @@ class Scheduler:
         assert copy.next
         stop, copy.next = copy.next[0], None
         # What the call is about to do may have changed while it waited.
-        call = decode_for_race(self._rig.decoder, stop, copy.locked) or Call("pass")
+        calls = decode_for_race(self._rig.decoder, stop, copy.locked) or [Call("pass")]
         if len(self.steps) >= MAX_POINTS:
             raise NoEvidence(f"the copies passed the limit of {MAX_POINTS:,} file operations; give them less work")
-        self.steps.append(Step(call, (0, 0), copy=copy.number))
-        self._rig.loans.check_call(call)
-        self._rig.count_step(copy.process, stop)
+        for call in calls:
+            self.steps.append(Step(call, (0, 0), copy=copy.number))
+            self._rig.loans.check_call(call)
+            self._rig.count_step(copy.process, stop)
+        call = calls[-1]
         if call.operation in ("lock", "share"):
             copy.locked.add(call.path)
         copy.threads.add(stop.thread)
@@ -143,7 +145,8 @@ class Scheduler:
         for copy in self._copies:
             while copy.process.stops and not copy.next:
                 stop = copy.process.stops.popleft()
-                call = decode_for_race(self._rig.decoder, stop, copy.locked)
+                calls = decode_for_race(self._rig.decoder, stop, copy.locked)
+                call = calls[-1] if calls else None
                 if call and call.operation == "sync":
                     stop.answer()
                 elif not call or (call.operation == "sleep" and _is_background(stop, copy)):

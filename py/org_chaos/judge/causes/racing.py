@@ -20,6 +20,7 @@ class _Intrusion(NamedTuple):
 
 
 _Test = Callable[[Call, str], bool]
+_SEES_CONTENT = ("read", "inspect")
 
 
 def _intrusion(scene: Scene, first: _Test, between: _Test, last: _Test) -> _Intrusion | None:
@@ -94,7 +95,7 @@ def check_then_act(scene: Scene) -> Suspicion | None:
 
 def lost_update(scene: Scene) -> Suspicion | None:
     def reads(call: Call, path: str) -> bool:
-        return call.operation == "read" or (call.operation == "open" and path in opened_to_read)
+        return call.operation in _SEES_CONTENT or (call.operation == "open" and path in opened_to_read)
 
     opened_to_read = {step.call.path for step in scene.trial.run.steps if step.call.operation == "read"}
     if not (found := _intrusion(scene, reads, _changes, _changes)):
@@ -115,7 +116,7 @@ def half_written_read(scene: Scene) -> Suspicion | None:
         return call.operation in ON_CONTENT
 
     def reads(call: Call, path: str) -> bool:
-        return call.operation == "read"
+        return call.operation in _SEES_CONTENT
 
     if not (found := _intrusion(scene, writes, reads, lambda call, path: call.operation == "write")):
         return None
