@@ -27,6 +27,14 @@ def test_a_lock_of_any_kind_holds(run):
     assert held(COUNT, run=run).trials > 2
 
 
+def test_what_a_copy_does_when_it_is_refused_a_lock_is_interleaved():
+    needs("flock")
+    run = f"(flock -n 9 || {{}}; {ADD}; flock -u 9) 9> lock".replace
+    fault = {"kind": "race", "switches": 1}
+    assert fractures(COUNT, run=run("{}", "true"), fault=fault)
+    held(COUNT, run=run("{}", "flock 9"), fault=fault)
+
+
 def test_a_lock_that_is_released_too_early_breaks():
     needs("flock")
     assert fractures(COUNT, run="n=$(flock lock cat n); echo $((n + 1)) | flock lock tee n")

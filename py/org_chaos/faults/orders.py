@@ -18,7 +18,7 @@ def leads_from(order: Order, turns: list[Turn], steps: list[Step], most_switches
 
 def _departures(order: Order, turns: list[Turn], steps: list[Step], most: int) -> Iterator[Order]:
     """Orders that leave this one at one turn. A switch before a step that no later step depends on changes nothing."""
-    contested, forced, switches = _contested(steps), dict(order), 0
+    contested, forced, switches = _contested(steps, _won_locks(turns, steps)), dict(order), 0
     for index, turn in enumerate(turns):
         following = turns[index + 1].step if index + 1 < len(turns) else len(steps)
         matters = turn.yielded or not contested.isdisjoint(range(turn.step, following))
@@ -52,28 +52,47 @@ def _likeness(steps: list[Step]) -> bytes:
     return hashlib.sha256(ascii(sorted(stories.items())).encode()).digest()
 
 
-def _contested(steps: list[Step]) -> set[int]:
-    """The steps that conflict with a later one that another copy could have taken before them."""
-    held, contested = _held_locks(steps), set()
-    coming: dict[int, dict[Call, int]] = {}  # For each copy, where it next makes each call.
+def _won_locks(turns: list[Turn], steps: list[Step]) -> set[int]:
+    """The steps that got a lock without waiting, which a later step gives back.
+
+    A switch before that later step shows what another copy does when it is refused the lock.
+    """
+    won, unlocks, tried = set(), set[tuple[int, Call]](), {turn.step for turn in turns if turn.won_lock}
     for index, step in reversed(list(enumerate(steps))):
-        for calls in (calls for copy, calls in coming.items() if copy != step.copy):
-            # A copy that is let in gets no further than its first wait for a lock that this one holds.
-            stuck = min((calls[lock] for lock in held[index] if lock in calls), default=len(steps))
+        if step.call.operation == "unlock":
+            unlocks.add((step.copy, step.call))
+        elif index in tried and any(copy == step.copy and _conflict(step.call, call) for copy, call in unlocks):
+            won.add(index)
+    return won
+
+
+def _contested(steps: list[Step], won: set[int]) -> set[int]:
+    """The steps that conflict with a later one that another copy could have taken before them."""
+    held, contested = _held_locks(steps, won), set()
+    coming: dict[int, dict[Call, int]] = {}  # For each copy, where it next makes each call.
+    barred: dict[tuple[int, Call], int] = {}  # For a copy and a lock, its next step that needs the lock to be free.
+    for index, step in reversed(list(enumerate(steps))):
+        for copy, calls in ((copy, calls) for copy, calls in coming.items() if copy != step.copy):
+            # A copy that is let in gets no further than its first need of a lock that this one holds.
+            stuck = min((barred.get((copy, lock), len(steps)) for lock in held[index]), default=len(steps))
             if any(at < stuck and _conflict(step.call, call) for call, at in calls.items()):
                 contested.add(index)
         coming.setdefault(step.copy, {})[_plain(step.call)] = index
+        if index in won:  # The try itself is made even if the lock is taken.
+            barred[step.copy, step.call._replace(operation="lock")] = index + 1
+        elif step.call.waits:
+            barred[step.copy, step.call] = index
     return contested
 
 
-def _held_locks(steps: list[Step]) -> list[frozenset[Call]]:
+def _held_locks(steps: list[Step], won: set[int]) -> list[frozenset[Call]]:
     """Before each step, the exclusive locks that its copy is sure to hold."""
     held: dict[int, frozenset[Call]] = {}
     before = []
-    for step in steps:
+    for index, step in enumerate(steps):
         call, copy = step.call, step.copy
         before.append(locks := held.get(copy, frozenset()))
-        if call.operation == "lock" and call.waits and not step.result:
+        if call.operation == "lock" and (index in won or (call.waits and not step.result)):
             held[copy] = locks | {call}
         elif call.operation in ("unlock", "share"):
             held[copy] = frozenset(lock for lock in locks if lock.path != call.path)

@@ -1,6 +1,7 @@
 """The further calls that matter between copies of a program: looking, locking and sleeping."""
 
 import fcntl
+import math
 import os
 import struct
 
@@ -80,6 +81,15 @@ def _on_lock(stop: Stop, path: str) -> Call:
 def _holds_lock(stop: Stop, descriptor: int | str, kind: str = "") -> bool:
     _, found, locks = read_proc(f"{stop.thread}/fdinfo/{descriptor}").partition("\nlock:")
     return bool(found) and kind in locks
+
+
+def was_granted(stop: Stop, call: Call) -> bool:
+    """Whether the lock that this call asked for is held now. False if that cannot be told."""
+    kind, start = " WRITE " if call.operation == "lock" else " READ ", call.offset or 0
+    end = start + call.size - 1 if call.size else math.inf
+    lines = read_proc(f"{stop.thread}/fdinfo/{stop.integer(0)}").splitlines()
+    spans = (line.split()[-2:] for line in lines if line.startswith("lock:") and kind in line)
+    return any(int(first) <= start and (last == "EOF" or end <= int(last)) for first, last in spans)
 
 
 def _closing_unlocks(decoder: Decoder, stop: Stop, path: str) -> bool:

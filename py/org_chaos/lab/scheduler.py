@@ -14,7 +14,7 @@ from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.execute import IDLE_GRACE, Rig, outcome_of
 from org_chaos.lab.process import Process
-from org_chaos.lab.race_calls import RACE_RULES, decode_for_race, would_wait
+from org_chaos.lab.race_calls import RACE_RULES, decode_for_race, was_granted, would_wait
 from org_chaos.lab.record import Run, Step
 from org_chaos.lab.seccomp import Stop
 
@@ -31,6 +31,7 @@ class Turn(NamedTuple):
     previous: int  # Who moved before, if it could have gone on; else 0.
     yielded: bool  # It slept or polled.
     step: int  # The number of steps before this turn. One system call can be several.
+    won_lock: bool = False  # It tried for a lock without waiting, and got it.
 
 
 @dataclass(eq=False)
@@ -96,11 +97,14 @@ class Scheduler:
             copy.asleep = False
             self._await(copy)
             return False
-        call = self._step(copy)
+        assert copy.next
+        stop, call = copy.next[0], self._step(copy)
         if call.operation == "sleep":
             copy.asleep = True
             return True
         self._await(copy)
+        if call.operation in ("lock", "share") and not call.waits and was_granted(stop, call):
+            self.turns[-1] = self.turns[-1]._replace(won_lock=True)
         if call.operation in CHANGES:
             copy.fruitless.clear()
         copy.fruitless[call] += call.operation != "read"
