@@ -148,6 +148,18 @@ def test_the_way_to_a_name_is_a_read(flawed, correct, observer):
     flawed_and_correct({"setup": setup, "check": "test $CHAOS_EXIT = 0 && grep -q x d/f"}, flawed, correct, observer)
 
 
+def test_a_program_that_another_copy_changes_never_holds():
+    setup = "cp /bin/sh binary; echo '#!/bin/sh' > script; chmod +x script"
+    keys = {"setup": setup, "check": "test $CHAOS_EXIT = 0 && test -x script"}
+
+    def racing(run, other):
+        return keys | {"run": run, "fault": {"kind": "race", "with": other, "switches": 1}}
+
+    assert "executes binary" in doubt(racing("./binary -c :", "mv binary away; mv away binary"))
+    assert "executes script" in doubt(racing("./script", "chmod -x script; chmod +x script"))
+    held(racing("./binary script && ./script", "cp script new; mv new script"))
+
+
 def test_extended_attributes_conflict():
     try:
         os.setxattr(write("probe", ""), "user.a", b"1")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from org_chaos.faults.fault import Leads
 from org_chaos.lab.calls import CHANGES, LOCKS, ON_NAMES, Call
+from org_chaos.lab.programs import Program
 from org_chaos.lab.record import Step
 from org_chaos.lab.scheduler import Order, Turn
 from org_chaos.lab.state import is_within
@@ -27,6 +28,16 @@ def _departures(order: Order, turns: list[Turn], steps: list[Step], most: int) -
             if other != turn.mover and (matters or not is_switch) and switches + is_switch <= most:
                 yield (*(pair for pair in order if pair[0] < index), (index, other))
         switches += _is_switch(turn, turn.mover)
+
+
+def changed_program(programs: set[Program], steps: list[Step]) -> str | None:
+    """A file that one copy executes and another changes. No order can put a switch just before `execve`."""
+    for program in sorted(programs):
+        for call in (step.call for step in steps if step.copy != program.copy):
+            is_harmless = program.is_script and call.operation == "rename" and call.to == program.path
+            if call.operation != "touch" and not is_harmless and _disturbs(call, Call("read", program.path)):
+                return program.path
+    return None
 
 
 def _is_switch(turn: Turn, mover: int) -> bool:

@@ -8,6 +8,7 @@ import struct
 from org_chaos.lab.calls import Call, Operation
 from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder
 from org_chaos.lab.kernel import read_proc
+from org_chaos.lab.programs import PROGRAM_RULES
 from org_chaos.lab.race_looks import ALL_BITS, LOOK_RULES, decode_look, is_look, seen_in_passing
 from org_chaos.lab.seccomp import Rule, Stop
 from org_chaos.lab.tree import process_of
@@ -22,7 +23,8 @@ RACE_RULES = (
     *CHANGE_RULES,
     *READ_RULES,
     *LOOK_RULES,
-    *(Rule(call) for call in ("getdents", "getdents64", "flock", "close", "exit_group")),
+    *PROGRAM_RULES,
+    *(Rule(call) for call in ("getdents", "getdents64", "flock", "close")),
     *(Rule(call) if at is None else Rule(call, at, ALL_BITS, 0) for call, at in _SLEEPS.items()),
     *(
         Rule("fcntl", 1, ALL_BITS, command)

@@ -14,6 +14,7 @@ from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.execute import IDLE_GRACE, Rig, outcome_of
 from org_chaos.lab.process import Process
+from org_chaos.lab.programs import Program, programs_seen
 from org_chaos.lab.race_calls import RACE_RULES, decode_for_race, was_granted, would_wait
 from org_chaos.lab.record import Run, Step
 from org_chaos.lab.seccomp import Stop
@@ -60,6 +61,7 @@ class Scheduler:
         self._copies: list[_Copy] = []
         self.steps: list[Step] = []
         self.turns: list[Turn] = []
+        self.programs: set[Program] = set()
 
     def carry_out(self, commands: list[tuple[str, dict[str, str]]]) -> list[Run]:
         supervisor = self._rig.supervisor
@@ -149,6 +151,7 @@ class Scheduler:
         for copy in self._copies:
             while copy.process.stops and not copy.next:
                 stop = copy.process.stops.popleft()
+                self.programs |= programs_seen(self._rig.decoder, stop, copy.number)
                 calls = decode_for_race(self._rig.decoder, stop, copy.locked)
                 call = calls[-1] if calls else None
                 if call and call.operation == "sync":
