@@ -1,48 +1,58 @@
 """The further calls that matter between copies of a program: looking, locking and sleeping."""
 
 import fcntl
+import math
 import os
 import struct
 
 from org_chaos.lab.calls import Call, Operation
-from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder, Place
+from org_chaos.lab.decode import CHANGE_RULES, READ_RULES, Decoder
 from org_chaos.lab.kernel import read_proc
+from org_chaos.lab.programs import PROGRAM_RULES
+from org_chaos.lab.race_looks import ALL_BITS, LOOK_RULES, decode_look, is_look, seen_in_passing
 from org_chaos.lab.seccomp import Rule, Stop
-from org_chaos.lab.state import AREAS
 from org_chaos.lab.tree import process_of
 
-_LOOKS: dict[str, Place] = {
-    **dict.fromkeys(("stat", "lstat", "access", "readlink"), (None, 0)),
-    **dict.fromkeys(("newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"), (0, 1)),
-}
 # Waiting for no descriptor is a way to sleep. The value is where the number of descriptors stands.
 _SLEEPS = {"nanosleep": None, "clock_nanosleep": None, "select": 0, "pselect6": 0, "poll": 1, "ppoll": 1}
 _GETLK, _SETLK, _SETLKW, _OFD_GETLK, _OFD_SETLK, _OFD_SETLKW = 5, 6, 7, 36, 37, 38
 _FLOCK = struct.Struct("hhqqi4x")
-_ALL_BITS = 0xFFFFFFFF
+_FAILING = (OSError, OverflowError, ValueError, struct.error)  # The call is about to fail for the same reason.
 
 RACE_RULES = (
     *CHANGE_RULES,
     *READ_RULES,
-    *(Rule(call) for call in (*_LOOKS, "getdents", "getdents64", "flock", "close", "exit_group")),
-    *(Rule(call) if at is None else Rule(call, at, _ALL_BITS, 0) for call, at in _SLEEPS.items()),
+    *LOOK_RULES,
+    *PROGRAM_RULES,
+    *(Rule(call) for call in ("getdents", "getdents64", "flock", "close")),
+    *(Rule(call) if at is None else Rule(call, at, ALL_BITS, 0) for call, at in _SLEEPS.items()),
     *(
-        Rule("fcntl", 1, _ALL_BITS, command)
+        Rule("fcntl", 1, ALL_BITS, command)
         for command in (_GETLK, _SETLK, _SETLKW, _OFD_GETLK, _OFD_SETLK, _OFD_SETLKW)
     ),
 )
 
 
-def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> Call | None:
-    """`locked` holds the files that this copy may have a lock on, which closing them or exiting would release."""
+def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> list[Call]:
+    """All that one system call does to the trial's files, the main thing last.
+
+    `locked` holds the files that this copy may have a lock on, which closing them or exiting would release.
+    """
+    call = _main_call(decoder, stop, locked)
+    try:
+        seen = seen_in_passing(decoder, stop)
+    except _FAILING:
+        seen = []
+    return [*seen, call] if call else seen
+
+
+def _main_call(decoder: Decoder, stop: Stop, locked: set[str]) -> Call | None:
     name = stop.name
     try:
         if name in _SLEEPS:
             return Call("sleep")
-        if name in _LOOKS:
-            real = stop.path(*_LOOKS[name]) if stop.string(_LOOKS[name][1] or 0) else ""
-            path = decoder.inside(real)
-            return Call("look", path, absent=not os.path.lexists(real)) if path and path not in AREAS else None
+        if is_look(stop):
+            return decode_look(decoder, stop)
         if name == "exit_group":
             held = sorted(path for path in _locked_files(decoder, stop) if path in locked) if locked else []
             return Call("unlock", held[0]) if held else None
@@ -53,7 +63,7 @@ def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> Call | No
         if name == "close":
             return Call("unlock", path) if path in locked and _closing_unlocks(decoder, stop, path) else None
         return Call("list", path) if name.startswith("getdents") else _on_lock(stop, path)
-    except (OSError, OverflowError, struct.error):
+    except _FAILING:
         return None
 
 
@@ -73,6 +83,15 @@ def _on_lock(stop: Stop, path: str) -> Call:
 def _holds_lock(stop: Stop, descriptor: int | str, kind: str = "") -> bool:
     _, found, locks = read_proc(f"{stop.thread}/fdinfo/{descriptor}").partition("\nlock:")
     return bool(found) and kind in locks
+
+
+def was_granted(stop: Stop, call: Call) -> bool:
+    """Whether the lock that this call asked for is held now. False if that cannot be told."""
+    kind, start = " WRITE " if call.operation == "lock" else " READ ", call.offset or 0
+    end = start + call.size - 1 if call.size else math.inf
+    lines = read_proc(f"{stop.thread}/fdinfo/{stop.integer(0)}").splitlines()
+    spans = (line.split()[-2:] for line in lines if line.startswith("lock:") and kind in line)
+    return any(int(first) <= start and (last == "EOF" or end <= int(last)) for first, last in spans)
 
 
 def _closing_unlocks(decoder: Decoder, stop: Stop, path: str) -> bool:

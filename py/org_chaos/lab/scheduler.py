@@ -14,7 +14,8 @@ from org_chaos.lab.calls import CHANGES, Call
 from org_chaos.lab.errors import NoEvidence
 from org_chaos.lab.execute import IDLE_GRACE, Rig, outcome_of
 from org_chaos.lab.process import Process
-from org_chaos.lab.race_calls import RACE_RULES, decode_for_race, would_wait
+from org_chaos.lab.programs import Program, programs_seen
+from org_chaos.lab.race_calls import RACE_RULES, decode_for_race, was_granted, would_wait
 from org_chaos.lab.record import Run, Step
 from org_chaos.lab.seccomp import Stop
 
@@ -30,7 +31,8 @@ class Turn(NamedTuple):
     able: tuple[int, ...]
     previous: int  # Who moved before, if it could have gone on; else 0.
     yielded: bool  # It slept or polled.
-    step: int  # The number of steps before this turn.
+    step: int  # The number of steps before this turn. One system call can be several.
+    won_lock: bool = False  # It tried for a lock without waiting, and got it.
 
 
 @dataclass(eq=False)
@@ -59,6 +61,7 @@ class Scheduler:
         self._copies: list[_Copy] = []
         self.steps: list[Step] = []
         self.turns: list[Turn] = []
+        self.programs: set[Program] = set()
 
     def carry_out(self, commands: list[tuple[str, dict[str, str]]]) -> list[Run]:
         supervisor = self._rig.supervisor
@@ -96,11 +99,14 @@ class Scheduler:
             copy.asleep = False
             self._await(copy)
             return False
-        call = self._step(copy)
+        assert copy.next
+        stop, call = copy.next[0], self._step(copy)
         if call.operation == "sleep":
             copy.asleep = True
             return True
         self._await(copy)
+        if call.operation in ("lock", "share") and not call.waits and was_granted(stop, call):
+            self.turns[-1] = self.turns[-1]._replace(won_lock=True)
         if call.operation in CHANGES:
             copy.fruitless.clear()
         copy.fruitless[call] += call.operation != "read"
@@ -112,12 +118,14 @@ class Scheduler:
         assert copy.next
         stop, copy.next = copy.next[0], None
         # What the call is about to do may have changed while it waited.
-        call = decode_for_race(self._rig.decoder, stop, copy.locked) or Call("pass")
+        calls = decode_for_race(self._rig.decoder, stop, copy.locked) or [Call("pass")]
         if len(self.steps) >= MAX_POINTS:
             raise NoEvidence(f"the copies passed the limit of {MAX_POINTS:,} file operations; give them less work")
-        self.steps.append(Step(call, (0, 0), copy=copy.number))
-        self._rig.loans.check_call(call)
-        self._rig.count_step(copy.process, stop)
+        for call in calls:
+            self.steps.append(Step(call, (0, 0), copy=copy.number))
+            self._rig.loans.check_call(call)
+            self._rig.count_step(copy.process, stop)
+        call = calls[-1]
         if call.operation in ("lock", "share"):
             copy.locked.add(call.path)
         copy.threads.add(stop.thread)
@@ -143,7 +151,9 @@ class Scheduler:
         for copy in self._copies:
             while copy.process.stops and not copy.next:
                 stop = copy.process.stops.popleft()
-                call = decode_for_race(self._rig.decoder, stop, copy.locked)
+                self.programs |= programs_seen(self._rig.decoder, stop, copy.number)
+                calls = decode_for_race(self._rig.decoder, stop, copy.locked)
+                call = calls[-1] if calls else None
                 if call and call.operation == "sync":
                     stop.answer()
                 elif not call or (call.operation == "sleep" and _is_background(stop, copy)):
