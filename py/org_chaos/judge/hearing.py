@@ -152,7 +152,7 @@ class _Hearing:
             self._doubt(doubt or f"{spec.kind} fired in only {len(fired)} of {len(outcomes)} trials")
         survived = [outcome for outcome in fired if not outcome.breach]
         recoveries = tuple(outcome.recovery for outcome in survived if outcome.recovery is not None)
-        missed = len(outcomes) - len(fired)
+        missed = sum(not outcome.fired and not outcome.doubt for outcome in outcomes.values())
         gaps = (f"{count(missed, 'trial')} of {spec.kind} whose point `run` did not reach again",) if missed else ()
         growth = tuple(outcome.curves for outcome in fired if outcome.curves)
         coverage = Coverage(spec.kind, search.points, len(fired), len(survived), recoveries)
