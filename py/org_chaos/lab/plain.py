@@ -4,10 +4,9 @@ import os
 import re
 from functools import cache
 
-_PIECE = re.compile(r"""'([^']*)'|"([^"$`\\]*)"|([\w@%+=:,./-])""", re.ASCII)
-_WORD = re.compile(f"(?:{_PIECE.pattern})+", re.ASCII)
-_PROGRAM = re.compile(r"[\w./][^=]*")
-_COMMAND = re.compile(rf"[ \t\n]*{_WORD.pattern}(?:[ \t]+{_WORD.pattern})*[ \t\n]*", re.ASCII)
+_PIECE = r"""'([^']*)'|"([^"$`\\]*)"|([A-Za-z0-9_@%+=:,./-])"""
+_WORD = f"(?:{_PIECE})+"
+_PROGRAM = "[A-Za-z0-9_./][^=]*"
 
 SHELLS_OWN = frozenset(
     """. : [ [[ ]] { } ! alias bg bind break builtin caller case cd chdir command compgen complete compopt continue
@@ -23,10 +22,10 @@ _NEED_A_PARENT = ("setsid",)  # As the leader of a session, it would fork and re
 @cache
 def plain_words(command: str) -> tuple[str, ...] | None:
     """None if the shell has more to do than to remove quotes."""
-    if not _COMMAND.fullmatch(command):
+    if set(re.sub(_WORD, "", command.strip(" \t\n"))) - set(" \t"):
         return None
-    words = tuple("".join(map("".join, _PIECE.findall(word[0]))) for word in _WORD.finditer(command))
-    is_program = words[0] not in SHELLS_OWN and _PROGRAM.fullmatch(words[0])
+    words = tuple("".join(map("".join, re.findall(_PIECE, word[0]))) for word in re.finditer(_WORD, command))
+    is_program = words and words[0] not in SHELLS_OWN and re.fullmatch(_PROGRAM, words[0])
     return words if is_program and not any(word.endswith(_NEED_A_PARENT) for word in words) else None
 
 

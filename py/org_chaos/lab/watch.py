@@ -1,5 +1,6 @@
 """Finding which paths changed, so that neither a snapshot nor an undo looks at the whole project."""
 
+import contextlib
 import os
 import struct
 import time
@@ -16,6 +17,7 @@ _RENAMED_OR_MADE = 0x40 | 0x80 | 0x100 | 0x200
 _OVERFLOW, _IGNORED = 0x4000, 0x8000
 _ONLY_A_FOLDER = 0x01000000 | 0x02000000
 _EVENT = struct.Struct("iIII")
+_FIRST_STAGE = 0.0005  # Seconds.
 _CLOCK_TICK = 20_000_000  # File times can be this many nanoseconds coarse.
 
 
@@ -71,6 +73,11 @@ class Inotify:
                 return
 
     def close(self) -> None:
+        """Linux frees watches in two stages. Begun at once, they wait for each other for some 15 ms."""
+        for watch in self._folders:
+            with contextlib.suppress(OSError):  # Its folder has gone.
+                libc("inotify_rm_watch", self._descriptor, watch)
+        time.sleep(_FIRST_STAGE)
         os.close(self._descriptor)
 
 
