@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from support import doubt, fractures, held, needs, verdict, write
+from support import doubt, fractures, held, needs, unavailable, verdict, write
 
 ADD = "read n < n; echo $((n + 1)) > n$CHAOS_COPY; mv n$CHAOS_COPY n"
 COUNT = {"setup": "echo 0 > n", "run": ADD, "fault": "race", "check": "grep -qx 2 n"}
@@ -164,7 +164,7 @@ def test_extended_attributes_conflict():
     try:
         os.setxattr(write("probe", ""), "user.a", b"1")
     except OSError:
-        pytest.skip("this file system has no extended attributes")
+        unavailable("needs a file system with extended attributes")
     python = 'python3 -S -c "import os; {}"'.format
     put, drop = "os.setxattr('f', 'user.a', b'1')", "os.removexattr('f', 'user.a')"
     keys = {"setup": "echo x > f", "check": "test $CHAOS_EXIT = 0 && grep -q x f"}
