@@ -17,7 +17,7 @@ for number in range(int(sys.argv[1])):
     os.pwrite(data, b"%04d" % number, number * 7919 * 512 % os.fstat(data).st_size)
     os.close(data)
 """
-PEAK = "grep VmHWM /proc/$PPID/status > {}/peak; "
+PEAK = "grep VmHWM /proc/$PPID/status >> {}/peak; "
 
 
 def seconds(folder, rounds=ROUNDS):
@@ -61,11 +61,11 @@ def points(parent):
             note.write_text(text)
             actuated(folder)
             with open(f"{outside}/peak") as file:
-                return time, int(file.read().split()[1]) / 1024
+                return time, max(int(line.split()[1]) for line in file) / 1024
 
     (few, little), (many, much) = measured(250), measured(2500)
     print(f"10,001 points: {many:.1f} s, 1,001 points {few:.1f} s  {many / few:.1f} times (target: about 10)")
-    print(f"peak memory of a worker: {much:.0f} MB and {little:.0f} MB")
+    print(f"peak memory of the largest worker: {much:.0f} MB and {little:.0f} MB")
 
 
 def main():
