@@ -107,8 +107,8 @@ OLD = {"setup": "echo old > f", "check": 'test $CHAOS_EXIT = 0 && test -s f && t
 CALLS = "import fcntl, mmap, os, termios; f = os.open('f', 0); o = os.open('o', os.O_WRONLY | os.O_CREAT)"
 
 
-def flawed_and_correct(keys, flawed, correct, observer):
-    fault = {"kind": "race", "with": observer, "switches": 1}
+def flawed_and_correct(keys, flawed, correct, observer, switches=1):
+    fault = {"kind": "race", "with": observer, "switches": switches}
     held(keys, run=correct, fault=fault)
     return fractures(keys, run=flawed, fault=fault)[0]
 
@@ -146,6 +146,18 @@ def test_any_way_to_see_an_open_file_is_a_read(size):
 def test_the_way_to_a_name_is_a_read(flawed, correct, observer):
     setup = "mkdir d; echo x > d/f; ln -s d link; ln -s d/f alias; ln d/f twin"
     flawed_and_correct({"setup": setup, "check": "test $CHAOS_EXIT = 0 && grep -q x d/f"}, flawed, correct, observer)
+
+
+def test_asking_for_the_working_folder_is_a_read():
+    observer = "cd d || exit 0; case $(env pwd -P) in */e) exit 7; esac"
+    keys = {"setup": "mkdir d; echo x > d/f", "check": "test $CHAOS_EXIT != 7 && grep -q x d/f"}
+    flawed_and_correct(keys, "mv d e; mv e d", "mkdir e; rmdir e", observer, switches=2)
+
+
+def test_a_change_of_owner_conflicts():
+    # Even for the same owner, it clears the set-user-ID bit.
+    keys = {"setup": "echo x | tee f g; chmod 4755 f", "check": "test $CHAOS_EXIT = 0 && test -u f && grep -q x f"}
+    flawed_and_correct(keys, "chown $(id -u) f; chmod u+s f", "chown $(id -u) g", "test -u f")
 
 
 def test_a_program_that_another_copy_changes_never_holds():
