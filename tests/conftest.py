@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from org_chaos.lab import landlock, sandbox
+from org_chaos.sandbox import landlock
+from org_chaos.sandbox.confinement import bubblewrap_problem
 from support import unavailable
 
 # A shell starts its background jobs with SIGINT ignored, and the programs under test would inherit that.
@@ -28,7 +29,7 @@ def own_surroundings(tmp_path_factory, tmp_path, monkeypatch):
 
 @pytest.fixture(params=["bubblewrap", "landlock"])
 def confinement(request, monkeypatch):
-    if request.param == "bubblewrap" and (problem := sandbox.bubblewrap_problem()):
+    if request.param == "bubblewrap" and (problem := bubblewrap_problem()):
         unavailable(f"needs bubblewrap: {problem}")
     if request.param == "landlock" and not landlock.is_usable():
         unavailable("needs Landlock")

@@ -6,9 +6,9 @@ from pathlib import Path
 from org_chaos.faults.exchanges import EXCHANGE_KEYS
 from org_chaos.faults.points import FILE_KEYS
 from org_chaos.faults.registry import FAULTS
-from org_chaos.plan import toml
-from org_chaos.plan.keys import EXPERIMENT_KEYS, SERVICE_KEYS
-from org_chaos.plan.model_keys import MODEL_KEYS
+from org_chaos.spec import toml
+from org_chaos.spec.keys import EXPERIMENT_KEYS, SERVICE_KEYS
+from org_chaos.spec.model_keys import MODEL_KEYS
 
 PAGES = sorted((Path(__file__).parent.parent / "docs").glob("*.md"))
 TABLES = {

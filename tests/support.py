@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from org_chaos.judge.verdict import Fractured, Held, Inconclusive
+from org_chaos.core.verdict import Fractured, Held, Inconclusive
 from org_chaos.pipeline.settings import Settings
 from org_chaos.pipeline.single import try_keys
-from org_chaos.plan import toml
+from org_chaos.spec import toml
 from places import EMACS30
 
 IN_PLACE = {"setup": "echo old > f", "run": "echo new > f", "fault": "crash", "atomic": ["f"]}

@@ -1,3 +1,3 @@
-from org_chaos.front.main import main
+from org_chaos.cli.main import main
 
 main()

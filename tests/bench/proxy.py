@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from org_chaos.judge.verdict import Held
+from org_chaos.core.verdict import Held
 from org_chaos.pipeline.settings import Settings
 from org_chaos.pipeline.single import try_keys
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import org_chaos
-from org_chaos.plan import toml
+from org_chaos.spec import toml
 
 ORG_CHAOS = Path(sys.executable).with_name("org-chaos")
 JOBS = 2

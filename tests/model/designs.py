@@ -9,7 +9,7 @@ from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.judge.design import hear_model
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
-from org_chaos.plan.blocks import BlockReader
+from org_chaos.spec.blocks import BlockReader
 from support import block
 
 KNOWN_ANSWERS = sorted((Path(__file__).parent / "known_answers").glob("*.org"))

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from model.designs import experiment, experiment_in, explored
 from org_chaos.errors import NoteError
-from org_chaos.plan.expression import assignments
-from org_chaos.plan.values import Calculator
+from org_chaos.spec.expression import assignments
+from org_chaos.spec.values import Calculator
 from support import block
 
 PLAIN = "| actor | step | when | do |\n|---+---+---+---|\n| a | go | n < 1 | n += 1 |"

@@ -5,8 +5,8 @@ import pytest
 
 import org_chaos
 from model.designs import KNOWN_ANSWERS, experiment, experiment_in, explored, heard
+from org_chaos.core.errors import Cancelled
 from org_chaos.judge.design import hear_model
-from org_chaos.lab.errors import Cancelled
 
 CHECKOUT = """
     | actor | step          | when     | do           |

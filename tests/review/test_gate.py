@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from org_chaos.core.errors import Cancelled
 from org_chaos.errors import NoteError
-from org_chaos.lab.errors import Cancelled
 from org_chaos.review.api import prompt_for_text, review_text
 from org_chaos.review.errors import NoReview
 from org_chaos.review.gate import is_in, is_palliative

@@ -3,8 +3,8 @@
 from typing import Any
 
 from org_chaos.faults.fault import Fault
-from org_chaos.lab.record import Run, Step
-from org_chaos.plan.keys import COMMAND, Key
+from org_chaos.runner.record import Run, Step
+from org_chaos.spec.keys import COMMAND, Key
 
 WITH = Key("with", COMMAND, "Another command, which the last copy runs in place of `run`.")
 

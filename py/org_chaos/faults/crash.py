@@ -2,7 +2,7 @@
 
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.points import FileFault, mapping_gap
-from org_chaos.lab.record import Run, Timeline, fingerprints
+from org_chaos.runner.record import Run, Timeline, fingerprints
 
 BLOW = "kill -9"
 

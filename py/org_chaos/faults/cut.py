@@ -2,8 +2,8 @@
 
 from org_chaos.faults.exchanges import ExchangeFault
 from org_chaos.faults.strike import ReplyStrike
-from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.proxy.link import Link
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.link import Link
 from org_chaos.words import count
 
 

@@ -4,11 +4,11 @@ import os
 import stat
 from typing import Any
 
+from org_chaos.core.errors import NoPoint
+from org_chaos.core.state import Entry, is_noise, matches, shown
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.record import Run
-from org_chaos.lab.state import Entry, is_noise, matches, shown
-from org_chaos.plan.keys import PATH, Key, one_of, several
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import PATH, Key, one_of, several
 from org_chaos.words import count
 
 _WAYS = ("missing", "empty", "cut", "flip", "unreadable")
@@ -36,7 +36,7 @@ class Damage(Fault):
 
     def sweep(self, control: Run) -> Sweep:
         self.stage.reset()
-        root = self.stage.bench.disk.root
+        root = self.stage.sandbox.disk.root
         everything = sorted(f"{folder}/{name}"[len(root) + 1 :] for folder, _, names in os.walk(root) for name in names)
         variants = []
         for path in (path for path in everything if matches(shown(path), self.settings["path"]) and not is_noise(path)):
@@ -52,14 +52,14 @@ class Damage(Fault):
             return Trial(Run(), "", fired=False)  # This worker's own `setup` left other files.
         damaged, state = self._damaged(whole, way, at)
         self.stage.reset({path: damaged})
-        run, real = self.stage.run(), f"{self.stage.bench.disk.root}/{path}"
+        run, real = self.stage.run(), f"{self.stage.sandbox.disk.root}/{path}"
         if way == "unreadable" and os.path.isfile(real) and not stat.S_IMODE(os.lstat(real).st_mode):
             os.chmod(real, stat.S_IMODE(whole.mode))
         action = f"{shown(path)} {state}"
         return Trial(run, action, prelude=[action], damaged={path: damaged})
 
     def _damaged(self, whole: Entry, way: str, at: int) -> tuple[Entry | None, str]:
-        store, whole = self.stage.bench.disk.store, whole._replace(names=())
+        store, whole = self.stage.sandbox.disk.store, whole._replace(names=())
         if way == "missing":
             return None, "is missing"
         if way == "unreadable":

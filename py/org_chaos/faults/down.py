@@ -2,19 +2,19 @@
 
 import time
 
+from org_chaos.core.errors import NoPoint
 from org_chaos.faults.exchanges import TARGET, ServiceFault
 from org_chaos.faults.fault import Case, Sweep, Trial
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.proxy.link import Meddler
-from org_chaos.lab.record import Run
-from org_chaos.lab.service import Service
-from org_chaos.plan.keys import SECONDS, Key
+from org_chaos.net.link import Toxic
+from org_chaos.runner.record import Run
+from org_chaos.runner.service import Service
+from org_chaos.spec.keys import SECONDS, Key
 from org_chaos.words import duration, listing
 
 _LEAST_WATCH, _PAUSE = 0.5, 0.01  # Seconds.
 
 
-class _Absence(Meddler):
+class _Absence(Toxic):
     def __init__(self, service: Service) -> None:
         self._service, self._is_over = service, False
         if service.has_port:
@@ -67,7 +67,7 @@ class Down(ServiceFault):
         absence = _Absence(self.stage.services[name])
         if seconds:
             first_need = next((usual.began for usual in control.exchanges if usual.service == name), 0)
-            self.stage.bench.supervisor.later(first_need + seconds, absence.come_back)
+            self.stage.sandbox.supervisor.later(first_need + seconds, absence.come_back)
         return self.run_with(control, name, absence)
 
     def _is_unused(self, control: Run, name: str) -> bool:
@@ -85,7 +85,7 @@ class Down(ServiceFault):
         waited = stage.usual.get("recover", 0) + stage.usual.get("check", 0)
         deadline = time.monotonic() + max(2 * waited, _LEAST_WATCH)
         while service.rest_mark() == mark and time.monotonic() < deadline:
-            stage.bench.supervisor.wait(_PAUSE)
+            stage.sandbox.supervisor.wait(_PAUSE)
         return service.rest_mark() != mark
 
 

@@ -5,13 +5,13 @@ import os
 import time
 from typing import Any
 
+from org_chaos.core.calls import CHANGES
+from org_chaos.core.errors import NeedsCopy, NoEvidence, NoPoint, Overrun
+from org_chaos.core.state import State, is_folder, is_noise, same, shown
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.lab.attack import Watching
-from org_chaos.lab.calls import CHANGES
-from org_chaos.lab.errors import NeedsCopy, NoEvidence, NoPoint, Overrun
-from org_chaos.lab.record import Run
-from org_chaos.lab.state import State, is_folder, is_noise, same, shown
-from org_chaos.plan.keys import COMMAND, Key, several
+from org_chaos.runner.attack import Watching
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import COMMAND, Key, several
 from org_chaos.words import clip, listing
 
 _LINES_COMPARED, _LINES_SHOWN = 1000, 12
@@ -40,7 +40,7 @@ class Drift(Fault):
 
     def undisturbed(self) -> Run:
         run = self._generate()
-        self._left_by_control = self.stage.bench.disk.delta()
+        self._left_by_control = self.stage.sandbox.disk.delta()
         return run
 
     def sweep(self, control: Run) -> Sweep:
@@ -96,7 +96,7 @@ class Drift(Fault):
     def _reset(self, newest_first: bool | None) -> None:
         self.stage.reset()
         if newest_first is not None:
-            _give_times(self.stage.bench.disk.root, newest_first)
+            _give_times(self.stage.sandbox.disk.root, newest_first)
 
     def _rule_out_trust_in_times(self) -> None:
         """A `run` that writes nothing may have compared contents, or like `make` only times.
@@ -129,7 +129,7 @@ class Drift(Fault):
 
     def _compared(self, trial: Trial) -> Trial:
         stage, commands = self.stage, self.settings["same"]
-        runs = [stage.bench.run(command, stage.env, stage.limit("same")) for command in commands]
+        runs = [stage.sandbox.run(command, stage.env, stage.limit("same")) for command in commands]
         odd = next((place for place, run in enumerate(runs) if run.stdout != runs[0].stdout), None)
         for command, run in zip(commands, runs, strict=True):
             if run.hung or (run.status and (odd is None or run.status in _NOT_RUN)):

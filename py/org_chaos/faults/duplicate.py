@@ -6,11 +6,11 @@ from typing import Any
 from org_chaos.faults.exchanges import ExchangeFault
 from org_chaos.faults.fault import Fault
 from org_chaos.faults.strike import ReplyStrike
-from org_chaos.lab.loop import Loop
-from org_chaos.lab.proxy.conversation import Conversation
-from org_chaos.lab.proxy.end import End
-from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.proxy.link import Link
+from org_chaos.net.conversation import Conversation
+from org_chaos.net.end import End
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.link import Link
+from org_chaos.process.loop import Loop
 
 _QUIET = 0.05  # After this silence, a reply that is as long as the first one has ended.
 _PAUSE, _PATIENCE = 0.3, 1.0  # For a shorter reply and for none, beyond twice the time that the first one took.

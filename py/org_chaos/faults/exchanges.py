@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from org_chaos.core.errors import NoPoint
 from org_chaos.faults.fault import Case, Sweep, TracedFault, Trial
 from org_chaos.faults.services import MAX_EXCHANGES
 from org_chaos.faults.strike import Strike
-from org_chaos.lab.attack import Watching
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.proxy.exchange import Exchange, without_ids
-from org_chaos.lab.proxy.link import Meddler
-from org_chaos.lab.record import Run
-from org_chaos.plan.keys import NAME, Key
+from org_chaos.net.exchange import Exchange, without_ids
+from org_chaos.net.link import Toxic
+from org_chaos.runner.attack import Watching
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import NAME, Key
 
 TARGET = Key("target", NAME, "The service to hit. Left out, each is hit in turn.")
 EXCHANGE_KEYS = (
@@ -50,8 +50,8 @@ class ServiceFault(TracedFault):
             raise self.no_point()
         return Sweep([Case(point, variant=Aim(name)) for point, name in enumerate(services, 1)], len(services))
 
-    def run_with(self, control: Run, service: str, meddler: Meddler) -> Run:
-        return self.stage.run(Watching() if control.changes else None, meddlers={service: meddler})
+    def run_with(self, control: Run, service: str, toxic: Toxic) -> Run:
+        return self.stage.run(Watching() if control.changes else None, toxics={service: toxic})
 
 
 class ExchangeFault(ServiceFault):

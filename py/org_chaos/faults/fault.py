@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from org_chaos.faults.curve import Curve
-from org_chaos.lab.errors import Unsupported
-from org_chaos.plan.experiment import FaultSpec
-from org_chaos.plan.keys import Key
+from org_chaos.core.curve import Curve
+from org_chaos.core.errors import Unsupported
+from org_chaos.spec.experiment import FaultSpec
+from org_chaos.spec.keys import Key
 
 if TYPE_CHECKING:
+    from org_chaos.core.state import Entry
     from org_chaos.faults.stage import Stage
-    from org_chaos.lab.record import Run
-    from org_chaos.lab.state import Entry
+    from org_chaos.runner.record import Run
 
 
 class Case(NamedTuple):

@@ -4,9 +4,9 @@ import signal
 
 from org_chaos.faults.exchanges import EXCHANGE_KEYS, ExchangeFault
 from org_chaos.faults.strike import Strike
-from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.proxy.link import Link
-from org_chaos.plan.keys import SECONDS, Key
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.link import Link
+from org_chaos.spec.keys import SECONDS, Key
 from org_chaos.words import duration
 
 

@@ -2,9 +2,9 @@
 
 from org_chaos.faults.exchanges import ExchangeFault
 from org_chaos.faults.strike import ReplyStrike
-from org_chaos.lab.proxy import http
-from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.proxy.link import Link
+from org_chaos.net import http
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.link import Link
 
 # Line ends stay, so that a reader of lines gets its line. Every other byte changes, to one that is still text.
 _NONSENSE = bytes(byte if byte in b"\r\n" else b"~?^&".replace(bytes([byte]), b"")[byte % 3] for byte in range(256))

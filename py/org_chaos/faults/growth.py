@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from org_chaos.faults.curve import ORDERS, Curve
+from org_chaos.core.curve import ORDERS, Curve
+from org_chaos.core.errors import NoEvidence
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.stage import Unprepared
-from org_chaos.lab.errors import NoEvidence
-from org_chaos.lab.record import Run
-from org_chaos.lab.usage import Usage, measure
-from org_chaos.plan.keys import Key, one_of, several, whole_number
+from org_chaos.runner.record import Run
+from org_chaos.runner.usage import Usage, measure
+from org_chaos.spec.keys import Key, one_of, several, whole_number
 from org_chaos.words import amount
 
 VARIABLE = "CHAOS_SIZE"
@@ -85,7 +85,7 @@ class Growth(Fault):
         stage.variables = {VARIABLE: str(size)}
         stage.reset()
         stage.usual = {}  # The control's times say nothing of a larger size.
-        run, usage = measure(stage.bench, stage.experiment.run, stage.env, stage.limit("run"))
+        run, usage = measure(stage.sandbox, stage.experiment.run, stage.env, stage.limit("run"))
         if run.hung or run.status not in stage.experiment.success:
             raise _Failed(size, run)
         return run, usage

@@ -5,9 +5,9 @@ import time
 from typing import Any
 
 from org_chaos.faults.fault import Case, Sweep, TracedFault, Trial
-from org_chaos.lab.attack import Attack
-from org_chaos.lab.execute import Execution
-from org_chaos.lab.record import Run
+from org_chaos.runner.attack import Attack
+from org_chaos.runner.execution import Execution
+from org_chaos.runner.record import Run
 
 _KEYS = {"Ctrl-C": "\x03", "Ctrl-D": "\x04", "a closed terminal": ""}
 _DIED_OF = {"Ctrl-C": 128 + signal.SIGINT, "a closed terminal": 128 + signal.SIGHUP}

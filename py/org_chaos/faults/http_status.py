@@ -4,10 +4,10 @@ from http import HTTPStatus
 
 from org_chaos.faults.exchanges import EXCHANGE_KEYS, ExchangeFault
 from org_chaos.faults.strike import Strike
-from org_chaos.lab.proxy import http
-from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.proxy.link import Link
-from org_chaos.plan.keys import Key, several, whole_number
+from org_chaos.net import http
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.link import Link
+from org_chaos.spec.keys import Key, several, whole_number
 
 
 class _Refusing(Strike):

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from org_chaos.core.errors import NoPoint
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.stage import Unprepared
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.record import Run
-from org_chaos.plan import toml
-from org_chaos.plan.keys import VARIABLE_VALUE, Key, several
+from org_chaos.runner.record import Run
+from org_chaos.spec import toml
+from org_chaos.spec.keys import VARIABLE_VALUE, Key, several
 from org_chaos.words import clip, count
 
 VARIABLE = "CHAOS_INPUT"
@@ -68,7 +68,7 @@ class Input(Fault):
     def provoke(self, control: Run, case: Case) -> Trial:
         value: str = case.variant
         self._give(value)
-        evidence = self.stage.bench.put_aside("input/ran", b"")
+        evidence = self.stage.sandbox.put_aside("input/ran", b"")
 
         def complaint() -> str:
             return "a part of it is run as a command" if os.path.getsize(evidence) else ""
@@ -100,14 +100,14 @@ class Input(Fault):
         if any(VARIABLE in command for command in self.stage.experiment.commands.values()):
             return True
         # The note itself speaks of it, and so does a report.
-        files = (path for path in Path(self.stage.bench.site.pristine).rglob("*") if path.suffix != ".org")
+        files = (path for path in Path(self.stage.sandbox.layout.pristine).rglob("*") if path.suffix != ".org")
         readable = (path for path in files if path.is_file() and path.stat().st_size < _MAX_SEARCHED)
         return any(VARIABLE.encode() in path.read_bytes() for path in readable)
 
     def _give(self, value: str) -> None:
-        bench, stage = self.stage.bench, self.stage
-        script = f"#!/bin/sh\necho ran > {shlex.quote(bench.site.aside)}/input/ran\n"
-        folder = os.path.dirname(bench.put_aside(f"input/bin/{MARKER}", script.encode(), 0o755))
+        sandbox, stage = self.stage.sandbox, self.stage
+        script = f"#!/bin/sh\necho ran > {shlex.quote(sandbox.layout.aside)}/input/ran\n"
+        folder = os.path.dirname(sandbox.put_aside(f"input/bin/{MARKER}", script.encode(), 0o755))
         stage.variables = {}  # So that `env` has the PATH without the marker.
         stage.variables = {VARIABLE: value, "PATH": f"{stage.env['PATH']}{os.pathsep}{folder}"}
 

@@ -4,16 +4,16 @@ import os
 import signal
 import time
 
+from org_chaos.core.calls import FileCall
+from org_chaos.core.errors import NoEvidence
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.points import FILE_KEYS, FileFault
-from org_chaos.lab.attack import Attack
-from org_chaos.lab.calls import Call
-from org_chaos.lab.errors import NoEvidence
-from org_chaos.lab.execute import Execution
-from org_chaos.lab.kernel import proc_fields
-from org_chaos.lab.record import Run
-from org_chaos.lab.seccomp import Stop
-from org_chaos.plan.keys import Key, Shape, one_of, several
+from org_chaos.runner.attack import Attack
+from org_chaos.runner.execution import Execution
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import Key, Shape, one_of, several
+from org_chaos.syscalls.kernel import proc_fields
+from org_chaos.syscalls.seccomp import Stop
 from org_chaos.words import clip
 
 _NAMES = one_of("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "PIPE", "ALRM")
@@ -26,10 +26,10 @@ class _Signalling(Attack):
 
     def __init__(self, step: int, number: int) -> None:
         self._step, self._number = step, number
-        self.struck: Call | None = None
+        self.struck: FileCall | None = None
         self.prevented = False
 
-    def on_step(self, execution: Execution, stop: Stop, call: Call) -> None:
+    def on_step(self, execution: Execution, stop: Stop, call: FileCall) -> None:
         if len(execution.run.steps) > self._step and not self.struck:
             self.struck, is_fatal = call, self._is_fatal(stop, execution.subject.id)
             execution.subject.signal_group(self._number)

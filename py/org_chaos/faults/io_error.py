@@ -4,16 +4,16 @@ import errno
 from collections.abc import Callable
 from typing import Literal
 
+from org_chaos.core.calls import READS, FileCall
+from org_chaos.core.errors import NoPoint
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.points import FILE_KEYS, FileFault
-from org_chaos.lab.attack import Attack
-from org_chaos.lab.calls import READS, Call
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.execute import Execution
-from org_chaos.lab.record import Run
-from org_chaos.lab.seccomp import Stop
-from org_chaos.lab.short_write import write_short
-from org_chaos.plan.keys import FLAG, Key, one_of, several
+from org_chaos.runner.attack import Attack
+from org_chaos.runner.execution import Execution
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import FLAG, Key, one_of, several
+from org_chaos.syscalls.seccomp import Stop
+from org_chaos.syscalls.short_write import write_short
 
 Manner = Literal["once", "from then on", "short"]
 SHORT = "the disk takes only"
@@ -27,13 +27,15 @@ _FAILURES_TRACED = 50  # A program may try again for ever.
 class _Failing(Attack):
     taps = True
 
-    def __init__(self, step: int, error: str, manner: Manner, can_fail: Callable[[Call], bool], reads: bool) -> None:
+    def __init__(
+        self, step: int, error: str, manner: Manner, can_fail: Callable[[FileCall], bool], reads: bool
+    ) -> None:
         self._step, self._error, self._manner, self._can_fail = step, error, manner, can_fail
         self.sees_reads = reads
-        self.struck: Call | None = None
+        self.struck: FileCall | None = None
         self._failures = 0
 
-    def on_step(self, execution: Execution, stop: Stop, call: Call) -> None:
+    def on_step(self, execution: Execution, stop: Stop, call: FileCall) -> None:
         if len(execution.run.steps) == self._step + 1 and not self.struck and self._can_fail(call):
             self.struck = call
             if self._manner == "short" and _can_be_short(call):
@@ -48,7 +50,7 @@ class _Failing(Attack):
             execution.run.steps.pop()
         stop.fail(getattr(errno, self._error))
 
-    def _goes_on_failing(self, call: Call) -> bool:
+    def _goes_on_failing(self, call: FileCall) -> bool:
         lasts = self._manner == "from then on" or (self._manner == "short" and call.operation == "write")
         return lasts and self._can_fail(call)
 
@@ -89,10 +91,10 @@ class IoError(FileFault):
         action = f"{_PHRASES[manner].format(error)} when {self.victim} tries to {attack.struck}"
         return Trial(run, action, fired=bool(attack.struck), step=case.step)
 
-    def _can_fail(self, error: str, call: Call) -> bool:
+    def _can_fail(self, error: str, call: FileCall) -> bool:
         spared = call.operation == "map" or (error in _OUT_OF_SPACE and call.operation in _NEEDS_NO_SPACE)
         return not spared and self.concerns(call) and not (error == "EROFS" and call.operation in READS)
 
 
-def _can_be_short(call: Call) -> bool:
+def _can_be_short(call: FileCall) -> bool:
     return call.operation == "write" and (call.size or 0) > 1

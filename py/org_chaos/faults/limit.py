@@ -6,14 +6,14 @@ import signal
 import time
 from typing import Any
 
+from org_chaos.core.errors import NoPoint
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.lab import tree
-from org_chaos.lab.attack import Attack
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.execute import Execution
-from org_chaos.lab.family import COMMANDS
-from org_chaos.lab.record import Run
-from org_chaos.plan.keys import Key, above_zero, whole_number
+from org_chaos.process.family import COMMANDS
+from org_chaos.runner.attack import Attack
+from org_chaos.runner.execution import Execution
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import Key, above_zero, whole_number
+from org_chaos.syscalls import proc
 
 _PERIOD = 0.02
 
@@ -30,9 +30,9 @@ class _Throttle(Attack):
         ran = time.monotonic() - self._since
         if ran >= _PERIOD * self._share:
             processes = execution.rig.supervisor.members(COMMANDS)
-            tree.signal_all(processes, signal.SIGSTOP)
+            proc.signal_all(processes, signal.SIGSTOP)
             time.sleep(min(ran / self._share - ran, 1))
-            tree.signal_all(reversed(processes), signal.SIGCONT)
+            proc.signal_all(reversed(processes), signal.SIGCONT)
             self._since = time.monotonic()
 
 

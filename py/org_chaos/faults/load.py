@@ -2,9 +2,9 @@
 
 from org_chaos.faults.copies import WITH, CopiesFault
 from org_chaos.faults.fault import Case, Sweep, Trial
-from org_chaos.lab.crowd import run_at_once
-from org_chaos.lab.record import Run
-from org_chaos.plan.keys import Key, whole_number
+from org_chaos.runner.crowd import run_at_once
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import Key, whole_number
 
 ROUNDS = 3  # Nobody chooses the order, so one round may be lucky.
 
@@ -19,7 +19,7 @@ class Load(CopiesFault):
 
     def provoke(self, control: Run, case: Case) -> Trial:
         self.stage.reset()
-        runs = run_at_once(self.stage.bench.supervisor, self.commands(), self.stage.limit("run"))
+        runs = run_at_once(self.stage.sandbox.supervisor, self.commands(), self.stage.limit("run"))
         action = f"{self.settings['copies']} copies run at once"
         return Trial(self.together(runs, [], 0), action, prelude=[action])
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import combinations, product
 from typing import Any
 
+from org_chaos.core.errors import NoEvidence, NoPoint
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.stage import Unprepared
-from org_chaos.lab.errors import NoEvidence, NoPoint
-from org_chaos.lab.record import Run
-from org_chaos.plan import toml
-from org_chaos.plan.keys import VARIABLE_NAME, VARIABLE_VALUE, Key, several, table
+from org_chaos.runner.record import Run
+from org_chaos.spec import toml
+from org_chaos.spec.keys import VARIABLE_NAME, VARIABLE_VALUE, Key, several, table
 from org_chaos.words import clip, listing
 
 MAX_COMBINATIONS = 10_000

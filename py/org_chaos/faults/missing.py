@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
+from org_chaos.core.errors import NoPoint
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.record import Run
-from org_chaos.plan.keys import NAME, Key
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import NAME, Key
 
 # It does not name itself: saying what failed is the caller's job.
 _FAILING_PROGRAM = '#!/bin/sh\necho called > "${0%/*}/../wanted"\nexit 1\n'
@@ -64,17 +64,19 @@ class Missing(Fault):
 
     def provoke(self, control: Run, case: Case) -> Trial:
         program, module, variable = (self.settings[key.name] for key in self.keys)
-        bench, env = self.stage.bench, dict(self.stage.env)
+        sandbox, env = self.stage.sandbox, dict(self.stage.env)
         self.stage.reset()
-        evidence = bench.put_aside("missing/wanted", b"")
+        evidence = sandbox.put_aside("missing/wanted", b"")
         if variable:
             action, certain = f"{variable} is not set", env.pop(variable, None) is not None
         elif module:
-            blocker = bench.put_aside("missing/python/sitecustomize.py", _IMPORT_BLOCKER.format(module=module).encode())
+            blocker = sandbox.put_aside(
+                "missing/python/sitecustomize.py", _IMPORT_BLOCKER.format(module=module).encode()
+            )
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [os.path.dirname(blocker), env.get("PYTHONPATH")]))
             action, certain = f"the module {module} is not installed", False
         elif case.variant == "failing":
-            stand_in = bench.put_aside(f"missing/{program}.bin/{program}", _FAILING_PROGRAM.encode(), 0o755)
+            stand_in = sandbox.put_aside(f"missing/{program}.bin/{program}", _FAILING_PROGRAM.encode(), 0o755)
             env["PATH"] = os.pathsep.join([os.path.dirname(stand_in), env["PATH"]])
             action, certain = f"{program} exits with 1 and prints nothing", False
         else:
@@ -85,14 +87,14 @@ class Missing(Fault):
 
     def _hide(self, program: str) -> str:
         """A PATH in which each folder that has the program is replaced by links to all else that it has."""
-        site, folders = self.stage.bench.site, self.stage.env["PATH"].split(os.pathsep)
+        layout, folders = self.stage.sandbox.layout, self.stage.env["PATH"].split(os.pathsep)
         mirrors: dict[str, str] = {}
         for place, folder in enumerate(folders):
-            real = os.path.realpath(os.path.join(site.working_folder, folder))
+            real = os.path.realpath(os.path.join(layout.working_folder, folder))
             if os.path.lexists(f"{real}/{program}"):
                 if real not in mirrors:
                     above, name = os.path.split(real)
-                    mirror = f"{site.aside}/missing/{os.urandom(4).hex()}"
+                    mirror = f"{layout.aside}/missing/{os.urandom(4).hex()}"
                     # Programs find their libraries, and Python its virtual environment, beside their own folder.
                     _link_all_but(name, above, mirror)
                     _link_all_but(program, real, f"{mirror}/{name}")

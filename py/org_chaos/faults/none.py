@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 
 if TYPE_CHECKING:
-    from org_chaos.lab.record import Run
+    from org_chaos.runner.record import Run
 
 ACTION = "an undisturbed run"
 

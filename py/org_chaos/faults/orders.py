@@ -4,12 +4,12 @@ import hashlib
 import os
 from collections.abc import Iterator
 
+from org_chaos.core.calls import CHANGES, LOCKS, ON_NAMES, FileCall
+from org_chaos.core.state import is_within
 from org_chaos.faults.fault import Leads
-from org_chaos.lab.calls import CHANGES, LOCKS, ON_NAMES, Call
-from org_chaos.lab.programs import Program
-from org_chaos.lab.record import Step
-from org_chaos.lab.scheduler import Order, Turn
-from org_chaos.lab.state import is_within
+from org_chaos.runner.interleaver import Order, Turn
+from org_chaos.runner.record import Step
+from org_chaos.syscalls.programs import Program
 
 
 def leads_from(order: Order, turns: list[Turn], steps: list[Step], most_switches: int) -> Leads:
@@ -35,7 +35,7 @@ def changed_program(programs: set[Program], steps: list[Step]) -> str | None:
     for program in sorted(programs):
         for call in (step.call for step in steps if step.copy != program.copy):
             is_harmless = program.is_script and call.operation == "rename" and call.to == program.path
-            if call.operation != "touch" and not is_harmless and _disturbs(call, Call("read", program.path)):
+            if call.operation != "touch" and not is_harmless and _disturbs(call, FileCall("read", program.path)):
                 return program.path
     return None
 
@@ -45,14 +45,14 @@ def _is_switch(turn: Turn, mover: int) -> bool:
     return bool(turn.previous) and len(turn.able) > 1 and (mover == turn.previous) == turn.yielded
 
 
-def _plain(call: Call) -> Call:
+def _plain(call: FileCall) -> FileCall:
     """Without what has no bearing on a conflict."""
-    return call if call.operation in LOCKS else Call(call.operation, call.path, call.to, twin=call.twin)
+    return call if call.operation in LOCKS else FileCall(call.operation, call.path, call.to, twin=call.twin)
 
 
 def _likeness(steps: list[Step]) -> bytes:
     """Equal for interleavings in which each copy takes the same steps, and conflicting ones come in the same order."""
-    latest: dict[int, dict[Call, int]] = {}  # For each copy, which of its steps last made each call.
+    latest: dict[int, dict[FileCall, int]] = {}  # For each copy, which of its steps last made each call.
     stories: dict[int, list[object]] = {}
     for step in steps:
         call, copy = step.call, step.copy
@@ -68,7 +68,7 @@ def _won_locks(turns: list[Turn], steps: list[Step]) -> set[int]:
 
     A switch before that later step shows what another copy does when it is refused the lock.
     """
-    won, unlocks, tried = set(), set[tuple[int, Call]](), {turn.step for turn in turns if turn.won_lock}
+    won, unlocks, tried = set(), set[tuple[int, FileCall]](), {turn.step for turn in turns if turn.won_lock}
     for index, step in reversed(list(enumerate(steps))):
         if step.call.operation == "unlock":
             unlocks.add((step.copy, step.call))
@@ -80,8 +80,8 @@ def _won_locks(turns: list[Turn], steps: list[Step]) -> set[int]:
 def _contested(steps: list[Step], won: set[int]) -> set[int]:
     """The steps that conflict with a later one that another copy could have taken before them."""
     held, contested = _held_locks(steps, won), set()
-    coming: dict[int, dict[Call, int]] = {}  # For each copy, where it next makes each call.
-    barred: dict[tuple[int, Call], int] = {}  # For a copy and a lock, its next step that needs the lock to be free.
+    coming: dict[int, dict[FileCall, int]] = {}  # For each copy, where it next makes each call.
+    barred: dict[tuple[int, FileCall], int] = {}  # For a copy and a lock, its next step that needs the lock to be free.
     for index, step in reversed(list(enumerate(steps))):
         for copy, calls in ((copy, calls) for copy, calls in coming.items() if copy != step.copy):
             # A copy that is let in gets no further than its first need of a lock that this one holds.
@@ -96,9 +96,9 @@ def _contested(steps: list[Step], won: set[int]) -> set[int]:
     return contested
 
 
-def _held_locks(steps: list[Step], won: set[int]) -> list[frozenset[Call]]:
+def _held_locks(steps: list[Step], won: set[int]) -> list[frozenset[FileCall]]:
     """Before each step, the exclusive locks that its copy is sure to hold."""
-    held: dict[int, frozenset[Call]] = {}
+    held: dict[int, frozenset[FileCall]] = {}
     before = []
     for index, step in enumerate(steps):
         call, copy = step.call, step.copy
@@ -112,7 +112,7 @@ def _held_locks(steps: list[Step], won: set[int]) -> list[frozenset[Call]]:
     return before
 
 
-def _conflict(one: Call, other: Call) -> bool:
+def _conflict(one: FileCall, other: FileCall) -> bool:
     """Whether the order of two calls can matter."""
     operations = {one.operation, other.operation}
     if not operations & LOCKS:
@@ -121,12 +121,12 @@ def _conflict(one: Call, other: Call) -> bool:
     return operations <= LOCKS and one.path == other.path and not compatible and _overlap(one, other)
 
 
-def _overlap(one: Call, other: Call) -> bool:
+def _overlap(one: FileCall, other: FileCall) -> bool:
     """A size of 0 reaches to the end of the file."""
     return not any(a.size and (a.offset or 0) + a.size <= (b.offset or 0) for a, b in ((one, other), (other, one)))
 
 
-def _disturbs(change: Call, other: Call) -> bool:
+def _disturbs(change: FileCall, other: FileCall) -> bool:
     if change.operation not in CHANGES:
         return False
     if change.operation in ("chmod", "label") and any(is_within(path, change.path) for path in other.paths):

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
+from org_chaos.core.calls import CHANGES, FileCall
+from org_chaos.core.errors import NoPoint
+from org_chaos.core.state import matches, shown
 from org_chaos.faults.fault import Case, Fault, Trial
-from org_chaos.lab.attack import Recording
-from org_chaos.lab.calls import CHANGES, Call
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.state import matches, shown
-from org_chaos.plan.keys import NAME, PATH, Key
+from org_chaos.runner.attack import Recording
+from org_chaos.spec.keys import NAME, PATH, Key
 
 if TYPE_CHECKING:
-    from org_chaos.lab.execute import Execution
-    from org_chaos.lab.record import Run
-    from org_chaos.lab.seccomp import Stop
+    from org_chaos.runner.execution import Execution
+    from org_chaos.runner.record import Run
+    from org_chaos.syscalls.seccomp import Stop
 
 FILE_KEYS = (
     Key("path", PATH, "A glob. Only operations on files that match it are points."),
@@ -26,9 +26,9 @@ class KillAt(Recording):
     def __init__(self, step: int | None) -> None:
         """With no step, the blow comes after `run` has exited."""
         self._step = step
-        self.prevented: Call | None = None
+        self.prevented: FileCall | None = None
 
-    def on_step(self, execution: Execution, stop: Stop, call: Call) -> None:
+    def on_step(self, execution: Execution, stop: Stop, call: FileCall) -> None:
         if self._step is not None and len(execution.run.steps) > self._step:
             self.prevented = call
             execution.kill()
@@ -61,7 +61,7 @@ class FileFault(Fault):
     def undisturbed(self) -> Run:
         return self.stage.record()
 
-    def concerns(self, call: Call) -> bool:
+    def concerns(self, call: FileCall) -> bool:
         glob = self.settings["path"]
         return not glob or any(matches(shown(path), glob) for path in call.paths)
 
@@ -98,14 +98,14 @@ class FileFault(Fault):
         return _stopped(control.until(case.step), prevented, blow)
 
 
-def _stopped(run: Run, prevented: Call | None, blow: str) -> Trial:
+def _stopped(run: Run, prevented: FileCall | None, blow: str) -> Trial:
     if prevented is None:
         return Trial(run, f"{blow} after `run` exits", blows=[blow], step=len(run.steps))
     action = f"{blow} before it can {prevented}"
     return Trial(run, action, blows=[action], cut_short=run.signalled, step=len(run.steps))
 
 
-def _service_stopped(run: Run, prevented: Call | None, blow: str) -> Trial:
+def _service_stopped(run: Run, prevented: FileCall | None, blow: str) -> Trial:
     """`run` goes on, so the blow stands among its steps."""
     if prevented is None:
         action = f"{blow} after `run` exits"

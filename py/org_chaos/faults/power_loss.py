@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
+from org_chaos.core.content import Content
+from org_chaos.core.state import State, shown
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.points import FILE_KEYS, FileFault, mapping_gap
-from org_chaos.lab.content import Content
-from org_chaos.lab.durability import Durability, Node
-from org_chaos.lab.losses import Loss, losses, wreck
-from org_chaos.lab.record import Run
-from org_chaos.lab.state import State, shown
-from org_chaos.plan.keys import FLAG, Key
+from org_chaos.fs.crash_states import Loss, crash_state, losses
+from org_chaos.fs.durability import Durability, Node
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import FLAG, Key
 from org_chaos.words import count
 
 BLOW = "power loss"
@@ -44,7 +44,7 @@ class PowerLoss(FileFault):
                 disk.advance_to(case.step)
                 coming = control.steps[case.step].call if case.step < len(control.steps) else None
                 for loss in dict.fromkeys(losses(disk, coming)):
-                    files = wreck(disk, loss).files
+                    files = crash_state(disk, loss).files
                     state = hash(frozenset((path, entry.essence) for path, entry in files.items() if entry))
                     distinct.setdefault((state, control.moment(case.step)), case._replace(variant=loss))
         return Sweep(list(distinct.values()), len(points), mapping_gap(control))
@@ -61,12 +61,12 @@ class PowerLoss(FileFault):
         return self._lose(self.as_if_killed(control, case, BLOW), self._model, case.variant)
 
     def _model_of(self, run: Run) -> Durability:
-        return Durability(run, self.stage.before, self.stage.bench.disk.store, self.settings["strict"])
+        return Durability(run, self.stage.before, self.stage.sandbox.disk.store, self.settings["strict"])
 
     def _lose(self, trial: Trial, disk: Durability, loss: Loss) -> Trial:
         disk.advance_to(len(trial.run.steps))
-        files, names, harmed = wreck(disk, loss)
-        (self.stage.bench.disk.impose if self.stage.services else self.stage.reset)(files)
+        files, names, harmed = crash_state(disk, loss)
+        (self.stage.sandbox.disk.impose if self.stage.services else self.stage.reset)(files)
         undone = list(dict.fromkeys(change.step for change in names if change.step >= 0))
         lines = _few([f'"{trial.run.steps[step].call}" never reached the disk' for step in undone])
         left = {path: entry for path in harmed if (entry := files[path])}

@@ -2,16 +2,16 @@
 
 from typing import Any, NamedTuple
 
+from org_chaos.core.calls import CHANGES, LOCKS, FileCall
+from org_chaos.core.errors import NoPoint
+from org_chaos.core.state import shown
 from org_chaos.faults.copies import WITH, CopiesFault
 from org_chaos.faults.fault import Case, Sweep, Trial
 from org_chaos.faults.orders import changed_program, leads_from
 from org_chaos.faults.points import mapping_gap
-from org_chaos.lab.calls import CHANGES, LOCKS, Call
-from org_chaos.lab.errors import NoPoint
-from org_chaos.lab.record import Run, Step
-from org_chaos.lab.scheduler import Order, Scheduler
-from org_chaos.lab.state import shown
-from org_chaos.plan.keys import Key, pairs, whole_number
+from org_chaos.runner.interleaver import Order, Scheduler
+from org_chaos.runner.record import Run, Step
+from org_chaos.spec.keys import Key, pairs, whole_number
 
 _ORDER = pairs("a list of [turn, copy] pairs", whole_number(0).convert, whole_number(1).convert)
 
@@ -55,7 +55,7 @@ class Race(CopiesFault):
         self.stage.reset()
         # The copies take turns, so each of them may need its own share of the time.
         limit = self.stage.limit("run") * (self.settings["copies"] if self.stage.experiment.timeout else 1)
-        scheduler = Scheduler(self.stage.bench.rig, order, limit)
+        scheduler = Scheduler(self.stage.sandbox.rig, order, limit)
         return self.together(scheduler.carry_out(self.commands()), _as_told(scheduler.steps), 0), scheduler
 
     def provoke(self, control: Run, case: Case) -> Trial:
@@ -80,7 +80,7 @@ def _as_told(steps: list[Step]) -> list[Step]:
             _goes_with(step, steps[index - 1 : index], ("create", "empty"))
             or _goes_with(step, steps[index + 1 : index + 2], ("read", "inspect"))
         ):
-            told[index] = step._replace(call=Call("pass"))
+            told[index] = step._replace(call=FileCall("pass"))
     return told
 
 

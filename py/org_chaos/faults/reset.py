@@ -2,7 +2,7 @@
 
 from org_chaos.faults.exchanges import ExchangeFault
 from org_chaos.faults.strike import Strike
-from org_chaos.lab.proxy.link import Link
+from org_chaos.net.link import Link
 
 
 class _Resetting(Strike):

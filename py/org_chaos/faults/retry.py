@@ -2,8 +2,8 @@
 
 from org_chaos.faults.crash import Crash
 from org_chaos.faults.fault import Case, Sweep, Trial
-from org_chaos.lab.attack import Watching
-from org_chaos.lab.record import Run
+from org_chaos.runner.attack import Watching
+from org_chaos.runner.record import Run
 
 
 class Retry(Crash):

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from org_chaos.lab.bench import Bench
-from org_chaos.lab.execute import Execution
-from org_chaos.plan.experiment import ServiceSpec
+from org_chaos.runner.execution import Execution
+from org_chaos.sandbox.sandbox import Sandbox
+from org_chaos.spec.experiment import ServiceSpec
 
 if TYPE_CHECKING:
-    from org_chaos.lab.proxy.exchange import Exchange
-    from org_chaos.lab.proxy.link import Meddler
-    from org_chaos.lab.service import Service, Trouble
+    from org_chaos.net.exchange import Exchange
+    from org_chaos.net.link import Toxic
+    from org_chaos.runner.service import Service, Trouble
 
 MAX_EXCHANGES = 10_000  # Later ones pass through, but are not recorded.
 _SIGNALLED = 128  # From this status on, a signal has ended it, and that may be a command's doing.
@@ -26,12 +26,12 @@ _SETTLE_PATIENCE, _SETTLE_QUIET = 1.0, 0.002
 class Services(dict[str, "Service"]):
     """By name, in the order in which they start."""
 
-    def __init__(self, bench: Bench, specs: tuple[ServiceSpec, ...]) -> None:
-        self._supervisor = bench.supervisor
+    def __init__(self, sandbox: Sandbox, specs: tuple[ServiceSpec, ...]) -> None:
+        self._supervisor = sandbox.supervisor
         for index, spec in enumerate(specs):
-            from org_chaos.lab.service import Service
+            from org_chaos.runner.service import Service
 
-            self[spec.name] = Service(bench.rig, spec.name, spec.start, spec.ready, bench.ports, index)
+            self[spec.name] = Service(sandbox.rig, spec.name, spec.start, spec.ready, sandbox.ports, index)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -45,7 +45,7 @@ class Services(dict[str, "Service"]):
         return text
 
     @contextmanager
-    def overheard(self, execution: Execution, meddlers: Mapping[str, Meddler]) -> Iterator[None]:
+    def overheard(self, execution: Execution, toxics: Mapping[str, Toxic]) -> Iterator[None]:
         """Add the exchanges to the execution's run. On leaving, the faults are over."""
         exchanges, start = execution.run.exchanges, time.monotonic()
 
@@ -57,7 +57,7 @@ class Services(dict[str, "Service"]):
                 exchanges.append(exchange)
 
         for name, service in self.items():
-            service.proxy.arm(meddlers.get(name), record)
+            service.proxy.arm(toxics.get(name), record)
         try:
             yield
         finally:

@@ -9,12 +9,12 @@ from typing import Any
 
 from org_chaos.faults.exchanges import TARGET, ServiceFault
 from org_chaos.faults.fault import Case, Sweep, Trial
-from org_chaos.lab.loop import Loop
-from org_chaos.lab.proxy.end import End
-from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.proxy.link import Link, Meddler
-from org_chaos.lab.record import Run
-from org_chaos.plan.keys import Key, above_zero, from_zero, one_of, whole_number
+from org_chaos.net.end import End
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.link import Link, Toxic
+from org_chaos.process.loop import Loop
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import Key, above_zero, from_zero, one_of, whole_number
 from org_chaos.words import count, listing
 
 _MILLISECONDS = from_zero("a number of milliseconds")
@@ -78,7 +78,7 @@ class _Lane:
         self._schedule()
 
 
-class _Slowing(Meddler):
+class _Slowing(Toxic):
     def __init__(self, loop: Loop, settings: dict[str, Any]) -> None:
         self._loop, self._settings = loop, settings
         self._lanes: dict[End, _Lane] = {}
@@ -140,7 +140,7 @@ class Slow(ServiceFault):
     def provoke(self, control: Run, case: Case) -> Trial:
         settings = self.settings | ({} if any(self.settings[key.name] for key in _AMOUNTS) else _WHEN_NONE_IS_GIVEN)
         self.stage.reset()
-        slowing = _Slowing(self.stage.bench.supervisor, settings)
+        slowing = _Slowing(self.stage.sandbox.supervisor, settings)
         run = self.run_with(control, case.variant.service, slowing)
         ways = {
             "latency": f"is {settings['latency']} ms late",

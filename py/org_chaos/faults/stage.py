@@ -1,22 +1,22 @@
-"""An experiment on a worker's bench: its environment, its time limits, its services and what `setup` left."""
+"""An experiment on a worker's sandbox: its environment, its time limits, its services and what `setup` left."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from org_chaos.core.calls import CHANGES
+from org_chaos.core.errors import NoEvidence
+from org_chaos.core.state import Entry, State
 from org_chaos.faults.services import Services
-from org_chaos.lab.attack import Attack, Recording, RecordingIfShort
-from org_chaos.lab.authors import tell_authors_apart
-from org_chaos.lab.bench import Bench
-from org_chaos.lab.calls import CHANGES
-from org_chaos.lab.errors import NoEvidence
-from org_chaos.lab.execute import Execution, file_rules
-from org_chaos.lab.record import Run
-from org_chaos.lab.state import Entry, State
-from org_chaos.plan.experiment import Experiment, ServiceSpec
+from org_chaos.fs.authors import tell_authors_apart
+from org_chaos.runner.attack import Attack, Recording, RecordingIfShort
+from org_chaos.runner.execution import Execution, file_rules
+from org_chaos.runner.record import Run
+from org_chaos.sandbox.sandbox import Sandbox
+from org_chaos.spec.experiment import Experiment, ServiceSpec
 from org_chaos.words import clip, duration
 
 if TYPE_CHECKING:
-    from org_chaos.lab.proxy.link import Meddler
+    from org_chaos.net.link import Toxic
 
 # Without a `timeout`: the limit for a command that has no control to compare with, and those derived from a control.
 CONTROL_LIMIT = 600.0
@@ -52,12 +52,12 @@ class Groundwork(NamedTuple):
 
 
 class Stage:
-    def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str], seed: int) -> None:
-        self.bench, self.experiment, self.seed = bench, experiment, seed
+    def __init__(self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int) -> None:
+        self.sandbox, self.experiment, self.seed = sandbox, experiment, seed
         self._code: State = {}  # Over the project's own files.
-        self.services = Services(bench, experiment.services)
-        site = bench.site
-        places = {"HOME": f"{site.tree}/home", "TMPDIR": f"{site.tree}/tmp", "PWD": site.working_folder}
+        self.services = Services(sandbox, experiment.services)
+        layout = sandbox.layout
+        places = {"HOME": f"{layout.tree}/home", "TMPDIR": f"{layout.tree}/tmp", "PWD": layout.working_folder}
         self._env = places | env | self.services.variables
         self.variables: dict[str, str] = {}  # What a fault adds for all commands, from the next `reset` on.
         self.debugging: dict[str, str] = {}
@@ -80,7 +80,7 @@ class Stage:
 
     def on_top_of(self, code: State) -> "Stage":
         """The same experiment, on another version of the project."""
-        other = Stage(self.bench, self.experiment, self._env, self.seed)
+        other = Stage(self.sandbox, self.experiment, self._env, self.seed)
         other._code = code
         return other
 
@@ -89,30 +89,30 @@ class Stage:
         known = self.groundwork
         if known and known.variables == self.variables and not self.services and not anew:
             self.floor = known.floor
-            self.bench.reset(self.floor, delta or {})
+            self.sandbox.reset(self.floor, delta or {})
             return
         known = self.bare()
         if self.experiment.setup:
             self._prepare("`setup`", self.experiment.setup, self.env, self.limit("setup"))
             self.services.settle()
-        self.floor = self.bench.disk.settle()
+        self.floor = self.sandbox.disk.settle()
         self.groundwork = known._replace(floor=self.floor, variables=dict(self.variables))
         if delta:
-            self.bench.disk.impose(delta)
+            self.sandbox.disk.impose(delta)
 
     def resume(self, files: State) -> None:
         """Begin a trial with these files in place of `init` and `setup`. A service may fail to start on them."""
-        self.bench.reset(files, {})
+        self.sandbox.reset(files, {})
         for service in self.services.values():
             service.launch(self.env, (), self.limit("ready"))
-        self.floor = self.bench.disk.settle()
+        self.floor = self.sandbox.disk.settle()
 
     def bare(self) -> Groundwork:
         """Begin a trial in which the services have started, and nothing else has happened."""
         has_init = any(spec.init for spec in self.experiment.services)
         if not self.groundwork or (has_init and self.groundwork.init_variables != self.variables):
             self.groundwork = self._initialised()
-        self.bench.reset(self.groundwork.base, {})
+        self.sandbox.reset(self.groundwork.base, {})
         for spec in self.experiment.services:
             if spec.name in self.groundwork.late_inits:
                 self._initialise(spec)
@@ -125,10 +125,10 @@ class Stage:
     def _initialised(self) -> Groundwork:
         base, late = self._code, set()
         for place, spec in enumerate(self.experiment.services):
-            self.bench.reset(base, {})
+            self.sandbox.reset(base, {})
             try:
                 self._initialise(spec)
-                base = self.bench.disk.settle()
+                base = self.sandbox.disk.settle()
             except Unprepared:
                 if not place:
                     raise
@@ -141,7 +141,7 @@ class Stage:
             self._prepare(f"`init` of {spec.name}", spec.init, env, max(self.limit("init"), READY_LIMIT))
 
     def _prepare(self, name: str, command: str, env: dict[str, str], limit: float) -> None:
-        done = self.bench.run(command, env, limit)
+        done = self.sandbox.run(command, env, limit)
         if done.hung or done.status:
             what = f"has not ended after {duration(done.seconds)}" if done.hung else f"exits with {done.status}"
             raise Unprepared(f"{name} {what}{self.last_words(done.output)}")
@@ -155,20 +155,20 @@ class Stage:
 
     def stray_hint(self, output: str) -> str:
         """For the end of a reason, if Landlock has kept a command from the real project."""
-        site = self.bench.site
+        layout = self.sandbox.layout
         refusals = (line for line in output.splitlines() if "permission denied" in line.lower())
-        has_strayed = site.confinement == "landlock" and any(f"{site.project}/" in line for line in refusals)
+        has_strayed = layout.confinement == "landlock" and any(f"{layout.project}/" in line for line in refusals)
         return f"; {_STRAYED}" if has_strayed else ""
 
     def as_shown(self, text: str) -> str:
-        return self.services.as_shown(self.bench.as_shown(text))
+        return self.services.as_shown(self.sandbox.as_shown(text))
 
     def before(self, path: str) -> Entry | None:
-        return self.bench.disk.entry(path, self.floor)
+        return self.sandbox.disk.entry(path, self.floor)
 
     def own_changes(self, run: Run) -> State:
         """Since `setup`. Beside services, which manage their own files, only those that `run` was seen at."""
-        changes = self.bench.disk.delta()
+        changes = self.sandbox.disk.delta()
         if not self.services:
             return changes
         named = {path for step in run.steps if step.call.operation in CHANGES for path in step.call.paths}
@@ -184,16 +184,16 @@ class Stage:
         env: dict[str, str] | None = None,
         command: str = "",
         slowdown: float = 1,
-        meddlers: Mapping[str, "Meddler"] | None = None,
+        toxics: Mapping[str, "Toxic"] | None = None,
     ) -> Run:
         """Run `run`, or a command in its place, on the files as they are."""
         limit = self.limit("run") * (1 if self.experiment.timeout else slowdown)
         target = self.services[self.target].process if self.target else None
-        execution = Execution(self.bench.rig, attack or Attack(), self.experiment.dialogue, target)
-        with self.services.overheard(execution, meddlers or {}):
+        execution = Execution(self.sandbox.rig, attack or Attack(), self.experiment.dialogue, target)
+        with self.services.overheard(execution, toxics or {}):
             run = execution.carry_out(command or self.experiment.run, self.env if env is None else env, limit)
         if self.services:
-            tell_authors_apart(run, self.bench.disk.mapped)
+            tell_authors_apart(run, self.sandbox.disk.mapped)
             self.services.settle()
         return run
 

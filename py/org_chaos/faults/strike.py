@@ -4,9 +4,9 @@ import time
 from typing import Any
 
 from org_chaos.faults.fault import Fault
-from org_chaos.lab.proxy.end import End
-from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.proxy.link import Link, Meddler
+from org_chaos.net.end import End
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.link import Link, Toxic
 
 _MAX_GATHERED = 64 * 2**20
 # A reply that is shorter than in the control has ended after this silence.
@@ -14,13 +14,13 @@ _MAX_GATHERED = 64 * 2**20
 _QUIET, _QUIET_OF_HTTP = 0.25, 1.0
 
 
-class Strike(Meddler):
+class Strike(Toxic):
     """Does something as one exchange begins."""
 
     def __init__(self, fault: Fault, usual: Exchange, way: Any) -> None:
         """`usual` is the exchange as the control had it, and `way` is one of the fault's `ways` at it."""
         self.usual, self.way, self.settings = usual, way, fault.settings
-        self.loop, self.service = fault.stage.bench.supervisor, fault.stage.services[usual.service]
+        self.loop, self.service = fault.stage.sandbox.supervisor, fault.stage.services[usual.service]
         self.link: Link | None = None
         self.exchange = Exchange(usual.service)
         self.is_over = False

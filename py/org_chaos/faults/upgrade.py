@@ -7,19 +7,19 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from org_chaos.core.errors import NoEvidence, NoPoint
+from org_chaos.core.state import Entry, State, has_content, is_folder, is_noise, is_within, same, shown
 from org_chaos.errors import NoteError
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
+from org_chaos.faults.revision import earlier_files, with_folders
 from org_chaos.faults.stage import Unprepared
-from org_chaos.lab.content import Store
-from org_chaos.lab.errors import NoEvidence, NoPoint
-from org_chaos.lab.opening import Openings
-from org_chaos.lab.record import Run
-from org_chaos.lab.revision import earlier_files, with_folders
-from org_chaos.lab.state import Entry, State, has_content, is_folder, is_noise, is_within, same, shown
+from org_chaos.fs.opening import Openings
+from org_chaos.fs.store import Store
 from org_chaos.org.parse import parse
 from org_chaos.org.tangle import tangle
 from org_chaos.org.text import Text
-from org_chaos.plan.keys import NAME, Key, several
+from org_chaos.runner.record import Run
+from org_chaos.spec.keys import NAME, Key, several
 from org_chaos.words import listing
 
 _BUILT = (".o", ".a", ".so", ".class", ".jar", ".rlib", ".wasm")
@@ -57,15 +57,15 @@ class Upgrade(Fault):
         return Sweep(cases, len(revisions), _GAPS)
 
     def provoke(self, control: Run, case: Case) -> Trial:
-        revision, bench = str(case.variant), self.stage.bench
+        revision, sandbox = str(case.variant), self.stage.sandbox
         self.stage.reset()
-        built = {path: entry for path, entry in self.stage.floor.items() if _is_code(bench.disk.store, path, entry)}
+        built = {path: entry for path, entry in self.stage.floor.items() if _is_code(sandbox.disk.store, path, entry)}
         legacy = self._legacy_of(revision)
-        today = {path: bench.disk.pristine(path) for path in legacy.differing}
+        today = {path: sandbox.disk.pristine(path) for path in legacy.differing}
         setups_differ = legacy.used_difference or self._setup_opens(today)
         rebuilt = {path: entry for path, entry in built.items() if not same(entry, legacy.built.get(path))}
-        files, copies = with_folders(bench, _made_newer(today) | built | legacy.data), _copied_scripts(legacy)
-        bench.reset(files, {})
+        files, copies = with_folders(sandbox, _made_newer(today) | built | legacy.data), _copied_scripts(legacy)
+        sandbox.reset(files, {})
         with self._openings(today | rebuilt) as new_code, self._openings(copies) as old_code:
             self.stage.resume(files)
             run = self.stage.run()
@@ -84,12 +84,12 @@ class Upgrade(Fault):
         return Trial(run, action, prelude=prelude, must_succeed=True, detail=(revision, names))
 
     def _legacy_of(self, revision: str) -> _Legacy:
-        disk = self.stage.bench.disk
-        code = self._with_tangled(earlier_files(self.stage.bench, revision))
+        disk = self.stage.sandbox.disk
+        code = self._with_tangled(earlier_files(self.stage.sandbox, revision))
         if not (differing := {path: entry for path, entry in code.items() if not same(entry, disk.pristine(path))}):
             raise NoPoint(f"upgrade has no point to fire at, because {revision} has the same files as today")
         earlier = self.stage.on_top_of(code)
-        self.stage.bench.reset(code, {})
+        self.stage.sandbox.reset(code, {})
         try:
             with self._openings(differing) as openings:
                 earlier.reset()
@@ -110,19 +110,19 @@ class Upgrade(Fault):
 
     def _setup_opens(self, today: State) -> bool:
         """Today's `setup` may open a file that the earlier version lacks, such as a new migration."""
-        self.stage.bench.reset({}, {})
+        self.stage.sandbox.reset({}, {})
         with self._openings(today) as openings:
             self.stage.on_top_of({}).reset()
         return openings.seen
 
     def _openings(self, files: State) -> Openings:
         paths = (path for path, entry in files.items() if entry and not is_folder(entry))
-        return Openings(self.stage.bench.disk.root, paths)
+        return Openings(self.stage.sandbox.disk.root, paths)
 
     def _with_tangled(self, files: State) -> State:
         """Where only the note is committed, today's tangled files must not pass for the earlier code."""
-        bench, tangled = self.stage.bench, dict[str, Entry | None]()
-        folder, store = bench.site.working_folder, bench.disk.store
+        sandbox, tangled = self.stage.sandbox, dict[str, Entry | None]()
+        folder, store = sandbox.layout.working_folder, sandbox.disk.store
         for path, entry in files.items():
             if path.endswith(".org") and entry and b":tangle" in (data := store.load(entry.content)):
                 try:
@@ -133,7 +133,7 @@ class Upgrade(Fault):
                 for file in found:
                     content, mode = store.keep(file.content), stat.S_IFREG | (file.mode or 0o644)
                     tangled[f"project/{os.path.relpath(file.path, folder)}"] = Entry("file", mode, content)
-        return with_folders(bench, files | {path: entry for path, entry in tangled.items() if not files.get(path)})
+        return with_folders(sandbox, files | {path: entry for path, entry in tangled.items() if not files.get(path)})
 
 
 def _made_newer(sources: State) -> State:

@@ -2,9 +2,9 @@
 
 import os
 
+from org_chaos.core.state import Entry, has_content, same, shown
 from org_chaos.judge.invariants import judge_trial
 from org_chaos.judge.scene import Scene
-from org_chaos.lab.state import Entry, has_content, same, shown
 from org_chaos.words import count
 
 _MAX_COMPARED, _MAX_LINES, _MAX_WIDTH = 2**20, 14, 160

@@ -14,7 +14,7 @@ _EMPTY = b"empty"
 
 
 def read_versions(stage: Stage) -> Versions:
-    stage.bench.disk.scan()
+    stage.sandbox.disk.scan()
     return {name: _digest(stage, file) for pattern in stage.experiment.atomic for name, file in _files(stage, pattern)}
 
 
@@ -27,7 +27,7 @@ def _files(stage: Stage, pattern: str) -> Iterator[tuple[str, str]]:
     """Names and real paths. Files are opened as a program would open them, through any links."""
     folders = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR"}
     first, _, rest = pattern.partition("/")
-    base, label = (stage.env[folders[first]], first) if first in folders else (stage.bench.site.working_folder, "")
+    base, label = (stage.env[folders[first]], first) if first in folders else (stage.sandbox.layout.working_folder, "")
     wanted = os.path.normpath(rest if label else pattern)
     literal = os.path.lexists(os.path.join(base, wanted))
     for name in [wanted] if literal else glob.glob(wanted, root_dir=base, recursive=True):
@@ -41,12 +41,12 @@ def _digest(stage: Stage, path: str) -> bytes:
     """From the snapshot, which has read only what has changed of a large file."""
     import hashlib
 
-    name = stage.bench.rig.decoder.inside(os.path.realpath(path))
+    name = stage.sandbox.rig.decoder.inside(os.path.realpath(path))
     if not os.access(path, os.R_OK):
         return b"unreadable"
     if not os.path.getsize(path):
         return _EMPTY
-    if entry := name and stage.bench.disk.entry(name):
+    if entry := name and stage.sandbox.disk.entry(name):
         return hashlib.sha256(b"".join(map(b"".join, entry.content.groups))).digest()
     with open(path, "rb", buffering=0) as file:
         return hashlib.file_digest(file, "sha256").digest()

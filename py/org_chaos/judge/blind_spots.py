@@ -1,9 +1,9 @@
 """Trying a check on plainly wrong states. One that accepts them all cannot fail, so its passing shows nothing."""
 
+from org_chaos.core.state import State
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.control import Control
 from org_chaos.judge.invariants import check
-from org_chaos.lab.state import State
 
 WRONG_STATES = ("nothing was set up or run", "the touched files and the output are empty", "they are garbage")
 
@@ -27,7 +27,7 @@ def blind_spots(stage: Stage, control: Control) -> tuple[str, ...]:
 
 
 def _filled(stage: Stage, control: Control, filling: bytes) -> State:
-    content = stage.bench.disk.store.keep(filling)
+    content = stage.sandbox.disk.store.keep(filling)
     touched = stage.floor | control.standard.after
     if stage.services:  # Theirs are in use, and a check learns of them only by asking.
         base = stage.groundwork.base if stage.groundwork else {}

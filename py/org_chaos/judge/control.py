@@ -3,13 +3,13 @@
 import os
 from typing import NamedTuple
 
+from org_chaos.core.errors import NoEvidence
+from org_chaos.core.state import State
 from org_chaos.faults.fault import Fault, Trial
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.atomic import Versions, differing, read_versions, unmatched
 from org_chaos.judge.invariants import Breach, Standard, check, recover
-from org_chaos.lab.errors import NoEvidence
-from org_chaos.lab.record import Run
-from org_chaos.lab.state import State
+from org_chaos.runner.record import Run
 from org_chaos.words import clip, listing
 
 
@@ -41,9 +41,9 @@ def take_control(stage: Stage, fault: Fault) -> Control:
     if unasked := stage.experiment.dialogue[run.answered :]:
         last = stage.last_words(run.output)
         raise NoEvidence(f'the control fails: `run` never shows the prompt "{clip(unasked[0][0])}"{last}')
-    left, seconds = stage.bench.disk.delta(), {"run": run.seconds}
+    left, seconds = stage.sandbox.disk.delta(), {"run": run.seconds}
     breach = recover(stage, Trial(run, "", must_succeed=True), seconds)
-    standard, after = Standard(stage.bench.disk.delta()), read_versions(stage)
+    standard, after = Standard(stage.sandbox.disk.delta()), read_versions(stage)
     control = Control(run, left, standard, seconds, gaps=_gaps(stage, run, absent))
     if breach := breach or check(stage, run, seconds):
         return _broken(stage, fault, control, breach)
@@ -93,5 +93,5 @@ def unsteadiness(stage: Stage, after: Versions) -> str | None:
 
 
 def _leads_outside(stage: Stage, name: str) -> bool:
-    site = stage.bench.site
-    return not stage.bench.rig.decoder.inside(os.path.realpath(os.path.join(site.working_folder, name)))
+    layout = stage.sandbox.layout
+    return not stage.sandbox.rig.decoder.inside(os.path.realpath(os.path.join(layout.working_folder, name)))

@@ -1,4 +1,4 @@
-"""A model from start to verdict. No command runs, so no lab is needed."""
+"""A model from start to verdict. No command runs, so no pool is needed."""
 
 import hashlib
 import threading
@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from org_chaos.judge.verdict import (
+from org_chaos.core.errors import Cancelled
+from org_chaos.core.verdict import (
     Coverage,
     Evidence,
     Fix,
@@ -17,14 +18,13 @@ from org_chaos.judge.verdict import (
     Verdict,
     worst_first,
 )
-from org_chaos.lab.errors import Cancelled
 from org_chaos.model import story
 from org_chaos.model.machine import compile_model
 from org_chaos.model.search import Breach, Survey, Tick, survey
 from org_chaos.model.shapes import diagnose
-from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.model import Model, Rule
-from org_chaos.plan.model_keys import dumps_model
+from org_chaos.spec.experiment import Experiment
+from org_chaos.spec.model import Model, Rule
+from org_chaos.spec.model_keys import dumps_model
 from org_chaos.words import listing
 
 Faults = tuple[str, ...]

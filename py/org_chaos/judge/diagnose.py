@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from org_chaos.core.state import shown
+from org_chaos.core.verdict import Severity
 from org_chaos.judge.causes import circumstances, durability, failing, network, racing, unfinished
 from org_chaos.judge.invariants import judge_trial
 from org_chaos.judge.scene import Mend, Scene, Suspicion
-from org_chaos.judge.verdict import Severity
-from org_chaos.lab.record import KILLED, Run
-from org_chaos.lab.state import shown
+from org_chaos.runner.record import KILLED, Run
 
 Cause = Callable[[Scene], Suspicion | list[Suspicion] | None]
 

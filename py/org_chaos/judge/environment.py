@@ -4,13 +4,13 @@ import os
 import re
 from pathlib import Path
 
+from org_chaos.core.errors import NoEvidence, Unsupported
+from org_chaos.core.state import is_within
 from org_chaos.judge.secret import made_up
-from org_chaos.lab.errors import NoEvidence, Unsupported
-from org_chaos.lab.redirect import redirect_variables
-from org_chaos.lab.site import Site
-from org_chaos.lab.state import is_within
-from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.folders import expand_path, expand_variables
+from org_chaos.sandbox.layout import Layout
+from org_chaos.sandbox.redirect import redirect_variables
+from org_chaos.spec.experiment import Experiment
+from org_chaos.spec.folders import expand_path, expand_variables
 
 # With HOME moved, a toolchain must be told where it lives. The value is its usual place in the real home.
 _TOOLCHAIN_HOMES = {
@@ -33,7 +33,7 @@ _PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 _SOUNDS_SECRET = re.compile(r"TOKEN|SECRET|PASS|KEY|CREDENTIAL", re.IGNORECASE)
 
 
-def scrubbed(experiment: Experiment, site: Site) -> dict[str, str]:
+def scrubbed(experiment: Experiment, layout: Layout) -> dict[str, str]:
     home = Path.home()
     env = {"PATH": os.defpath, **_PYTHON}
     env |= {name: str(home / place) for name, place in _TOOLCHAIN_HOMES.items() if os.path.isdir(home / place)}
@@ -44,7 +44,7 @@ def scrubbed(experiment: Experiment, site: Site) -> dict[str, str]:
         env |= {name: expand_variables(value) for name, value in experiment.env.items()}
     except KeyError as unset:
         raise Unsupported(f"`env` uses ${unset.args[0]}, which is not set here") from None
-    return redirect_variables(site, env) | {name: made_up(name) for name in experiment.secret}
+    return redirect_variables(layout, env) | {name: made_up(name) for name in experiment.secret}
 
 
 def secrets(experiment: Experiment) -> dict[str, str]:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from org_chaos.faults.curve import Curve
+from org_chaos.core.curve import Curve
+from org_chaos.core.errors import NeedsCopy, NoEvidence, Overrun
+from org_chaos.core.state import State
 from org_chaos.faults.fault import Case, Fault, Leads, Sweep, Trial
 from org_chaos.faults.none import ACTION
 from org_chaos.faults.registry import FAULTS
@@ -13,10 +15,8 @@ from org_chaos.faults.stage import Groundwork, Stage, Unprepared
 from org_chaos.judge.blind_spots import blind_spots
 from org_chaos.judge.control import Control, take_control, unsteadiness
 from org_chaos.judge.invariants import Breach, judge_trial, recovery_time
-from org_chaos.lab.bench import Bench
-from org_chaos.lab.errors import NeedsCopy, NoEvidence, Overrun
-from org_chaos.lab.state import State
-from org_chaos.plan.experiment import Experiment, FaultSpec
+from org_chaos.sandbox.sandbox import Sandbox
+from org_chaos.spec.experiment import Experiment, FaultSpec
 
 if TYPE_CHECKING:  # Diagnosis is imported when something has broken.
     from org_chaos.judge.finding import Finding
@@ -49,8 +49,8 @@ class Examiner:
     _fault: Fault
     _control: Control
 
-    def __init__(self, bench: Bench, experiment: Experiment, env: dict[str, str], seed: int) -> None:
-        self._stage = Stage(bench, experiment, env, seed)
+    def __init__(self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int) -> None:
+        self._stage = Stage(sandbox, experiment, env, seed)
         self._controls: dict[str, Control] = {}
 
     def take_control(self, spec: FaultSpec) -> str | None:
@@ -73,8 +73,8 @@ class Examiner:
         return sweep._replace(gaps=sweep.gaps + self._control.gaps)
 
     def briefing(self, spec: FaultSpec) -> Briefing:
-        site = self._stage.bench.site
-        is_alike = site.same_paths and (site.has_own_network or not self._stage.services)
+        layout = self._stage.sandbox.layout
+        is_alike = layout.same_paths and (layout.has_own_network or not self._stage.services)
         shared = (self._stage.groundwork, self._control) if is_alike else None
         return Briefing(spec, self._control.shape, shared)
 
@@ -150,7 +150,7 @@ class Examiner:
         self._fault.provoke(self._control.run, case)
 
     def _judge(self, trial: Trial, case: Case) -> tuple[Scene | None, dict[str, float]]:
-        left = self._stage.bench.disk.delta()
+        left = self._stage.sandbox.disk.delta()
         breach, seconds = judge_trial(self._stage, self._control.standard, trial)
         return breach and self._scene(trial, case, breach, left), seconds
 

@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from org_chaos.faults.curve import Curve
+from org_chaos.core.curve import Curve
+from org_chaos.core.verdict import Fix, Severity, SourceLine
 from org_chaos.judge.aftermath import aftermath, difference
 from org_chaos.judge.diagnose import diagnose
 from org_chaos.judge.scene import Scene
 from org_chaos.judge.source import source_line
 from org_chaos.judge.trace import trace
-from org_chaos.judge.verdict import Fix, Severity, SourceLine
 
 _PRINTED_LINES, _PRINTED_WIDTH = 12, 300
 

@@ -5,26 +5,26 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from org_chaos.lab.lab import Lab
-from org_chaos.lab.redirect import redirect_variables
+from org_chaos.runner.pool import WorkerPool
+from org_chaos.sandbox.redirect import redirect_variables
 
 if TYPE_CHECKING:
-    from org_chaos.lab.bench import Bench
-    from org_chaos.lab.record import Run
+    from org_chaos.runner.record import Run
+    from org_chaos.sandbox.sandbox import Sandbox
 
 LIMIT = 3600.0
 
 
-def run_tests(lab: Lab, command: str) -> Run:
+def run_tests(pool: WorkerPool, command: str) -> Run:
     """They get the user's environment and rights, but a copy of the project."""
-    with lab.free_worker() as worker:
+    with pool.free_worker() as worker:
         worker.install(_itself)
-        return worker.call(_test, command, redirect_variables(worker.site, dict(os.environ)))
+        return worker.call(_test, command, redirect_variables(worker.layout, dict(os.environ)))
 
 
-def _itself(bench: Bench) -> Bench:
-    return bench
+def _itself(sandbox: Sandbox) -> Sandbox:
+    return sandbox
 
 
-def _test(bench: Bench, command: str, env: dict[str, str]) -> Run:
-    return bench.run(command, env | {"PWD": bench.site.working_folder}, LIMIT)
+def _test(sandbox: Sandbox, command: str, env: dict[str, str]) -> Run:
+    return sandbox.run(command, env | {"PWD": sandbox.layout.working_folder}, LIMIT)

@@ -5,21 +5,21 @@ from collections import deque
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from org_chaos.core.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
+from org_chaos.core.verdict import Coverage, Evidence, Fracture, Fractured, Held, Inconclusive, Verdict, worst_first
 from org_chaos.faults.fault import Case
 from org_chaos.faults.registry import FAULTS
+from org_chaos.fs.folders import copy_tree
 from org_chaos.judge import environment
 from org_chaos.judge.blind_spots import WRONG_STATES
 from org_chaos.judge.examiner import REPLAYS, Examiner, Outcome
 from org_chaos.judge.search import Search
 from org_chaos.judge.terms import Terms
-from org_chaos.judge.verdict import Coverage, Evidence, Fracture, Fractured, Held, Inconclusive, Verdict, worst_first
-from org_chaos.lab.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
-from org_chaos.lab.folders import copy_tree
-from org_chaos.lab.lab import Lab
-from org_chaos.lab.pool import Worker
-from org_chaos.lab.spread import spread
-from org_chaos.plan import toml
-from org_chaos.plan.experiment import Experiment, FaultSpec
+from org_chaos.runner.pool import WorkerPool
+from org_chaos.runner.spread import spread
+from org_chaos.runner.worker import Worker
+from org_chaos.spec import toml
+from org_chaos.spec.experiment import Experiment, FaultSpec
 from org_chaos.words import count, listing
 
 if TYPE_CHECKING:
@@ -31,19 +31,19 @@ _CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of
 _CASES_PER_WORKER = 2
 
 
-def hear(lab: Lab, experiment: Experiment, terms: Terms) -> Verdict:
+def hear(pool: WorkerPool, experiment: Experiment, terms: Terms) -> Verdict:
     try:
-        return _Hearing(lab, experiment, terms).verdict()
+        return _Hearing(pool, experiment, terms).verdict()
     except NeedsCopy:
-        lab.stock(lends=False)
-        return _Hearing(lab, experiment, terms).verdict()
+        pool.stock(lends=False)
+        return _Hearing(pool, experiment, terms).verdict()
 
 
 class _Hearing:
     _lead: Worker
 
-    def __init__(self, lab: Lab, experiment: Experiment, terms: Terms) -> None:
-        self._lab, self._experiment, self._terms = lab, experiment, terms
+    def __init__(self, pool: WorkerPool, experiment: Experiment, terms: Terms) -> None:
+        self._lab, self._experiment, self._terms = pool, experiment, terms
         self._evidence = Evidence()
         self._doubts: list[NoEvidence] = []
         self._fractures: dict[str, Fracture] = {}
@@ -93,7 +93,7 @@ class _Hearing:
         workers = self._lab.workers(wanted)
         for worker in workers:
             if worker not in self._installed:
-                env = environment.scrubbed(self._experiment, worker.site)
+                env = environment.scrubbed(self._experiment, worker.layout)
                 worker.install(Examiner, self._experiment, env, self._terms.seed)
                 self._installed.add(worker)
         return workers
@@ -101,7 +101,7 @@ class _Hearing:
     def _try(self, spec: FaultSpec) -> None:
         experiment = self._experiment
         self._terms.on_trial(spec.kind, 0, 0)
-        self._lab.allow(environment.writable_paths(experiment, self._lab.site.project), experiment.network)
+        self._lab.allow(environment.writable_paths(experiment, self._lab.layout.project), experiment.network)
         self._lead = self._enlist(1)[0]
         self._lead.submit(Examiner.take_control, spec)
         self._terms.meanwhile()
@@ -179,7 +179,7 @@ class _Hearing:
     def _keep(self, case: Case) -> None:
         if self._terms.keep and not self._fractures:
             self._lead.call(Examiner.leave_broken, case)
-            copy_tree(f"{self._lead.site.own_folder}/tree", self._terms.keep)
+            copy_tree(f"{self._lead.layout.own_folder}/tree", self._terms.keep)
 
     def _add(self, spec: FaultSpec, finding: "Finding", failed: int) -> None:
         if finding.curves:  # The report must not show two measurements of one thing.

@@ -3,11 +3,11 @@
 import re
 from typing import Literal, NamedTuple
 
+from org_chaos.core.state import State, has_content, is_noise, same, shown
 from org_chaos.faults.fault import Trial
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.atomic import Versions, read_versions, violation
-from org_chaos.lab.record import Run
-from org_chaos.lab.state import State, has_content, is_noise, same, shown
+from org_chaos.runner.record import Run
 from org_chaos.words import clip, duration
 
 
@@ -76,12 +76,12 @@ def _command(stage: Stage, name: Literal["recover", "check"], run: Run, seconds:
     if not (command := getattr(stage.experiment, name)):
         return None
     env = stage.env | {
-        "CHAOS_STDOUT": stage.bench.put_aside("stdout", run.stdout),
-        "CHAOS_STDERR": stage.bench.put_aside("stderr", run.stderr),
+        "CHAOS_STDOUT": stage.sandbox.put_aside("stdout", run.stdout),
+        "CHAOS_STDERR": stage.sandbox.put_aside("stderr", run.stderr),
         "CHAOS_EXIT": str(run.status),
         **{f"CHAOS_EXIT_{number}": str(copy.status) for number, copy in enumerate(run.copies, 1)},
     }
-    done = stage.bench.run(command, env, stage.limit(name), alone=False)
+    done = stage.sandbox.run(command, env, stage.limit(name), alone=False)
     seconds[name] = done.seconds
     if name == "recover" and (leak := _of_secrets(stage, "`recover`", done)):
         return leak
@@ -106,7 +106,7 @@ def _of_secrets(stage: Stage, name: str, run: Run) -> Breach | None:
 
 
 def _of_files(stage: Stage, standard: Standard, trial: Trial) -> Breach | None:
-    experiment, disk = stage.experiment, stage.bench.disk
+    experiment, disk = stage.experiment, stage.sandbox.disk
     if standard.atomic:
         now, (before, after) = read_versions(stage), standard.atomic
         for path, entry in trial.damaged.items():

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from org_chaos.core.calls import CHANGES, FileCall
+from org_chaos.core.state import Entry, State, has_content, is_noise, same
+from org_chaos.core.verdict import Fix, Severity
 from org_chaos.faults.fault import Fault, Trial
 from org_chaos.faults.registry import FAULTS
 from org_chaos.faults.stage import Stage
 from org_chaos.judge.control import Control
 from org_chaos.judge.invariants import Breach
-from org_chaos.judge.verdict import Fix, Severity
-from org_chaos.lab.calls import CHANGES, Call
-from org_chaos.lab.state import Entry, State, has_content, is_noise, same
 
 
 class Mend(NamedTuple):
@@ -57,27 +57,27 @@ class Scene:
         """Go back to just after the fault, with `files` on top. What services hold in memory takes a new trial."""
         if not self.stage.services:
             self.stage.floor = self.floor
-            self.stage.bench.reset(self.floor, self.left | files)
+            self.stage.sandbox.reset(self.floor, self.left | files)
             return self.trial
         trial = self.provoke()
-        self.stage.bench.disk.impose(files)
+        self.stage.sandbox.disk.impose(files)
         return trial
 
     def before(self, path: str) -> Entry | None:
-        return self.stage.bench.disk.entry(path, self.floor)
+        return self.stage.sandbox.disk.entry(path, self.floor)
 
     def now(self, path: str) -> Entry | None:
-        return self.stage.bench.disk.entry(path, self.left, self.floor)
+        return self.stage.sandbox.disk.entry(path, self.left, self.floor)
 
     def after(self, path: str) -> Entry | None:
-        return self.stage.bench.disk.entry(path, self.control.left, self.floor)
+        return self.stage.sandbox.disk.entry(path, self.control.left, self.floor)
 
     @cached_property
-    def done(self) -> list[Call]:
+    def done(self) -> list[FileCall]:
         return [step.call for step in self.trial.run.steps]
 
     @cached_property
-    def due(self) -> list[Call]:
+    def due(self) -> list[FileCall]:
         """What the control went on to do from the point where the fault struck."""
         return [] if self.trial.step is None else [step.call for step in self.control.run.steps[self.trial.step :]]
 
@@ -88,7 +88,7 @@ class Scene:
         return {path: index for index, call in calls if call.operation in CHANGES for path in call.paths}
 
     @cached_property
-    def next_change(self) -> dict[str, Call]:
+    def next_change(self) -> dict[str, FileCall]:
         return {path: call for call in reversed(self.due) if call.operation in CHANGES for path in call.paths}
 
     @cached_property
@@ -125,7 +125,7 @@ class Scene:
         return self.breach.kind in ("restart", "recover", "atomic", "emptied", "check", "hang")
 
     def data(self, entry: Entry | None, most: int | None = None) -> bytes:
-        return self.stage.bench.disk.store.load(entry.content, 0, most) if entry else b""
+        return self.stage.sandbox.disk.store.load(entry.content, 0, most) if entry else b""
 
 
 def _only_a_folder(*entries: Entry | None) -> bool:

@@ -2,10 +2,10 @@
 
 import random
 
+from org_chaos.core.errors import NoPoint
+from org_chaos.core.verdict import Evidence
 from org_chaos.faults.fault import Case, Sweep
 from org_chaos.judge.examiner import Outcome
-from org_chaos.judge.verdict import Evidence
-from org_chaos.lab.errors import NoPoint
 from org_chaos.words import count
 
 MAX_GROWTH = 5000  # Cases of a sweep that grows; beyond that, they are a sample.

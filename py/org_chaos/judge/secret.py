@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from org_chaos.core.state import Entry, shown
 from org_chaos.faults.stage import Stage
+from org_chaos.fs.store import Store
 from org_chaos.judge.unpack import chunks, unpacked
-from org_chaos.lab.content import Store
-from org_chaos.lab.state import Entry, shown
 
 _OVERLAP = 512  # Bytes carried over from one piece to the next: more than the longest disguise.
 _MAX_QUOTED_FROM = 64 * 2**20  # Bytes of a file in which to look for the line to show.
@@ -45,12 +45,12 @@ def _disguises(variable: str) -> dict[bytes, str]:
 def sighting(stage: Stage, outputs: dict[str, bytes]) -> Sighting | None:
     """Look in these outputs, in the services' logs, and in the files that have changed since `setup`."""
     outputs = outputs | {f"the log of {name}": service.log for name, service in stage.services.items()}
-    store = stage.bench.disk.store
+    store = stage.sandbox.disk.store
     for variable in stage.experiment.secret:
         for place, output in outputs.items():
             if (encoding := _find(variable, [output])) is not None:
                 return Sighting(variable, encoding, place, _line_with(variable, output))
-        for path, entry in sorted(stage.bench.disk.delta().items()):
+        for path, entry in sorted(stage.sandbox.disk.delta().items()):
             encoding = _find(variable, _pieces(store, path, entry))
             # A file in which `setup` has put it is where it belongs.
             if encoding is not None and _find(variable, _pieces(store, path, stage.before(path))) is None:

@@ -3,23 +3,23 @@
 import os
 import re
 
+from org_chaos.core.state import is_within
+from org_chaos.core.verdict import SourceLine
 from org_chaos.judge.scene import Scene
-from org_chaos.judge.verdict import SourceLine
-from org_chaos.lab.locate import ENVIRONMENT, Located
-from org_chaos.lab.state import is_within
+from org_chaos.runner.locate import ENVIRONMENT, Located
 
 _STANDARD_LIBRARY = re.compile(r"/lib(64)?/python3[\d.t]*/(?!site-packages|dist-packages)")
 
 
 def source_line(scene: Scene, step: int) -> SourceLine | None:
     """Provoke the case once more, and end it at that step. The project's own code is preferred to a library's."""
-    stage, rig = scene.stage, scene.stage.bench.rig
+    stage, rig = scene.stage, scene.stage.sandbox.rig
     stage.debugging, rig.steps_until_located = ENVIRONMENT, step
     try:
         scene.provoke()
         return None
     except Located as located:
-        folder = stage.bench.site.working_folder
+        folder = stage.sandbox.layout.working_folder
         frames = [
             (os.path.normpath(os.path.join(folder, file)), line) for file, line in located.frames if file[0] != "<"
         ]

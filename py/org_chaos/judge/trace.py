@@ -4,11 +4,11 @@ from collections import Counter
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
+from org_chaos.core.calls import CHANGES, LOCKS, FileCall
 from org_chaos.faults.fault import Trial
 from org_chaos.judge.scene import Scene, Suspicion
-from org_chaos.lab.calls import CHANGES, LOCKS, Call
-from org_chaos.lab.proxy.exchange import Exchange
-from org_chaos.lab.record import Run
+from org_chaos.net.exchange import Exchange
+from org_chaos.runner.record import Run
 from org_chaos.words import clip, count
 
 _SHORT_TRACE, _LONG_TRACE = 6, 12  # Lines. A short one keeps even other files' steps, and a long one is always cut.
@@ -19,7 +19,7 @@ _SAID_ONCE = {("open", "read"), ("read", "read"), ("list", "list"), ("sleep", "s
 
 class _Line(NamedTuple):
     text: str
-    call: Call | None = None
+    call: FileCall | None = None
     essential: bool = False
     steps: int = 1
 

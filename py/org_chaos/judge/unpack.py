@@ -4,7 +4,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from org_chaos.lab.content import CHUNK, Content, Store
+from org_chaos.core.content import CHUNK, Content
+from org_chaos.fs.store import Store
 
 _PIECE = 2**20
 _MAX_XZ_MEMORY = 2**27  # Enough for `xz -9`.

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from org_chaos.plan.expression import condition
-from org_chaos.plan.model import Model, Row, Rule
-from org_chaos.plan.values import Calculator
+from org_chaos.spec.expression import condition
+from org_chaos.spec.model import Model, Row, Rule
+from org_chaos.spec.values import Calculator
 
 State = tuple[Any, ...]
 Successors = Callable[[State], list[tuple[int, State]]]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from org_chaos.errors import Problem
 from org_chaos.model.machine import Copy, Machine, Move, Mover, State
 from org_chaos.model.packing import Memo, Packing
-from org_chaos.plan.model import Row, Rule
-from org_chaos.plan.values import TooLarge
+from org_chaos.spec.model import Row, Rule
+from org_chaos.spec.values import TooLarge
 
 _STATES_PER_TICK = 4096
 _STEPS_NAMED = 6  # Of those that lead to a failing expression.

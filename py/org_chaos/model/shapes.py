@@ -6,8 +6,8 @@ from typing import NamedTuple
 from org_chaos.model.machine import Copy, Machine
 from org_chaos.model.search import Breach, Step, Tick
 from org_chaos.model.spans import mending_span
-from org_chaos.plan.expression import condition
-from org_chaos.plan.model import Row
+from org_chaos.spec.expression import condition
+from org_chaos.spec.model import Row
 from org_chaos.words import listing
 
 

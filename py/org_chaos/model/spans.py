@@ -5,7 +5,7 @@ from itertools import islice
 
 from org_chaos.model.machine import Machine, Move, Mover, State
 from org_chaos.model.search import Breach, Tick, survey
-from org_chaos.plan.model import Row
+from org_chaos.spec.model import Row
 
 _MAX_SPANS, _MAX_STATES = 24, 20_000  # A diagnosis must not cost much more than the search.
 

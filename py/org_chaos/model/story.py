@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from org_chaos.model.machine import UNSET, Copy, Machine, State
 from org_chaos.model.search import Breach, Step
-from org_chaos.plan.expression import condition
-from org_chaos.plan.values import spell
+from org_chaos.spec.expression import condition
+from org_chaos.spec.values import spell
 from org_chaos.words import clip, listing
 
 _MAX_STEPS, _SHOWN = 1000, 20  # A longer trace shows only its two ends.

@@ -6,20 +6,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from org_chaos.core.errors import NoEvidence
+from org_chaos.core.verdict import Verdict, worst
 from org_chaos.errors import NoteError, Problem, in_order, suggest
 from org_chaos.judge.gate import run_tests
 from org_chaos.judge.terms import Terms, do_nothing
-from org_chaos.judge.verdict import Verdict, worst
-from org_chaos.lab.errors import NoEvidence
 from org_chaos.org.document import Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.notes import Place
 from org_chaos.pipeline.reports import obstacles
 from org_chaos.pipeline.scan import select, unrun
+from org_chaos.pipeline.session import Session
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
-from org_chaos.pipeline.venue import Venue
 from org_chaos.report import junit as junit_xml
 from org_chaos.report.results import ProjectResult, Results
 
@@ -136,20 +136,20 @@ def attack(
     """Run a ready project's TEST, then give each of the result's criteria its verdict. No real file changes."""
     project = result.project
     assert project.path
-    with Venue(settings, project.path, project.exclude, files) as venue:
+    with Session(settings, project.path, project.exclude, files) as session:
         if project.test:
             settings.on_progress(Progress(project.name, "running its tests"))
-            _test(venue, result, project.test)
+            _test(session, result, project.test)
         for index, chosen in enumerate(() if result.failure else result.criteria):
             start = time.monotonic()
-            chosen.verdict = _verdict(venue, result, index, settings, meanwhile)
+            chosen.verdict = _verdict(session, result, index, settings, meanwhile)
             chosen.seconds = time.monotonic() - start
-        result.confinement = venue.confinement
+        result.confinement = session.confinement
 
 
-def _test(venue: Venue, result: ProjectResult, command: str) -> None:
+def _test(session: Session, result: ProjectResult, command: str) -> None:
     try:
-        tests = run_tests(venue.lab, f"export {IN_TEST}=1; {command}")
+        tests = run_tests(session.pool, f"export {IN_TEST}=1; {command}")
     except NoEvidence as error:
         result.failure = str(error)
         return
@@ -159,7 +159,7 @@ def _test(venue: Venue, result: ProjectResult, command: str) -> None:
 
 
 def _verdict(
-    venue: Venue, result: ProjectResult, index: int, settings: Settings, meanwhile: Callable[[], None]
+    session: Session, result: ProjectResult, index: int, settings: Settings, meanwhile: Callable[[], None]
 ) -> Verdict:
     project, criterion = result.project, result.criteria[index].criterion
 
@@ -171,4 +171,6 @@ def _verdict(
     def terms(number: int) -> Terms:
         return Terms(settings.seed, f"{project.name} {criterion.identity} {number}", on_trial, meanwhile=meanwhile)
 
-    return worst([venue.verdict(experiment, terms(number)) for number, experiment in enumerate(criterion.experiments)])
+    return worst(
+        [session.verdict(experiment, terms(number)) for number, experiment in enumerate(criterion.experiments)]
+    )

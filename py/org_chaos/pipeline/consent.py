@@ -10,9 +10,9 @@ from org_chaos.faults.registry import FAULTS
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline import memory
 from org_chaos.pipeline.settings import name_in
-from org_chaos.plan import toml
-from org_chaos.plan.choices import choices
-from org_chaos.plan.experiment import Experiment, FaultSpec
+from org_chaos.spec import toml
+from org_chaos.spec.choices import choices
+from org_chaos.spec.experiment import Experiment, FaultSpec
 
 # These only choose trials and judge them. Any other key needs consent, so a new one is covered from its first day.
 _HARMLESS = {"fault", "atomic", "blame", "timeout", "success", "sample", "trust_check"}

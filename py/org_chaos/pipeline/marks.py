@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
+from org_chaos.core.verdict import Fractured, Held, Inconclusive, Verdict
 from org_chaos.faults.catalogue import CATALOGUE
-from org_chaos.judge.verdict import Fractured, Held, Inconclusive, Verdict
 from org_chaos.org.document import Document, Heading
 from org_chaos.org.edit import Editor
-from org_chaos.plan.discover import projects_in
-from org_chaos.plan.project import Criterion, Project
 from org_chaos.report.quoting import file_link
 from org_chaos.report.results import ProjectResult
+from org_chaos.spec.discover import projects_in
+from org_chaos.spec.project import Criterion, Project
 
 VERDICT, BASIS, MARKED, REPORT = "CHAOS_VERDICT", "CHAOS_BASIS", "CHAOS_MARKED", "CHAOS_REPORT"
 

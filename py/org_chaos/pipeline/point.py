@@ -2,8 +2,8 @@
 
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Document
-from org_chaos.plan.discover import projects_in
-from org_chaos.plan.project import Criterion, Project
+from org_chaos.spec.discover import projects_in
+from org_chaos.spec.project import Criterion, Project
 
 
 def project_at(note: Document, line: int) -> Project | None:

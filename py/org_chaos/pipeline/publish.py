@@ -17,10 +17,10 @@ from org_chaos.pipeline.marks import counterpart, mark
 from org_chaos.pipeline.pictures import write_pictures
 from org_chaos.pipeline.reports import as_in_note, report_path
 from org_chaos.pipeline.settings import files_inside, name_in
-from org_chaos.plan.discover import projects_in
 from org_chaos.report.org import render
 from org_chaos.report.results import Json, ProjectResult
 from org_chaos.report.saved import saved_parts
+from org_chaos.spec.discover import projects_in
 
 
 def publish(result: ProjectResult, files: list[Tangled]) -> None:

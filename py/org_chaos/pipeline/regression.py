@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
-from org_chaos.plan import toml
-from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.project import Criterion
 from org_chaos.report.quoting import inline
 from org_chaos.report.results import Json
+from org_chaos.spec import toml
+from org_chaos.spec.experiment import Experiment
+from org_chaos.spec.project import Criterion
 
 # A pinned fault never holds, and the fix will move its point. So the block tries every point of that fault.
 _PINS = ("at", "order")

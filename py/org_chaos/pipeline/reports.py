@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem
-from org_chaos.plan.project import Project
 from org_chaos.report.results import Json
 from org_chaos.report.saved import saved_parts
+from org_chaos.spec.project import Project
 
 
 def report_path(folder: Path) -> Path:

@@ -9,9 +9,9 @@ from org_chaos.errors import NoteError, Problem, in_order, short_path, suggest
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.parse import read, setup_file
 from org_chaos.pipeline.notes import Place, default_folder, notes_in
-from org_chaos.plan.discover import projects_in
-from org_chaos.plan.project import Project
 from org_chaos.report.results import CriterionResult, ProjectResult, Results
+from org_chaos.spec.discover import projects_in
+from org_chaos.spec.project import Project
 
 _MARK_IN_ANY_CASE = re.compile(rb":(?:build\+?:|(?<=#\+build:)|(?<=#\+property:)[ \t]*build)")
 _SETUP_FILE = re.compile(rb"#\+setupfile:([^\r\n]*)")

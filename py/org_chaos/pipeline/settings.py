@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from org_chaos.core.state import is_within
 from org_chaos.errors import NoteError, Problem
-from org_chaos.lab.lab import Lab, open_lab
-from org_chaos.lab.pristine import Source
-from org_chaos.lab.state import is_within
 from org_chaos.org.document import Document
 from org_chaos.org.tangle import Tangled, tangle
+from org_chaos.runner.pool import WorkerPool, open_pool
+from org_chaos.sandbox.pristine import Source
 
 
 class Progress(NamedTuple):
@@ -32,13 +32,13 @@ class Settings:
     cancel: threading.Event = field(default_factory=threading.Event)
     evaluate: bool = False  # Whether Emacs may run a note's Lisp and blocks to tangle it.
 
-    def lab(self, folder: Path, exclude: tuple[str, ...], files: list[Tangled]) -> AbstractContextManager[Lab]:
-        """A lab on a copy of `folder` that has these tangled files, whether or not the real one has."""
+    def pool(self, folder: Path, exclude: tuple[str, ...], files: list[Tangled]) -> AbstractContextManager[WorkerPool]:
+        """A pool on a copy of `folder` that has these tangled files, whether or not the real one has."""
         if self.jobs is not None and self.jobs < 1:
             raise NoteError(Problem(f"jobs is {self.jobs}; it must be at least 1"))
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         overlay = {name_in(folder, file.path): (file.content, file.mode) for file in files}
-        return open_lab(Source(str(folder), exclude, overlay), self.jobs or cores, self.unconfined, self.cancel)
+        return open_pool(Source(str(folder), exclude, overlay), self.jobs or cores, self.unconfined, self.cancel)
 
 
 def name_in(folder: Path, path: Path) -> str:

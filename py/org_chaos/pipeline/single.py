@@ -11,22 +11,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from org_chaos.core.verdict import Fractured, Verdict
 from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.judge.terms import Terms
-from org_chaos.judge.verdict import Fractured, Verdict
 from org_chaos.org.document import Block, Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.consent import Deeds, deeds
 from org_chaos.pipeline.notes import Place
 from org_chaos.pipeline.point import project_at
+from org_chaos.pipeline.session import Session
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
-from org_chaos.pipeline.venue import Venue
-from org_chaos.plan.blocks import BlockReader, is_chaos
-from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.folders import folder_problem
-from org_chaos.plan.validate import build, check_keys
+from org_chaos.spec.blocks import BlockReader, is_chaos
+from org_chaos.spec.experiment import Experiment
+from org_chaos.spec.folders import folder_problem
+from org_chaos.spec.validate import build, check_keys
 
 
 def try_keys(keys: dict[str, Any], folder: Path, settings: Settings) -> Verdict:
@@ -120,5 +120,5 @@ def _hear(
     def on_trial(fault: str, done: int, total: int) -> None:
         settings.on_progress(Progress(folder.name, fault, (0, 1), (done, total)))
 
-    with Venue(settings, folder, exclude, files) as venue:
-        return venue.verdict(experiment, Terms(settings.seed, experiment.run, on_trial, keep))
+    with Session(settings, folder, exclude, files) as session:
+        return session.verdict(experiment, Terms(settings.seed, experiment.run, on_trial, keep))

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from org_chaos.core.verdict import Fractured, Held, Inconclusive
 from org_chaos.errors import NoteError, Problem, short_path
 from org_chaos.files import write_atomically
-from org_chaos.judge.verdict import Fractured, Held, Inconclusive
 from org_chaos.report.quoting import printable
 from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.report.text import verdict_lines

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from org_chaos import words
+from org_chaos.core.verdict import SEVERITIES
 from org_chaos.faults.registry import FAULTS
-from org_chaos.judge.verdict import SEVERITIES
 from org_chaos.report import pictures, quoting
 from org_chaos.report.results import Json
 from org_chaos.report.saved import SIGNATURE, pack

@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from org_chaos.core.curve import Curve
+from org_chaos.core.verdict import Fracture, Fractured, Inconclusive, Verdict
 from org_chaos.errors import Problem
-from org_chaos.faults.curve import Curve
-from org_chaos.judge.verdict import Fracture, Fractured, Inconclusive, Verdict
-from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.project import Criterion, Project
+from org_chaos.spec.experiment import Experiment
+from org_chaos.spec.project import Criterion, Project
 
 FORMAT = 1
 Json = dict[str, Any]

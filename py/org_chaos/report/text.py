@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from org_chaos.core.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
 from org_chaos.errors import short_path
-from org_chaos.judge.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
 from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.words import count, listing
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from org_chaos.errors import NoteError, Problem, short_path, suggest
 from org_chaos.org.parse import read
 from org_chaos.org.text import Text
-from org_chaos.plan.project import Project
 from org_chaos.report.results import WRONG
 from org_chaos.review.conduct import Request, conduct
 from org_chaos.review.context import gather, root_of, saved_name
@@ -20,6 +19,7 @@ from org_chaos.review.page import Page
 from org_chaos.review.prompts import attack_prompt
 from org_chaos.review.proposal import Proposal, is_org
 from org_chaos.review.record import deserves_a_record, save_record
+from org_chaos.spec.project import Project
 
 _NOTHING_WRITTEN = "Nothing was written."
 

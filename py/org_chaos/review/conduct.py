@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from org_chaos.core.verdict import Fractured, Inconclusive
 from org_chaos.errors import NoteError, Problem, short_path, suggest
 from org_chaos.judge.design import hear_model
-from org_chaos.judge.verdict import Fractured, Inconclusive
 from org_chaos.report.results import Json
 from org_chaos.review import gate
 from org_chaos.review.context import Context, gather, root_of

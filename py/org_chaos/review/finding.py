@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from org_chaos.judge.verdict import SEVERITIES, Fracture, Severity
+from org_chaos.core.verdict import SEVERITIES, Fracture, Severity
 from org_chaos.report.results import FINE, FRACTURE, UNDECIDED
 
 

@@ -5,13 +5,13 @@ import threading
 import time
 from typing import Any
 
+from org_chaos.core.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
 from org_chaos.errors import NoteError
 from org_chaos.judge.design import hear_model
-from org_chaos.judge.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
-from org_chaos.plan.experiment import Experiment
-from org_chaos.plan.model_keys import dumps_model
-from org_chaos.plan.model_reader import read_model
 from org_chaos.report.results import Json
+from org_chaos.spec.experiment import Experiment
+from org_chaos.spec.model_keys import dumps_model
+from org_chaos.spec.model_reader import read_model
 
 _MAX_STATES, _MAX_SECONDS = 100_000, 60
 

@@ -4,10 +4,10 @@ import re
 import tomllib
 from collections.abc import Iterator
 
-from org_chaos.plan import toml
 from org_chaos.review.finding import Finding, Outcome
 from org_chaos.review.forms import Form
 from org_chaos.review.labels import Label
+from org_chaos.spec import toml
 from org_chaos.words import count
 
 _TOP_RISKS = 4

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from org_chaos.faults.registry import FAULTS
-from org_chaos.plan.keys import EXPERIMENT_KEYS
-from org_chaos.plan.values import FUNCTIONS
 from org_chaos.report.quoting import printable
 from org_chaos.review.context import Context
 from org_chaos.review.finding import Finding
 from org_chaos.review.labels import Label
 from org_chaos.review.lenses import LENSES
 from org_chaos.review.proposal import Proposal
+from org_chaos.spec.keys import EXPERIMENT_KEYS
+from org_chaos.spec.values import FUNCTIONS
 
 
 def attack_prompt(proposal: Proposal, context: Context, lens: str, untested: Sequence[str] = ()) -> str:

@@ -13,11 +13,11 @@ from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
-from org_chaos.plan.blocks import BlockReader, is_model
-from org_chaos.plan.discover import projects_in
-from org_chaos.plan.experiment import Experiment
 from org_chaos.review.into import without_reviews
 from org_chaos.review.markdown import as_org
+from org_chaos.spec.blocks import BlockReader, is_model
+from org_chaos.spec.discover import projects_in
+from org_chaos.spec.experiment import Experiment
 
 _MAX_SLUG = 60
 

@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
+from org_chaos.core.verdict import SEVERITIES
 from org_chaos.errors import Problem
-from org_chaos.judge.verdict import SEVERITIES
-from org_chaos.plan.model import COLUMNS
-from org_chaos.plan.model_keys import MODEL_FAULTS
 from org_chaos.report.results import Json
 from org_chaos.review.errors import NoReview
+from org_chaos.spec.model import COLUMNS
+from org_chaos.spec.model_keys import MODEL_FAULTS
 from org_chaos.words import clip
 
 FIX_KINDS = ("structural", "retry", "timeout", "log", "reminder")

@@ -6,8 +6,8 @@ from concurrent.futures import Future, wait
 from itertools import takewhile
 from typing import Any
 
+from org_chaos.core.errors import Cancelled
 from org_chaos.errors import NoteError, Problem, suggest
-from org_chaos.lab.errors import Cancelled
 from org_chaos.report.quoting import printable
 from org_chaos.report.results import Json
 from org_chaos.review.errors import NoReview

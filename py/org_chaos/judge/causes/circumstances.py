@@ -1,9 +1,9 @@
 """Why a program fails with no failure around it: from its size, its settings, its input or its past."""
 
-from org_chaos.faults.curve import Curve
+from org_chaos.core.curve import Curve
+from org_chaos.core.state import same, shown
+from org_chaos.core.verdict import Fix
 from org_chaos.judge.scene import Scene, Suspicion
-from org_chaos.judge.verdict import Fix
-from org_chaos.lab.state import same, shown
 from org_chaos.words import amount, listing
 
 _SYNTAX = frozenset("'\"`$;*|&<>()=#")

@@ -1,11 +1,11 @@
 """Why a power cut does harm that a crash does not."""
 
+from org_chaos.core.calls import CHANGES
+from org_chaos.core.state import has_content, shown
+from org_chaos.core.verdict import Fix
 from org_chaos.faults.power_loss import Lost
 from org_chaos.judge.causes.unfinished import half_written
 from org_chaos.judge.scene import BY_SILENCE, Mend, Scene, Suspicion
-from org_chaos.judge.verdict import Fix
-from org_chaos.lab.calls import CHANGES
-from org_chaos.lab.state import has_content, shown
 from org_chaos.words import listing
 
 _MOST_SUSPECTS = 8

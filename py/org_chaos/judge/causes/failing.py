@@ -1,11 +1,11 @@
 """Why a program does harm when something that it relies on fails."""
 
+from org_chaos.core.calls import CHANGES
+from org_chaos.core.state import shown
+from org_chaos.core.verdict import Fix
 from org_chaos.faults.io_error import SHORT
 from org_chaos.judge.causes.unfinished import REPLACE_WHOLE, half_written
 from org_chaos.judge.scene import Scene, Suspicion
-from org_chaos.judge.verdict import Fix
-from org_chaos.lab.calls import CHANGES
-from org_chaos.lab.state import shown
 from org_chaos.words import listing
 
 

@@ -1,8 +1,8 @@
 """Why a program does harm when a service fails it, or is itself a service that dies."""
 
+from org_chaos.core.verdict import Fix
 from org_chaos.judge.scene import BY_SILENCE, Scene, Suspicion
-from org_chaos.judge.verdict import Fix
-from org_chaos.lab.proxy.exchange import Exchange
+from org_chaos.net.exchange import Exchange
 
 _KEYED = "give the request a key that all its attempts share, and let the service store that key with the effect"
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from org_chaos.core.calls import CHANGES, LOCKS, ON_CONTENT, FileCall
+from org_chaos.core.state import shown
+from org_chaos.core.verdict import Fix
 from org_chaos.judge.causes.unfinished import rename_over
 from org_chaos.judge.scene import Scene, Suspicion
-from org_chaos.judge.verdict import Fix
-from org_chaos.lab.calls import CHANGES, LOCKS, ON_CONTENT, Call
-from org_chaos.lab.state import shown
 
 
 class _Intrusion(NamedTuple):
@@ -19,7 +19,7 @@ class _Intrusion(NamedTuple):
     last_step: int
 
 
-_Test = Callable[[Call, str], bool]
+_Test = Callable[[FileCall, str], bool]
 _SEES_CONTENT = ("read", "inspect")
 
 
@@ -39,7 +39,7 @@ def _intrusion(scene: Scene, first: _Test, between: _Test, last: _Test) -> _Intr
     return None
 
 
-def _changes(call: Call, path: str) -> bool:
+def _changes(call: FileCall, path: str) -> bool:
     return call.operation in CHANGES
 
 
@@ -50,7 +50,7 @@ def _has_failed(scene: Scene, copy: int) -> bool:
 def shared_temporary(scene: Scene) -> Suspicion | None:
     drafts = {step.call.path for step in scene.trial.run.steps if step.call.operation == "rename"}
 
-    def writes(call: Call, path: str) -> bool:
+    def writes(call: FileCall, path: str) -> bool:
         return path in drafts and not scene.after(path) and call.operation in ON_CONTENT | {"open"}
 
     if not (found := _intrusion(scene, writes, lambda c, p: writes(c, p) or _changes(c, p), lambda call, path: True)):
@@ -67,10 +67,10 @@ def shared_temporary(scene: Scene) -> Suspicion | None:
 
 
 def check_then_act(scene: Scene) -> Suspicion | None:
-    def looks(call: Call, path: str) -> bool:
+    def looks(call: FileCall, path: str) -> bool:
         return call.operation == "look" or (call.operation == "open" and call.absent)
 
-    def acts(call: Call, path: str) -> bool:
+    def acts(call: FileCall, path: str) -> bool:
         return call.operation in CHANGES | {"open", "look"}
 
     read = {step.call.path for step in scene.trial.run.steps if step.call.operation == "read"}
@@ -94,7 +94,7 @@ def check_then_act(scene: Scene) -> Suspicion | None:
 
 
 def lost_update(scene: Scene) -> Suspicion | None:
-    def reads(call: Call, path: str) -> bool:
+    def reads(call: FileCall, path: str) -> bool:
         return call.operation in _SEES_CONTENT or (call.operation == "open" and path in opened_to_read)
 
     opened_to_read = {step.call.path for step in scene.trial.run.steps if step.call.operation == "read"}
@@ -112,10 +112,10 @@ def lost_update(scene: Scene) -> Suspicion | None:
 
 
 def half_written_read(scene: Scene) -> Suspicion | None:
-    def writes(call: Call, path: str) -> bool:
+    def writes(call: FileCall, path: str) -> bool:
         return call.operation in ON_CONTENT
 
-    def reads(call: Call, path: str) -> bool:
+    def reads(call: FileCall, path: str) -> bool:
         return call.operation in _SEES_CONTENT
 
     if not (found := _intrusion(scene, writes, reads, lambda call, path: call.operation == "write")):

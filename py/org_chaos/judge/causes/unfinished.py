@@ -2,10 +2,10 @@
 
 import re
 
+from org_chaos.core.calls import CHANGES, ON_CONTENT
+from org_chaos.core.state import has_content, is_noise, same, shown
+from org_chaos.core.verdict import Fix
 from org_chaos.judge.scene import BY_SILENCE, Mend, Scene, Suspicion
-from org_chaos.judge.verdict import Fix
-from org_chaos.lab.calls import CHANGES, ON_CONTENT
-from org_chaos.lab.state import has_content, is_noise, same, shown
 from org_chaos.words import listing
 
 _LOCK_NAME = re.compile(r"(?<!b)lock|\.lck$|pid(file)?$|busy|running|in.?progress", re.IGNORECASE)

@@ -1,0 +1,1 @@
+"""The command line, a thin way into the pipeline."""

@@ -1,0 +1,90 @@
+"""Showing progress and results in a terminal."""
+
+import json
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from org_chaos.core.verdict import Verdict
+from org_chaos.report.quoting import printable
+from org_chaos.report.results import Json, Results
+from org_chaos.report.text import project_lines, tally, verdict_lines
+from org_chaos.words import clip
+
+if TYPE_CHECKING:
+    from org_chaos.pipeline.settings import Progress
+
+_COLOURS = {"held": "green", "fractured": "red", "inconclusive": "yellow", "untested": "yellow"}
+_VERDICT = re.compile(rf"^( *)({'|'.join(_COLOURS)})\b")
+
+
+def say(text: str) -> None:
+    click.echo(
+        _VERDICT.sub(lambda found: found[1] + click.style(found[2], _COLOURS[found[2]], bold=True), printable(text))
+    )
+
+
+def give_up_output() -> int:
+    """For when its reader has gone. The answer is the status that a shell expects then."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it once more.
+    return 128 + signal.SIGPIPE
+
+
+def show_json(data: Json) -> None:
+    click.echo(json.dumps(data, indent=2))
+
+
+def show_verdict(verdict: Verdict) -> None:
+    for line in verdict_lines(verdict):
+        say(line)
+
+
+def show_results(results: Results, as_json: bool, commands: bool = False) -> int:
+    if as_json:
+        show_json(results.to_json())
+        for notice in (notice for project in results.projects for notice in project.notices):
+            click.echo(printable(notice), err=True)
+    else:
+        for line in (line for project in results.projects for line in project_lines(project, commands)):
+            say(line)
+        if not results.projects and not results.problems:
+            say("No project was found. Mark a heading with a :BUILD: property, or run `org-chaos init`.")
+        elif results.tested:
+            say(tally(results))
+    for problem in results.problems:
+        click.echo(printable(str(problem)), err=True)
+    return results.exit_status
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[["Progress"], None]]:
+    if not sys.stderr.isatty():
+        yield lambda progress: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns = (bars.SpinnerColumn(), bars.BarColumn(20), bars.TextColumn("{task.fields[trials]:>9}"), label)
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        task = display.add_task("starting", total=None, trials="")
+
+        def update(progress: "Progress") -> None:
+            (done, total), (criterion, criteria) = progress.trials, progress.criteria
+            display.update(
+                task,
+                description=clip(
+                    printable(f"{progress.project}: {progress.doing}"), max(display.console.width - 35, 10)
+                ),
+                total=criteria + 1e-9,  # A bar that has once been full stops its spinner.
+                completed=criterion + (done / total if total else 0),
+                trials=f"{done}/{total}" if total else "",
+            )
+
+        yield update

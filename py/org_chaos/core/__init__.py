@@ -1,0 +1,1 @@
+"""Events, histories, plans and verdicts: plain data, with no process and no file behind it."""

@@ -1,0 +1,48 @@
+"""One `chaos` block: running it, and finding its mistakes."""
+
+from org_chaos.core.verdict import Verdict
+from org_chaos.editor.request import Request
+from org_chaos.errors import Problem, in_order
+from org_chaos.faults.catalogue import CATALOGUE
+from org_chaos.org.parse import parse
+from org_chaos.org.text import Text
+from org_chaos.pipeline.single import run_block
+from org_chaos.report.quoting import inert
+from org_chaos.report.results import Json
+from org_chaos.report.text import verdict_lines
+from org_chaos.spec.blocks import BlockReader
+from org_chaos.spec.discover import projects_in
+
+
+def run(request: Request) -> str:
+    return verdict_text(run_block(request.document(), request.line, request.settings, permit=request.permit))
+
+
+def verdict_text(verdict: Verdict) -> str:
+    return inert("\n".join(verdict_lines(verdict)))
+
+
+def mistakes(request: Request) -> list[Json]:
+    """Those of a note. With `code`, those of a block that is being edited apart from it, by its own lines."""
+    if (code := request.fields.get("code")) is not None:
+        return _in_edited_block(request, code)
+    note = request.document()
+    reader = BlockReader(note, CATALOGUE)
+    reader.check(note.live_headings())
+    problems = reader.problems + [problem for project in projects_in(note, CATALOGUE) for problem in project.problems]
+    return [_located(problem, 0) for problem in in_order(problems) if problem.file == note.path]
+
+
+def _in_edited_block(request: Request, code: str) -> list[Json]:
+    """It is put after the note, so that it can `use` the note's blocks."""
+    text = f"{request.text(request.file)}\n* Edited\n#+begin_src chaos\n{code}\n#+end_src\n"
+    note = parse(Text.of(text), request.file)
+    if not note.blocks:
+        return []
+    reader, block = BlockReader(note, CATALOGUE), note.blocks[-1]
+    reader.keys(block)
+    return [_located(problem, block.line) for problem in in_order(reader.problems) if problem.line >= block.line]
+
+
+def _located(problem: Problem, lines_before: int) -> Json:
+    return {"line": max(problem.line - lines_before, 1), "message": problem.message}

@@ -1,0 +1,101 @@
+"""What can be typed next in a `chaos` block, from the declarations of its keys and faults."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from org_chaos.editor.request import Request
+from org_chaos.faults.registry import FAULTS
+from org_chaos.report.results import Json
+from org_chaos.spec.blocks import is_model
+from org_chaos.spec.choices import choices, is_flag
+from org_chaos.spec.keys import AT, EXPERIMENT_KEYS, SERVICE_KEYS, Key
+from org_chaos.spec.model_keys import MODEL_KEYS
+
+# A block is not valid TOML while it is being typed, so it is only cut into tokens.
+_TOKEN = re.compile(
+    r"""(?P<string>"{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?!"")(?:\\.|[^"\\\n])*"|'(?!'')[^'\n]*')"""
+    r"""|(?P<prose>(?:"{3}|'{3})(?s:.*)|\#.*\Z)|(?P<quote>["']\Z)|(?P<text>["'].*)|\#.*|(?P<word>[\w-]+)|[^ \t]"""
+)
+
+
+@dataclass
+class _Table:
+    """A table that is open at point."""
+
+    owner: str = ""  # The key whose value it is.
+    key: str | None = None  # The key whose value is being typed.
+    lists: int = 0  # How many lists are open in that value.
+    values: dict[str, str] = field(default_factory=dict)
+
+
+def complete(request: Request) -> Json:
+    """`code` is the block up to point. The candidates take the place of its last `length` characters."""
+    code: str = request.fields["code"]
+    before = re.sub(r"[\w-]+\Z", "", code)
+    place = _place(before)
+    return {"length": len(code) - len(before), "candidates": _candidates(*place) if place else []}
+
+
+def _place(code: str) -> tuple[_Table, bool] | None:
+    """The innermost table, and whether point is in quotes. None in a comment or within free text."""
+    tables, word = [_Table()], ""
+    for token in _TOKEN.finditer(code):
+        table, text, kind = tables[-1], token[0], token.lastgroup
+        if kind == "quote":
+            return table, True
+        if kind == "prose" or (kind == "text" and token.end() == len(code)):
+            return None
+        if kind in ("word", "string") and table.key:
+            table.values[table.key] = text.strip("\"'")
+        elif kind in ("word", "string"):
+            word = word or text.strip("\"'")
+        elif text == "=" and not table.key:
+            table.key, word = word, ""
+            table.values[table.key] = ""
+        elif text == "]" and not table.key:
+            tables, word = [_Table(word)], ""
+        elif text in "[]" and table.key:
+            table.lists += 1 if text == "[" else -1
+        elif text == "{":
+            tables.append(_Table(table.key or ""))
+        elif text == "}" and len(tables) > 1:
+            tables.pop()
+        elif text in ",\n" and table.lists <= 0:
+            table.key, table.lists, word = None, 0, ""
+    return None if word else (tables[-1], False)
+
+
+def _candidates(table: _Table, quoted: bool) -> list[Json]:
+    keys = {key.name: key for key in _keys(table)}
+    if table.key is None:
+        return [_key_candidate(key) for key in keys.values() if key.name not in table.values]
+    key = keys.get(table.key)
+    if (table.owner, table.key) in (("", "fault"), ("fault", "kind")) and not is_model(table.values):
+        words = {kind: fault.summary for kind, fault in FAULTS.items()}
+    elif key and is_flag(key):
+        return [] if quoted else [_candidate(word, key.meaning, word) for word in ("true", "false")]
+    else:
+        words = dict.fromkeys(choices(key), key.meaning) if key else {}
+    return [_candidate(word, meaning, word if quoted else f'"{word}"') for word, meaning in words.items()]
+
+
+def _keys(table: _Table) -> Iterable[Key]:
+    if not table.owner:
+        if is_model(table.values):
+            return MODEL_KEYS
+        return EXPERIMENT_KEYS if "run" in table.values else (*MODEL_KEYS, *EXPERIMENT_KEYS)
+    if table.owner != "fault":
+        return SERVICE_KEYS if table.owner == "service" else ()
+    if fault := FAULTS.get(table.values.get("kind", "")):
+        return (*fault.keys, AT)
+    return [key._replace(name="kind", meaning="The fault.") for key in EXPERIMENT_KEYS if key.name == "fault"]
+
+
+def _key_candidate(key: Key) -> Json:
+    text = "[service." if key.name == "service" else f"{key.name} = "
+    return _candidate(key.name, f"{key.meaning} ({key.shape.wanted})", text)
+
+
+def _candidate(name: str, meaning: str, text: str) -> Json:
+    return {"name": name, "meaning": " ".join(meaning.split()), "text": text}

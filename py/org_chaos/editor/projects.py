@@ -1,0 +1,143 @@
+"""Finding projects, and telling which have changed. Nothing is run here."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from org_chaos.editor.request import Request
+from org_chaos.errors import NoteError, Problem, in_order, suggest
+from org_chaos.faults.catalogue import CATALOGUE
+from org_chaos.org.document import Document
+from org_chaos.pipeline import memory
+from org_chaos.pipeline.notes import default_folder
+from org_chaos.pipeline.point import project_at
+from org_chaos.pipeline.reports import last_results, note_of, report_path
+from org_chaos.pipeline.scan import select
+from org_chaos.pipeline.settings import files_inside
+from org_chaos.report.results import Json
+from org_chaos.report.saved import saved_parts
+from org_chaos.spec.discover import projects_in
+from org_chaos.spec.project import Project
+
+
+def names(request: Request) -> Json:
+    """Every project's name, and the one to offer."""
+    own = _own(request)
+    here = (project_at(request.document(), request.line) or own[0]) if own else None
+    try:
+        found = own + _in_folder(request, [])
+    except NoteError:
+        if not (found := own):
+            raise
+    if not found:
+        raise NoteError(Problem(f"no project is in {request.fields['notes']}; give a heading a BUILD property"))
+    return {"names": list(dict.fromkeys(project.name for project in found)), "default": here and here.name}
+
+
+def named(request: Request) -> Project:
+    """The project of that name in the current note, else in the folder of notes."""
+    name = request.fields["name"]
+
+    def matching(projects: list[Project]) -> list[Project]:
+        return [project for project in projects if project.name.casefold() == name.casefold()]
+
+    known, problems = _own(request), list[Problem]()
+    if not matching(known):
+        known += _in_folder(request, problems)
+    if len(found := matching(known)) > 1:
+        message = f'{len(found)} projects are named "{name}"; visit the note first, or rename one with :PROJECT:'
+        raise NoteError(*(Problem(message, project.note, project.line or 1) for project in found))
+    if not found:
+        near = suggest(name, (project.name for project in known))
+        raise NoteError(Problem(f'no project is named "{name}" in {request.fields["notes"]}; {near}'), *problems)
+    return found[0]
+
+
+def overview(request: Request) -> Json:
+    problems: list[Problem] = []
+    own = _own(request)
+    listed = {(os.path.realpath(project.note), project.line) for project in own}
+    others = [p for p in _in_folder(request, problems) if (os.path.realpath(p.note), p.line) not in listed]
+    notes = {note: request.document(note) for note in {project.note for project in own + others}}
+    rows = [_row(project, notes[project.note]) for project in own + others]
+    return {"projects": rows, "problems": list(map(str, in_order(problems)))}
+
+
+def ready_at(request: Request) -> str | None:
+    project = project_at(request.document(), request.line)
+    return project.name if project and project.ready else None
+
+
+def news(request: Request) -> list[int]:
+    """The lines of the projects that have become ready, or whose blocks have changed, since anybody last asked."""
+    note = request.document()
+    projects = {_fingerprint(note, project): project for project in projects_in(note, CATALOGUE) if project.ready}
+    seen = memory.recall(*_seen_in(note))
+    memory.store(list(projects), *_seen_in(note))
+    return [project.line or 1 for fingerprint, project in projects.items() if fingerprint not in seen]
+
+
+def see(note: Document, project: Project) -> None:
+    """A project that was just actuated is no news."""
+    fingerprint = _fingerprint(note, project)
+    of_name = fingerprint.partition(":")[0]
+    others = [seen for seen in memory.recall(*_seen_in(note)) if not seen.startswith(of_name)]
+    memory.store([*others, fingerprint], *_seen_in(note))
+
+
+def _seen_in(note: Document) -> tuple[str, str]:
+    return "seen", os.path.realpath(note.path)
+
+
+def _fingerprint(note: Document, project: Project) -> str:
+    """A digest of its name, a colon, and one of all that it runs. Nothing that a run writes is part of this."""
+    assert project.path
+    try:
+        files = files_inside(project.path, note)
+    except NoteError:
+        files = []
+    woven = [part for file in files for parts in file.references.values() for part in parts]
+    code = [(file.path, [block.code for block in file.blocks]) for file in files], [part.code for part in woven]
+    experiments = [
+        (experiment.written, experiment.model and [row.to_keys() for row in experiment.model.rows])
+        for criterion in project.criteria
+        for experiment in criterion.experiments
+    ]
+    return f"{memory.digest(project.name)}:{memory.digest(project.test, experiments, code)}"
+
+
+def _own(request: Request) -> list[Project]:
+    """The projects of the current note, or those that the current report is about."""
+    if not request.fields.get("file"):
+        return []
+    if request.file != report_path(request.file.parent.parent):
+        return projects_in(request.document(), CATALOGUE)
+    parts = [(note_of(request.file, part), part["name"]) for part in saved_parts(request.file)]
+    notes = [(request.document(note), name) for note, name in parts if note.exists()]
+    return [project for note, name in notes for project in projects_in(note, CATALOGUE) if project.name == name]
+
+
+def _in_folder(request: Request, problems: list[Problem]) -> list[Project]:
+    folder = default_folder(request.fields["notes"])
+    found = [project for project in select([folder], None, problems) if request.text(project.note) is None]
+    for file in request.open_files:
+        if file.is_relative_to(folder) or Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder)):
+            found += projects_in(request.document(file), CATALOGUE)
+    return found
+
+
+def _row(project: Project, note: Document) -> Json:
+    verdicts = Counter(criterion["verdict"] for criterion in last_results(project))
+    worst_first = [name for name in ("fractured", "inconclusive", "held", "untested") if verdicts[name]]
+    done = {heading.line for heading in note.root.subtree() if note.is_done(heading)}
+    return {
+        "name": project.name,
+        "file": str(project.note),
+        "line": project.line or 1,
+        "reason": project.waiting or next((f"line {p.line}: {p.message}" for p in project.problems), None),
+        "done": sum(criterion.line in done for criterion in project.criteria),
+        "criteria": len(project.criteria),
+        "verdict": next(iter(worst_first), None),
+        "result": ", ".join(f"{verdicts[name]} {name}" for name in worst_first),
+        "report": str(report_path(project.path)) if project.path and verdicts else None,
+    }

@@ -1,0 +1,55 @@
+"""One request, and the notes as the editor sees them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from org_chaos.errors import NoteError, Problem
+from org_chaos.org.document import Document
+from org_chaos.org.parse import parse, read
+from org_chaos.org.text import Text
+from org_chaos.pipeline import consent
+from org_chaos.pipeline.point import criterion_at, project_at
+from org_chaos.pipeline.settings import Settings
+from org_chaos.report.results import Json
+from org_chaos.spec.project import Criterion, Project
+
+
+class Request:
+    """`file` and `line` are where point is, and `buffers` holds the `file` and `text` of open notes."""
+
+    def __init__(self, fields: Json, settings: Settings) -> None:
+        self.fields, self.settings = fields, settings
+        self._texts = {Path(buffer["file"]): buffer["text"] for buffer in fields.get("buffers") or ()}
+
+    @property
+    def file(self) -> Path:
+        return Path(self.fields["file"])
+
+    @property
+    def line(self) -> int:
+        return int(self.fields.get("line") or 1)
+
+    @property
+    def open_files(self) -> Iterator[Path]:
+        return iter(self._texts)
+
+    def text(self, path: Path) -> str | None:
+        """The text of a file, if the editor sent it."""
+        real = os.path.realpath(path)
+        return next((text for file, text in self._texts.items() if os.path.realpath(file) == real), None)
+
+    def document(self, path: Path | None = None) -> Document:
+        """A note as it is now; by default the one with point."""
+        path = path or self.file
+        return read(path) if (text := self.text(path)) is None else parse(Text.of(text), path)
+
+    def criterion(self, note: Document) -> tuple[Project, Criterion]:
+        project = project_at(note, self.line)
+        if not project or not (criterion := criterion_at(note, project, self.line)):
+            message = "there is no criterion here; go to a TODO heading of a project that has a chaos block"
+            raise NoteError(Problem(message, note.path, self.line))
+        return project, criterion
+
+    def permit(self, deeds: consent.Deeds) -> None:
+        consent.require(deeds, self.fields.get("granted") or [], bool(self.fields.get("lasting")))

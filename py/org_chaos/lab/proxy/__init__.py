@@ -1,1 +1,0 @@
-"""The proxy in front of each service: it passes bytes on, tells exchanges apart, and lets a fault meddle."""

@@ -1,0 +1,44 @@
+"""Where a project's experiments are heard."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from org_chaos.core.errors import NoEvidence, Unsupported
+from org_chaos.core.verdict import Inconclusive, Verdict
+from org_chaos.judge.terms import Terms
+from org_chaos.org.tangle import Tangled
+from org_chaos.pipeline.settings import Settings
+from org_chaos.runner.pool import WorkerPool
+from org_chaos.spec.experiment import Experiment
+
+_NEEDED = ("org_chaos.judge.examiner",)
+
+
+class Session(ExitStack):
+    """The pool opens on first use, since a model needs neither a copy of the project nor confinement."""
+
+    def __init__(self, settings: Settings, folder: Path, exclude: tuple[str, ...], files: list[Tangled]) -> None:
+        super().__init__()
+        self._settings, self._project = settings, (folder, exclude, files)
+        self.confinement: str | None = None
+
+    @cached_property
+    def pool(self) -> WorkerPool:
+        pool = self.enter_context(self._settings.pool(*self._project))
+        self.confinement = pool.layout.confinement
+        return pool
+
+    def verdict(self, experiment: Experiment, terms: Terms) -> Verdict:
+        if experiment.model:
+            from org_chaos.judge.design import hear_model
+
+            return hear_model(experiment, terms.name, terms.on_trial, self._settings.cancel)
+        try:
+            if not experiment.writable and not experiment.network:
+                self.pool.workers(1, _NEEDED)  # It starts while we import the rest.
+            from org_chaos.judge.hearing import hear
+
+            return hear(self.pool, experiment, terms)
+        except NoEvidence as error:
+            return Inconclusive(str(error), system_only=isinstance(error, Unsupported))

@@ -1,0 +1,1 @@
+"""Starting commands, collecting what they print, and ending all that they leave."""

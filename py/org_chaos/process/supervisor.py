@@ -1,0 +1,246 @@
+"""Starting commands, collecting what they print, and ending every process that they leave."""
+
+from __future__ import annotations
+
+import errno
+import gc
+import os
+import select
+import signal
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from org_chaos.core.errors import Cancelled, NoEvidence, Unsupported
+from org_chaos.process.family import COMMANDS, family_of, marking
+from org_chaos.process.loop import Loop
+from org_chaos.process.monitor import LimitMonitor
+from org_chaos.process.process import Process
+from org_chaos.process.spawn import ALL_SIGNALS, spawn_shell
+from org_chaos.syscalls import proc
+from org_chaos.syscalls.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule
+
+if TYPE_CHECKING:
+    from org_chaos.syscalls.guard import Guard
+
+
+class GuardInTheWay(Exception):
+    """A command wants to tap its own children, which it can only do when started again without the guard."""
+
+
+class Supervisor(Loop):
+    def __init__(self, folder: str, lifeline: int, guard: Guard | None, monitor: LimitMonitor) -> None:
+        """Commands start in `folder`. When the other end of the pipe `lifeline` closes, `wait` raises `Cancelled`."""
+        super().__init__()
+        self._folder, self._guard, self._monitor = folder, guard, monitor
+        self._is_looking = False
+        self.guarded = guard is not None
+        self._has_children = False
+        self._filters: dict[tuple[Rule, ...], Filter] = {}
+        self._processes: dict[int, Process] = {}
+        self._owned: dict[int, Process] = {}  # By descriptor.
+        self._sessions: dict[int, int] = {}  # The family of each that is a service's.
+        self.orphan_peak = 0  # The largest `ru_maxrss` of the processes that we have adopted.
+        self.at_end: list[Callable[[], None]] = []
+        self.watch(lifeline, self._give_up, select.POLLHUP)
+        self._nothing = os.open(os.devnull, os.O_RDWR)
+        self._wakeup, alarm = os.pipe()
+        os.set_blocking(alarm, False)
+        signal.signal(signal.SIGCHLD, lambda number, frame: None)
+        signal.siginterrupt(signal.SIGCHLD, False)
+        signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+        self.watch(self._wakeup, self._on_child)
+
+    def spawn(
+        self,
+        command: str,
+        env: dict[str, str],
+        tap: tuple[Rule, ...] = (),
+        family: int = COMMANDS,
+        may_skip_shell: bool = False,
+    ) -> Process:
+        """Start `sh -c command`. Calls that match `tap` wait in the process's `stops`."""
+        process, ends = Process(family), []
+        for sink in (process.stdout, process.stderr):
+            pipe, end = os.pipe()
+            os.set_blocking(pipe, False)
+            process.pipes[pipe] = sink
+            self.attend(pipe, partial(process.collect, pipe))
+            self._owned[pipe] = process
+            ends.append(end)
+
+        def start() -> None:
+            process.id = spawn_shell(command, env, [self._nothing, *ends], may_skip_shell)
+
+        try:
+            os.chdir(self._folder)
+            with marking(family):
+                self._start_filtered(start, process, tap)
+        except (OSError, ValueError) as error:
+            raise NoEvidence(f"a command could not be started: {error}") from None
+        finally:
+            self._let_go(ends, process)
+        self._processes[process.id] = process
+        if family != COMMANDS:
+            self._sessions[process.id] = family
+        self._has_children = True
+        if not self._is_looking:
+            self._look_later()
+        return process
+
+    def _let_go(self, ends: list[int], process: Process) -> None:
+        """Those of a lone command stay open, so that its exit wakes us once, and not a second time for its pipes."""
+        for end in ends:
+            if self._processes:  # A crowd would run out of descriptors.
+                os.close(end)
+            else:
+                self._owned[end] = process
+
+    def _look_later(self) -> None:
+        self._is_looking = True
+        self.later(self._monitor.interval, self._look)
+
+    def _look(self) -> None:
+        self._monitor.look()
+        self._look_later()
+
+    def _start_filtered(self, start: Callable[[], None], process: Process, tap: tuple[Rule, ...]) -> None:
+        rules = (*tap, *(self._guard.rules if self._guard and (self.guarded or tap) else ()))
+        if not rules:
+            start()
+            return
+        try:
+            if rules not in self._filters:
+                self._filters[rules] = Filter((*rules, ASKS_FOR_LISTENER), stops_foreign_programs=bool(tap))
+            listener = _on_a_filtered_thread(self._filters[rules], start)
+        except Unsupported:
+            if tap:
+                raise
+            self.guarded = False
+            start()
+            return
+        self._owned[listener.descriptor] = process
+        process.has_tapped_children = True
+        self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, bool(tap)))
+
+    def members(self, family: int) -> list[int]:
+        """The living processes of a family, parents before their children."""
+        everyone = proc.descendants() if self._has_children else []
+        if not self._sessions:
+            return everyone if family == COMMANDS else []
+        return [process for process in everyone if family_of(process, self._sessions) == family]
+
+    @property
+    def has_services(self) -> bool:
+        return bool(self._sessions)
+
+    def has_commands(self) -> bool:
+        return self._has_children and (not self._sessions or bool(self.members(COMMANDS)))
+
+    def end(self, family: int = COMMANDS) -> None:
+        """`kill -9` a family, and return when none of it is left."""
+        if family == COMMANDS and not self._sessions:
+            self._kill(lambda: proc.descendants() if self._has_children else [], None)
+        else:
+            self._kill(lambda: self.members(family), family)
+
+    def end_all(self) -> None:
+        """End the trial: every descendant, every timer, and what was handed to `at_end`."""
+        self._sessions.clear()
+        self.end()
+        self.drop_timers()
+        self._is_looking = False
+        while self.at_end:
+            self.at_end.pop()()
+
+    def _kill(self, find: Callable[[], list[int]], family: int | None) -> None:
+        self._reap()
+        # A process that moves to a new parent can slip through one search, so two must agree that none is left.
+        while (found := find() or find()) or (family is None and self._has_children):
+            for process in self._processes.values():
+                if family in (None, process.family):
+                    process.signal_group(signal.SIGKILL)
+            proc.signal_all(found, signal.SIGKILL)
+            if select.select([self._wakeup], [], [], 0.01)[0]:
+                os.read(self._wakeup, 4096)
+            self._reap()
+        # Only now: a closed listener would let the calls that it holds fail, and the program go on.
+        for descriptor, process in list(self._owned.items()):
+            if family in (None, process.family):
+                if process.family != COMMANDS and descriptor in process.pipes:
+                    process.collect(descriptor)
+                process.pipes.pop(descriptor, None)
+                process.stops.clear()
+                self.forget(descriptor)
+                os.close(descriptor)
+                del self._owned[descriptor]
+
+    def _give_up(self, events: int) -> None:
+        raise Cancelled
+
+    def _on_child(self, events: int) -> None:
+        os.read(self._wakeup, 4096)
+        self._reap()
+
+    def _reap(self) -> None:
+        try:
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                if process := self._processes.pop(ended[0], None):
+                    process.exited_at = time.monotonic()
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    process.status, process.signalled = (128 - code, True) if code < 0 else (code, False)
+                else:
+                    self.orphan_peak = max(self.orphan_peak, ended[2].ru_maxrss)
+        except ChildProcessError:
+            self._has_children = False
+
+    def _on_stop(self, listener: Listener, events: int, process: Process, tapped: bool) -> None:
+        if not events & select.POLLIN:
+            self.forget(listener.descriptor)
+            process.has_tapped_children = False
+        elif not (stop := listener.receive()):
+            return
+        elif stop.name == ASKS_FOR_LISTENER.call:
+            if not stop.arguments[2]:
+                stop.fail(errno.EFAULT)  # Only a probe for what the kernel supports.
+            elif tapped:
+                raise NoEvidence("`run` taps system calls itself, and Linux allows one tap at a time; use fault none")
+            else:
+                self.guarded = False
+                raise GuardInTheWay
+        elif self._guard and (error := self._guard.objection(stop)):
+            stop.fail(error)
+        elif tapped:
+            process.on_stop(stop)
+        else:
+            stop.proceed()
+
+
+def _on_a_filtered_thread(source: Filter, action: Callable[[], None]) -> Listener:
+    """A filter belongs to one thread and its children, so a thread that then ends saves a fork of the whole worker."""
+    outcome: list[Listener | Exception] = []
+
+    def body() -> None:
+        try:
+            outcome.append(source.load())
+            action()
+        except Exception as error:
+            outcome.append(error)
+
+    thread = threading.Thread(target=body)
+    # Nobody answers the thread's own calls, so neither a signal handler nor a finalizer may run on it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ALL_SIGNALS)
+    gc.disable()
+    try:
+        thread.start()
+        thread.join()
+    finally:
+        gc.enable()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    if isinstance(outcome[-1], Exception):
+        if isinstance(outcome[0], Listener):
+            os.close(outcome[0].descriptor)
+        raise outcome[-1]
+    return outcome[-1]

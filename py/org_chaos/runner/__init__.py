@@ -1,0 +1,1 @@
+"""One trial, from `setup` to `check`, and the workers that carry trials out."""

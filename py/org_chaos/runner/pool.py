@@ -1,0 +1,99 @@
+"""The pool of one project: its throwaway copy and its workers."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+from org_chaos.core.errors import Unsupported
+from org_chaos.core.state import is_within
+from org_chaos.fs.folders import remove_tree
+from org_chaos.runner.worker import Worker
+from org_chaos.sandbox.confinement import choose
+from org_chaos.sandbox.layout import Layout
+from org_chaos.sandbox.pristine import Source, make_pristine
+from org_chaos.sandbox.scratch import Scratch
+
+
+class WorkerPool:
+    def __init__(self, layout: Layout, source: Source, jobs: int, cancel: threading.Event) -> None:
+        self.layout, self._source, self.jobs, self.cancel = layout, source, jobs, cancel
+        self._workers: list[Worker] = []
+        self._numbers = count()
+
+    def stock(self, lends: bool) -> None:
+        """Make the pristine copy, which new workers start from."""
+        self.dismiss()
+        self.layout = make_pristine(self.layout, self._source, lends and self.layout.confinement != "none")
+
+    def allow(self, writable: tuple[str, ...], network: bool) -> None:
+        """Set what the next experiment may reach. A sandbox is fixed at its start, so a change takes new workers."""
+        around = [path for path in writable if is_within(self.layout.project, path)]
+        if around and self.layout.confinement == "landlock":
+            raise Unsupported(f"`writable` names {around[0]}, and only bubblewrap can shield the project inside it")
+        layout = self.layout._replace(writable=writable, network=network)
+        if layout != self.layout:
+            self.dismiss()
+        self.layout = layout
+
+    def workers(self, wanted: int, modules: tuple[str, ...] = ()) -> list[Worker]:
+        """Up to `wanted` workers; always the same ones first."""
+        while len(self._workers) < min(wanted, self.jobs):
+            self._workers.append(Worker(self.layout._replace(number=next(self._numbers)), self.cancel, modules=modules))
+        return self._workers[:wanted]
+
+    @contextmanager
+    def free_worker(self) -> Iterator[Worker]:
+        """A worker with a copy of its own and the user's rights, for the project's own tests."""
+        if self.layout.lent:  # Nothing would keep the tests from changing the real folder.
+            self.stock(lends=False)
+        worker = Worker(self.layout._replace(number=next(self._numbers)), self.cancel, confined=False)
+        try:
+            yield worker
+        finally:
+            _end([worker])
+
+    def dismiss(self) -> None:
+        workers, self._workers = self._workers, []
+        _end(workers)
+
+
+@contextmanager
+def open_pool(source: Source, jobs: int, unconfined: bool, cancel: threading.Event) -> Iterator[WorkerPool]:
+    """On leaving, for any reason, no process and no file of the pool remains."""
+    project, confinement = os.path.realpath(source.folder), choose(unconfined)
+    same_paths = confinement == "bubblewrap" and os.path.isdir(project)
+    scratch = pool = None
+    try:
+        with _undisturbed():
+            scratch = Scratch(project)
+        pool = WorkerPool(Layout(project, scratch.path, confinement, same_paths), source, jobs, cancel)
+        pool.stock(lends=True)
+        yield pool
+    finally:
+        with _undisturbed():
+            if pool:
+                pool.dismiss()
+            if scratch:
+                scratch.remove()
+
+
+def _end(workers: list[Worker]) -> None:
+    with _undisturbed():
+        for worker in workers:
+            worker.dismiss()
+        for worker in workers:
+            worker.join()
+            remove_tree(worker.layout.own_folder)
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Put off Ctrl-C, so that a second one cannot cut the clean-up short."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

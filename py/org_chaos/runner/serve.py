@@ -1,0 +1,84 @@
+"""A worker's main loop. It keeps one resident object, and calls functions on it for the pool."""
+
+import gc
+import os
+import pickle
+import struct
+import time
+from collections.abc import Callable
+from typing import Any
+
+from org_chaos.core.errors import Cancelled, NoEvidence
+
+_LENGTH = struct.Struct("Q")
+_GOOD_BATCH, _LONGEST_BATCH = 0.05, 0.5  # Seconds.
+_OBJECTS_PER_COLLECTION = 100_000  # Importing and recording make many objects, and little garbage.
+
+
+def send(descriptor: int, message: object) -> None:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    rest = memoryview(_LENGTH.pack(len(data)) + data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def receive(descriptor: int) -> Any:
+    """Raises `EOFError` when the other side has gone."""
+    return pickle.loads(_read(descriptor, _LENGTH.unpack(_read(descriptor, _LENGTH.size))[0]))
+
+
+def _read(descriptor: int, length: int) -> bytearray:
+    data = bytearray()
+    while len(data) < length:
+        if not (piece := os.read(descriptor, min(length - len(data), 2**20))):
+            raise EOFError
+        data += piece
+    return data
+
+
+def in_turn(resident: object, function: Callable[[Any, Any], object], items: list[object]) -> tuple[list[object], int]:
+    """The results of the first items, and how many make a good batch. It stops early if they have turned slow."""
+    results, began, spent = [], time.monotonic(), 0.0
+    for item in items:
+        results.append(function(resident, item))
+        if (spent := time.monotonic() - began) > _LONGEST_BATCH:
+            break
+    return results, int(len(results) * _GOOD_BATCH / max(spent, 1e-6))
+
+
+def serve() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    from org_chaos.runner.watchdog import fork_worker
+
+    fork_worker(lifeline=0)  # While the process is still small.
+    from org_chaos.process.supervisor import GuardInTheWay
+    from org_chaos.sandbox.sandbox import Sandbox
+
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(2, 1)
+    layout, confined, modules = receive(requests)
+    for module in modules:
+        __import__(module)
+    sandbox = Sandbox(layout, requests, confined)
+    resident: object = None
+    try:
+        while True:
+            installs, function, arguments = receive(requests)
+            reply: object = GuardInTheWay()
+            while isinstance(reply, GuardInTheWay):
+                try:
+                    reply = function(sandbox if installs else resident, *arguments)
+                except (NoEvidence, GuardInTheWay) as error:
+                    reply = error
+                except OSError as error:
+                    reply = NoEvidence(f"the trial could not go on: {sandbox.as_shown(str(error))}")
+                sandbox.supervisor.end_all()
+            if installs and not isinstance(reply, NoEvidence):
+                resident, reply = reply, None
+            send(replies, reply)
+    except (EOFError, BrokenPipeError, Cancelled):
+        pass
+    finally:
+        sandbox.supervisor.end_all()
+        sandbox.disk.close()
+    os._exit(0)

@@ -1,0 +1,50 @@
+"""Spreading work over the workers."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from org_chaos.runner.serve import in_turn
+from org_chaos.runner.worker import Worker, ready
+
+R = TypeVar("R")
+Item = TypeVar("Item")
+
+_QUEUE_DEPTH = 2  # A worker has its next batch at hand when it finishes one.
+
+
+def spread(
+    function: Callable[[Any, Item], R],
+    items: deque[Item],
+    lead: Worker,
+    joining: Sequence[Worker],
+    cancel: threading.Event,
+) -> Iterator[tuple[Item, R]]:
+    """Give each item with its result, in any order, taking them from `items` as workers come free.
+
+    Quick items go in batches, since a message costs a tenth of the quickest trial.
+    A worker in `joining` takes part once it has answered, if its last request is answered with True.
+    """
+    batches: dict[Worker, deque[list[Item]]] = {lead: deque()}
+    joining, workers, size = list(joining), 1 + len(joining), 1
+    while True:
+        for depth in range(_QUEUE_DEPTH):
+            for worker, queue in batches.items():
+                if len(queue) == depth and len(items) > depth * len(batches):
+                    fair_share = len(items) // (2 * _QUEUE_DEPTH * workers)  # So that they all end together.
+                    queue.append([items.popleft() for _ in range(max(1, min(size, fair_share)))])
+                    worker.submit(in_turn, function, queue[-1])
+        busy = [worker for worker, queue in batches.items() if queue]
+        if not busy:
+            return
+        for worker in ready(busy + joining, cancel):
+            reply = worker.result()
+            if worker in batches:
+                batch, (results, size) = batches[worker].popleft(), reply
+                items.extendleft(reversed(batch[len(results) :]))
+                yield from zip(batch, results, strict=False)
+            elif worker.is_idle:
+                joining.remove(worker)
+                if reply is True:
+                    batches[worker] = deque()

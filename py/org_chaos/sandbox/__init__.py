@@ -1,0 +1,1 @@
+"""The confined throwaway copy in which a worker runs its trials."""

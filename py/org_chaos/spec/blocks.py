@@ -1,0 +1,128 @@
+"""Reading the `chaos` blocks of a note: their TOML, their `use`, and the line of each mistake."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from org_chaos.errors import NoteError, Problem, suggest
+from org_chaos.org.document import Block, Document, Heading
+from org_chaos.org.indentation import code_of
+from org_chaos.spec.experiment import Experiment
+from org_chaos.spec.validate import Catalogue, build, check_keys
+
+if TYPE_CHECKING:
+    from org_chaos.org.table import Table
+
+_BEGINS = re.compile(r"\s*#\+begin_src\s+chaos\b", re.IGNORECASE)
+_POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
+
+
+def is_chaos(block: Block) -> bool:
+    return block.language.lower() == "chaos"
+
+
+def is_model(written: dict[str, Any]) -> bool:
+    if "model" in written or "run" in written:
+        return "model" in written
+    from org_chaos.spec.model_keys import ONLY_IN_MODELS
+
+    return not ONLY_IN_MODELS.isdisjoint(written)
+
+
+class BlockReader:
+    """Gathers in `problems` what is wrong with the blocks that it is asked about."""
+
+    def __init__(self, document: Document, catalogue: Catalogue) -> None:
+        self.problems: list[Problem] = []
+        self._document, self._catalogue = document, catalogue
+        usable = (block for block in reversed(document.blocks) if is_chaos(block) and not block.heading.commented)
+        self._named = {block.name: block for block in usable if block.name}
+
+    def experiment(self, block: Block) -> Experiment | None:
+        if (keys := self.keys(block)) is None:
+            return None
+        if not is_model(keys):
+            return build(keys, block.line, self._catalogue, partial(self._complain, block))
+        from org_chaos.spec.model_reader import read_model
+
+        try:
+            return read_model(keys, self._document.path, partial(_line_of, block), self._tables)
+        except NoteError as error:
+            self.problems += error.problems
+            return None
+
+    def keys(self, block: Block, users: tuple[Block, ...] = ()) -> dict[str, Any] | None:
+        """A block's keys on top of those that it uses; None if anything is wrong with them."""
+        known = len(self.problems)
+        try:
+            own = tomllib.loads(code_of(block))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            self._bad_toml(block, str(error))
+            return None
+        name, defaults = own.get("use"), None
+        if isinstance(name, str) and name not in self._named:
+            self._complain(block, "use", f'no chaos block is named "{name}"; {suggest(name, self._named)}')
+        elif isinstance(name, str) and self._named[name] in (*users, block):
+            self._complain(block, "use", f'using "{name}" here closes a cycle; remove one "use"')
+        elif isinstance(name, str):
+            defaults = self.keys(self._named[name], (*users, block))
+        keys = _on_top(own, defaults or {})
+        if is_model(keys):
+            from org_chaos.spec.model_reader import check_model_keys
+
+            check_model_keys(own, partial(self._complain, block))
+        else:
+            check_keys(own, self._catalogue, partial(self._complain, block))
+        keys.pop("use", None)
+        return keys if len(self.problems) == known else None
+
+    def check(self, headings: Iterable[Heading]) -> dict[Block, dict[str, Any]]:
+        """Look at each block of these headings by itself, and give the keys of those that are right."""
+        right: dict[Block, dict[str, Any]] = {}
+        for heading in headings:
+            self.find_unclosed(heading)
+            right |= {block: keys for block in filter(is_chaos, heading.blocks) if (keys := self.keys(block))}
+        return right
+
+    def find_unclosed(self, heading: Heading) -> None:
+        """Org takes such a block for prose, and its criterion would be judged without it."""
+        for line in heading.unclosed_lines:
+            if _BEGINS.match(self._document.text.lines[line - 1]):
+                message = "this chaos block has no #+end_src before the next heading; add one"
+                self.problems.append(Problem(message, self._document.path, line))
+
+    @cached_property
+    def _tables(self) -> "list[Table]":
+        from org_chaos.org.table import named_tables
+
+        return named_tables(self._document)
+
+    def _bad_toml(self, block: Block, message: str) -> None:
+        position = _POSITION.search(message)
+        line = block.line + int(position[1]) if position and position[1] else block.end_line - 1
+        cause = _POSITION.sub("", message)
+        hint = "a key may stand only once" if "overwrite" in cause else 'each line is key = "value", in straight quotes'
+        self.problems.append(Problem(f"bad TOML: {cause[:1].lower()}{cause[1:]}; {hint}", self._document.path, line))
+
+    def _complain(self, block: Block, word: str, message: str) -> None:
+        self.problems.append(Problem(message, self._document.path, _line_of(block, word)))
+
+
+def _on_top(own: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Variables and services add to those that are used, key by key."""
+
+    def merged(old: Any, new: Any) -> Any:
+        if not isinstance(old, dict) or not isinstance(new, dict):
+            return new
+        return old | {name: merged(old.get(name), item) for name, item in new.items()}
+
+    return defaults | own | {name: merged(defaults.get(name), own[name]) for name in ("env", "service") if name in own}
+
+
+def _line_of(block: Block, word: str) -> int:
+    lines, name = block.code.split("\n"), re.escape(word)
+    patterns = (rf"""^\s*\[*(?:service\.)?["']?{name}["']?\s*[=.\]]""", rf"[{{,]\s*{name}\s*=", rf"""["']{name}["']""")
+    places = (n for pattern in patterns for n, line in enumerate(lines, 1) if word and re.search(pattern, line))
+    return block.line + next(places, 0)

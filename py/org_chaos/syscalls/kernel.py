@@ -1,0 +1,65 @@
+"""Linux calls that the standard library lacks."""
+
+import ctypes
+import os
+import sys
+
+IS_LINUX = sys.platform == "linux"
+
+NAME_SERVICES = ("/run/nscd/", "/var/run/nscd/", "/var/lib/sss/", "/run/systemd/userdb/")
+"""Sockets that programs need merely to learn who the user is."""
+
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
+_CAPABILITY_VERSION_3 = 0x20080522
+_SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # Calls added since Linux 5.1 have one number on every architecture.
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def libc(function: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | None) -> int:
+    """Call a C function that returns an `int` and reports failure through `errno`."""
+    result: int = getattr(_libc, function)(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    if result == -1:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def adopt_orphans() -> None:
+    """Make every descendant stay one, however it detaches itself."""
+    libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def drop_privileges() -> None:
+    """Give up root's powers for good, so that a trial behaves the same for every user."""
+    libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    libc("capset", ctypes.create_string_buffer(_CAPABILITY_VERSION_3.to_bytes(4, sys.byteorder), 8), bytes(24))
+
+
+def borrow_descriptor(process: int, descriptor: int) -> int:
+    """A duplicate of another process's descriptor, which shares its position."""
+    handle = libc("syscall", _SYS_PIDFD_OPEN, process, 0)
+    try:
+        return libc("syscall", _SYS_PIDFD_GETFD, handle, descriptor, 0)
+    finally:
+        os.close(handle)
+
+
+def read_proc(path: str) -> str:
+    """A file under /proc, or nothing if its process has gone."""
+    try:
+        descriptor = os.open(f"/proc/{path}", os.O_RDONLY)
+    except OSError:
+        return ""
+    try:
+        return os.fsdecode(b"".join(iter(lambda: os.read(descriptor, 65536), b"")))
+    except OSError:
+        return ""
+    finally:
+        os.close(descriptor)
+
+
+def proc_fields(path: str) -> dict[str, str]:
+    """The `name: value` lines of a file under /proc."""
+    lines = (line.partition(":") for line in read_proc(path).splitlines())
+    return {name: value.strip() for name, _, value in lines}

@@ -1,0 +1,62 @@
+"""The processes that a worker has started, however far they have wandered."""
+
+import os
+from collections.abc import Iterable
+
+from org_chaos.syscalls.kernel import proc_fields, read_proc
+
+
+def threads(process: int) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(f"/proc/{process}/task")]
+    except OSError:
+        return []
+
+
+def descendants(ancestor: int | None = None) -> list[int]:
+    """Parents before their children."""
+    ancestor = ancestor or os.getpid()
+    if not os.path.exists("/proc/thread-self/children"):
+        import psutil
+
+        try:
+            return [child.pid for child in psutil.Process(ancestor).children(recursive=True)]
+        except psutil.Error:
+            return []
+    found = [ancestor]
+    for process in found:
+        for thread in threads(process):
+            found += map(int, read_proc(f"{process}/task/{thread}/children").split())
+    return found[1:]
+
+
+def run_state(thread: int) -> str:
+    """The letter that `ps` shows, or nothing if the thread has gone."""
+    return read_proc(f"{thread}/stat").rpartition(")")[2][1:2]
+
+
+def rest_mark(processes: Iterable[int]) -> frozenset[tuple[int, str]] | None:
+    """None while any thread is at work. Two equal marks mean that none has run in between."""
+    mark = set()
+    for thread in (thread for process in processes for thread in threads(process)):
+        fields = proc_fields(f"{thread}/status")
+        if fields.get("State", "")[:1] in ("R", "D"):
+            return None
+        mark.add((thread, fields.get("voluntary_ctxt_switches", "")))
+    return frozenset(mark)
+
+
+def process_of(thread: int) -> int:
+    return int(proc_fields(f"{thread}/status").get("Tgid", thread))
+
+
+def command_line(process: int) -> str:
+    return read_proc(f"{process}/cmdline").replace("\0", " ").strip()
+
+
+def signal_all(processes: Iterable[int], signal: int) -> None:
+    for process in processes:
+        try:
+            os.kill(process, signal)
+        except (ProcessLookupError, PermissionError):
+            continue
