@@ -38,6 +38,13 @@ def reopened(name, tmp_path):
     return copy
 
 
+def keyword_after(heading, verdict):
+    """Doubt takes back only a DONE that org-chaos set. An untested criterion is left alone."""
+    if verdict == "fractured" or (verdict == "inconclusive" and heading.get("CHAOS_MARKED")):
+        return "TODO"
+    return "DONE" if verdict == "held" else heading.keyword
+
+
 def check_known_answers(source, tmp_path):
     needs_what_it_runs(source)
     note = tmp_path / source.name
@@ -48,8 +55,8 @@ def check_known_answers(source, tmp_path):
     for heading in read(note).root.subtree():
         if cause := heading.get("EXPECT_CAUSE"):
             assert [fracture.cause for fracture in found[heading.title].fractures] == [cause.value]
-    for title, keyword in keywords(note).items():
-        assert keyword == {"held": "DONE", "fractured": "TODO"}.get(expected[title], keyword)
+    before = (heading for heading in read(source).root.subtree() if heading.keyword)
+    assert keywords(note) == {heading.title: keyword_after(heading, expected[heading.title]) for heading in before}
 
 
 @pytest.mark.parametrize("source", NOTES, ids=lambda note: note.stem)

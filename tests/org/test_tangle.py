@@ -18,21 +18,27 @@ def contents(folder):
     return {name: content for name, (content, _) in snapshot(folder).items()}
 
 
+@pytest.fixture
+def usual_umask():
+    """The one under which Emacs wrote the expected files."""
+    earlier = os.umask(0o022)
+    yield
+    os.umask(earlier)
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_a_note_tangles_as_in_emacs_30(case, tmp_path):
+def test_a_note_tangles_as_in_emacs_30(case, tmp_path, usual_umask):
     shutil.copytree(case, tmp_path, ignore=shutil.ignore_patterns("expected", "modes.txt"), dirs_exist_ok=True)
     wanted = contents(tmp_path) | contents(case / "expected")
     org_chaos.tangle("note.org")
     assert contents(tmp_path) == wanted
     for mode, name in (line.split(" ", 1) for line in (case / "modes.txt").read_text().splitlines()):
-        assert mode == "644" or Path(name).stat().st_mode & 0o777 == int(mode, 8)
+        assert Path(name).stat().st_mode & 0o777 == int(mode, 8), name
 
 
 @pytest.mark.parametrize(("shell", "seeds"), [("/bin/bash", range(250)), ("/bin/sh", range(250, 350))])
-def test_generated_notes_tangle_as_in_a_real_emacs_30(shell, seeds, tmp_path, monkeypatch, request):
+def test_generated_notes_tangle_as_in_a_real_emacs_30(shell, seeds, tmp_path, monkeypatch, usual_umask):
     monkeypatch.setenv("SHELL", shell)
-    mask = os.umask(0o022)
-    request.addfinalizer(lambda: os.umask(mask))
     results = list(compare_tangling(seeds, tmp_path))
     assert [result for result in results if result[1] == "different"] == []
     assert Counter(outcome for _, outcome, _ in results)["same"] > 0.95 * len(seeds)
