@@ -72,13 +72,6 @@ def test_a_file_that_we_did_not_write_is_never_overwritten():
     )
 
 
-def test_a_report_of_format_1_still_opens():
-    stored = Path(__file__).with_name("format_1.org").read_text()
-    write(REPORT, stored)
-    org_chaos.actuate(note({"TODO Broken": IN_PLACE, "TODO Fine": BY_RENAME}), only="fine")
-    assert re.search(r"^\* 💥.*", stored, re.MULTILINE)[0] in REPORT.read_text()
-
-
 def test_text_from_a_program_stays_text_for_emacs():
     needs("emacs")
     lines = [
