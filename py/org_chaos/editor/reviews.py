@@ -1,4 +1,4 @@
-"""Design reviews. The reviewer is imported late, since most editing never needs it."""
+"""Design reviews."""
 
 from org_chaos.editor.request import Request
 from org_chaos.errors import NoteError, Problem
@@ -8,12 +8,11 @@ from org_chaos.pipeline.marks import counterpart
 from org_chaos.pipeline.point import project_at
 from org_chaos.report.results import Json
 from org_chaos.review import markdown
+from org_chaos.review.api import prompt_for_project, prompt_for_text, review_text
 from org_chaos.spec.discover import projects_in
 
 
 def review(request: Request) -> Json:
-    from org_chaos.review.api import review_text
-
     fields = request.fields
     found = review_text(
         _text(request),
@@ -29,14 +28,10 @@ def review(request: Request) -> Json:
 
 
 def prompt(request: Request) -> str:
-    from org_chaos.review.api import prompt_for_text
-
     return prompt_for_text(_text(request), request.file, lens=request.fields["lens"], part=_part(request))
 
 
 def project_prompt(request: Request) -> str | None:
-    from org_chaos.review.api import prompt_for_project
-
     if not (project := project_at(request.document(), request.line)):
         return None
     # The prompt quotes the saved note, in which the project may have other lines.

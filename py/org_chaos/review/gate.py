@@ -44,7 +44,7 @@ def _screened(claim: Json, proposal: str, context: Context, cancel: threading.Ev
         return None  # Even its model would be of something that nobody proposed.
     if finding.decision_quote and not finding.decision_source:
         return None
-    if claim["model"]:
+    if "model" in claim:
         modelled = ModelledClaim(claim["model"], cancel)
         if modelled.is_destroyed:
             return None

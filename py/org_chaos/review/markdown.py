@@ -1,88 +1,62 @@
-"""As much of Markdown as a review needs: its fences, headings and tables."""
+"""What a review needs from Markdown: its fences, headings and tables."""
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([^\s`]*)[^`]*")
-_HEADING = re.compile(r" {0,3}(#{1,6})(?:\s|$)")
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
 _NAME = re.compile(r"\s*<!--\s*name:\s*(.*?)\s*-->\s*", re.IGNORECASE)
-_CONTAINERS = re.compile(r"(?:\s*(?:>|(?:[-+*]|\d+[.)])(?=\s)))*")  # The marks of quotes and list items.
-_RULE_CELL = re.compile(r"\s*:?-+:?\s*")
+_CONTAINERS = re.compile(r"^(?:\s*(?:>|(?:[-+*]|\d+[.)])(?=\s)))*")  # The marks of quotes and list items.
+_ITEM_WITH_MODEL = re.compile(r"^([\s>]*)(?:[-+*]|\d+[.)])(?=\s+(?:`{3,}|~{3,})\s*chaos\b)", re.IGNORECASE)
 
 
-class _Line(NamedTuple):
-    text: str  # Without the marks of the quotes and list items that it stands in.
-    role: Literal["prose", "opening", "code", "closing"]
-    language: str = ""  # Of its fence.
+class _Block(NamedTuple):
+    token: "Token"
+    start: int  # The index of its first line.
+    stop: int
 
 
 def headings(lines: list[str]) -> list[tuple[int, int]]:
-    """The line, from 1, and the level of each."""
-    prose = (index for index, line in enumerate(_read(lines)) if line.role == "prose")
-    return [(index + 1, len(found[1])) for index in prose if (found := _HEADING.match(lines[index]))]
+    """The line, from 1, and the level of each that is not quoted or indented."""
+    found = (block for block in _blocks(lines) if block.token.type == "heading_open")
+    return [(start + 1, len(token.markup)) for token, start, _ in found if re.match(" {0,3}#", lines[start])]
 
 
 def is_in_fence(lines: list[str], index: int) -> bool:
-    return list(_read(lines))[index].role in ("code", "closing")
+    return any(token.type == "fence" and start < index < stop for token, start, stop in _blocks(lines))
 
 
-def as_org(lines: list[str]) -> Iterator[str]:
+def as_org(lines: list[str]) -> list[str]:
     """The top headings, names, tables and `chaos` fences in Org's spelling, line for line."""
-    read = list(_read(lines))
-    rows = dict(_table_rows(read))
-    for index, (text, role, language) in enumerate(read):
-        if role == "opening":
-            yield "#+begin_src chaos" if language == "chaos" else ""
-        elif role == "closing":
-            yield "#+end_src" if language == "chaos" else ""
-        elif name := _NAME.fullmatch(text):
-            yield f"#+name: {name[1]}"
-        elif role == "prose" and lines[index].startswith("# "):
-            yield f"* {text[2:]}"
-        else:
-            yield f" {rows.get(index, text)}"  # Indented, so that it is no heading to Org.
+    bare = [_CONTAINERS.sub("", line) for line in lines]
+    org = list(map(_inert, bare))
+    for token, start, stop in _blocks(lines):
+        if token.type == "heading_open" and lines[start].startswith("# "):
+            org[start] = f"* {lines[start][2:]}"
+        elif token.type == "thead_open":
+            org[stop] = " |-"
+        elif token.type == "tr_open" and "|" in bare[start]:  # Org needs the leading bar, and Markdown does not.
+            org[start] = " |" + bare[start].lstrip().removeprefix("|")
+        elif token.type == "fence":
+            is_model = token.info.lower().split()[:1] == ["chaos"]
+            begin, end = ("#+begin_src chaos", "#+end_src") if is_model else ("", "")
+            code = map(_inert, token.content.split("\n")[:-1])
+            org[start:stop] = [begin, *code, end][: stop - start]  # One that is never closed has no last line.
+    return org
 
 
-def _read(lines: list[str]) -> Iterator[_Line]:
-    opener, language, quotes = "", "", 0
-    for written in lines:
-        if opener and (marks := re.match(rf"(?:\s*>){{{quotes}}}", written)):
-            text = written[marks.end() :]
-        else:  # A fence ends with the quote that it stands in.
-            opener, text = "", _CONTAINERS.sub("", written, count=1)
-            quotes = written.removesuffix(text).count(">")
-        fence = _FENCE.fullmatch(text)
-        if not opener and not fence:
-            yield _Line(text, "prose")
-        elif fence and not opener:
-            opener, language = fence[1], fence[2].lower()
-            yield _Line(text, "opening", language)
-        elif fence and fence[1].startswith(opener) and not fence[2]:
-            opener = ""
-            yield _Line(text, "closing", language)
-        else:
-            yield _Line(text, "code", language)
+def _inert(text: str) -> str:
+    """Indented, so that it is no heading to Org."""
+    return f"#+name: {name[1]}" if (name := _NAME.fullmatch(text)) else f" {text}"
 
 
-def _table_rows(lines: list[_Line]) -> Iterator[tuple[int, str]]:
-    """The index of each row, and the row with the leading bar that Org needs and Markdown does not."""
-    is_in_table = False
-    for index, (above, line) in enumerate(pairwise(lines), 1):
-        if not _may_be_row(line):
-            is_in_table = False
-        elif is_in_table:
-            yield index, _with_bar(line.text)
-        elif _may_be_row(above) and all(map(_RULE_CELL.fullmatch, line.text.strip().strip("|").split("|"))):
-            is_in_table = True
-            yield index - 1, _with_bar(above.text)
-            yield index, "|-"
+def _blocks(lines: list[str]) -> Iterator[_Block]:
+    from markdown_it import MarkdownIt  # Slow to load, and a proposal in Org never needs it.
 
-
-def _may_be_row(line: _Line) -> bool:
-    return line.role == "prose" and "|" in line.text and not _HEADING.match(line.text)
-
-
-def _with_bar(row: str) -> str:
-    return row if row.lstrip().startswith("|") else f"| {row}"
+    # Plain text is read this way too, so no indentation, HTML or underline may hide a model. Nor may a list item that
+    # ends at once because the lines of its fence are not indented.
+    parser = MarkdownIt().enable("table").disable(["code", "html_block", "lheading", "reference", "inline"])
+    text = "".join(_ITEM_WITH_MODEL.sub(r"\1", line).replace("\r", " ") + "\n" for line in lines)
+    return (_Block(token, *token.map) for token in parser.parse(text) if token.map)

@@ -3,7 +3,8 @@
 import ast
 import threading
 import time
-from typing import Any
+import tomllib
+from collections.abc import Iterator
 
 from org_chaos.core.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
 from org_chaos.errors import NoteError
@@ -32,9 +33,9 @@ class ModelledClaim:
     def fracture(self) -> Fracture | None:
         """One that bears the claim out: it takes a step, and is no mere side effect of a missing `idle`."""
         found = self._verdict.fractures if isinstance(self._verdict, Fractured) else ()
-        real = (fracture for fracture in found if len(fracture.trace) > 1)
+        real: Iterator[Fracture] = (fracture for fracture in found if len(fracture.trace) > 1)
         if self._written["always"]:
-            real = (fracture for fracture in real if not fracture.observed.endswith("for ever"))
+            real = filter(_breaks_a_rule, real)
         return next(real, None)
 
     def fixed_model(self) -> str:
@@ -71,9 +72,14 @@ class ModelledClaim:
             return Inconclusive("it cannot be searched")
 
 
-def _state(text: str) -> dict[str, Any]:
+def _breaks_a_rule(fracture: Fracture) -> bool:
+    """A replay keeps just the rule that broke, and so has none if an actor was left waiting."""
+    return not tomllib.loads(fracture.replay).keys().isdisjoint(("always", "finally"))
+
+
+def _state(text: str) -> dict[str, object]:
     """From `paid = False; charged = 0`."""
-    state = {}
+    state: dict[str, object] = {}
     for statement in ast.parse(text).body:
         match statement:
             case ast.Assign([ast.Name(name)], ast.Name("true" | "false" as word)):

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from org_chaos.faults.registry import FAULTS
 from org_chaos.report.quoting import printable
@@ -26,9 +27,7 @@ def refutation_prompt(proposal: Proposal, context: Context, argued: list[Finding
     return _render("refute", proposal, context, findings=argued)
 
 
-def _render(name: str, proposal: Proposal, context: Context, **values: Any) -> str:
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
+def _render(name: str, proposal: Proposal, context: Context, **values: object) -> str:
     loader = FileSystemLoader(Path(__file__).parent / "templates")
     template = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True).get_template(f"{name}.j2")
     values |= {"proposal": proposal, "context": context}

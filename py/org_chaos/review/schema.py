@@ -2,7 +2,8 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import cast
 
 from org_chaos.core.verdict import SEVERITIES
 from org_chaos.errors import Problem
@@ -17,7 +18,7 @@ FIX_KINDS = ("structural", "retry", "timeout", "log", "reminder")
 _TEXT: Json = {"type": "string"}
 _WORDS: Json = _TEXT | {"minLength": 1}
 _FLAG: Json = {"type": "boolean"}
-_TYPES = {"string": str, "boolean": bool, "array": list, "object": dict}
+_EMPTY: dict[str, object] = {"string": "", "array": []}
 
 
 def _one_of(*choices: str) -> Json:
@@ -83,31 +84,47 @@ def read_reply(text: str, key: str, schema: Json) -> Json:
     if found is None or has_reply(text[end:], key):
         wrong = "is cut off" if text.count("{") > text.count("}") else f"holds no valid JSON with that key{mistake}"
         raise malformed(f'it {wrong}, and ends in "{clip(text.strip()[-60:])}"', key)
-    return dict(_checked(found, schema, "", key))
+    reply = _tidied(found, schema)
+    if mistake := next(_mistakes(reply, schema), ""):
+        raise malformed(mistake, key)
+    return cast(Json, reply)
 
 
 def malformed(reason: str, key: str) -> NoReview:
     return NoReview(Problem(f"the reply with the {key} is malformed, so there is no review; {reason}"))
 
 
-def _checked(value: Any, schema: Json, place: str, key: str) -> Any:
-    """The value with nothing missing: an optional part that was left out is empty."""
-    if not isinstance(value, _TYPES[schema["type"]]):
-        raise malformed(f"{place} must be of the type {schema['type']}, not {clip(json.dumps(value), 40)}", key)
-    if "enum" in schema:
-        if (value := str(value).lower()) not in schema["enum"]:
-            raise malformed(f'{place} is "{clip(value, 40)}", not one of {", ".join(schema["enum"])}', key)
-    elif (schema.get("minItems") and not value) or (schema.get("minLength") and not str(value).strip()):
-        raise malformed(f"{place} is empty", key)
-    elif isinstance(value, list):
-        return [_checked(item, schema["items"], f"{place}[{index}]", key) for index, item in enumerate(value)]
-    elif isinstance(value, dict):
-        if missing := [name for name in schema["required"] if value.get(name) is None]:
-            raise malformed(f"{place or 'it'} lacks {', '.join(missing)}", key)
-        return {
-            name: _checked(value[name], part, f"{place}.{name}".lstrip("."), key)
-            if value.get(name) or name in schema["required"]
-            else _TYPES[part["type"]]()
-            for name, part in schema["properties"].items()
-        }
-    return value.strip() if isinstance(value, str) else value
+def _tidied(value: object, schema: Json) -> object:
+    """Without the slips that change no meaning: blanks, the letter case of a choice, unknown keys and nulls.
+
+    An optional text or list that was left out becomes empty.
+    """
+    if isinstance(value, str):
+        return value.lower() if "enum" in schema else value.strip()
+    if isinstance(value, list) and "items" in schema:
+        return [_tidied(item, schema["items"]) for item in value]
+    if not isinstance(value, dict) or "properties" not in schema:
+        return value
+    tidy = {}
+    for name, part in schema["properties"].items():
+        given = value.get(name) if name in schema["required"] else value.get(name) or _EMPTY.get(part["type"])
+        if given is not None:
+            tidy[name] = _tidied(given, part)
+    return tidy
+
+
+def _mistakes(reply: object, schema: Json) -> Iterator[str]:
+    """Outermost first. The length of a list only guides the language model, unless it must not be empty."""
+    from jsonschema import Draft202012Validator  # Slow to load, and a review by models alone never needs it.
+
+    for error in sorted(Draft202012Validator(schema).iter_errors(reply), key=lambda error: len(error.path)):
+        place, value = error.json_path.removeprefix("$").removeprefix(".") or "it", error.instance
+        match error.validator, error.validator_value:
+            case "type", wanted:
+                yield f"{place} must be of the type {wanted}, not {clip(json.dumps(value), 40)}"
+            case "enum", list(choices):
+                yield f'{place} is "{clip(str(value), 40)}", not one of {", ".join(choices)}'
+            case "required", list(names) if isinstance(value, dict):
+                yield f"{place} lacks {', '.join(name for name in names if name not in value)}"
+            case ("minItems" | "minLength", _) if not value:
+                yield f"{place} is empty"
