@@ -6,6 +6,7 @@ import pytest
 
 import org_chaos
 from org_chaos.org.parse import read
+from org_chaos.org.text import Text
 from support import BY_RENAME, IN_PLACE, needs, note, snapshot, write
 
 VACUOUS = BY_RENAME | {"check": "true"}
@@ -129,6 +130,39 @@ def test_a_repeating_criterion_is_left_alone():
     path = note({"TODO A\nSCHEDULED: <2030-01-01 Tue +1w>": BY_RENAME})
     org_chaos.actuate(path)
     assert states(path) == {"A": "TODO"}
+
+
+@pytest.mark.parametrize(
+    "quirk",
+    [
+        "* Other\n:PROPERTIES:\n:Effort: small\n:END:\n",
+        "* Due <2026-13-45 Xyz> [2026-02-30]\nSCHEDULED: <2026-02-30 Mon>\n*bold* <2026-00-00>\n",
+        "#+begin_example\n#+TODO: X | Y\n#+end_example\n",
+        "#+TODO: TODO NEXT DONE\n",
+        "* \n* TODO\n* [#10] a\x0c* b\u2028* c :x#y:\n",
+    ],
+    ids=["effort", "dates", "quoted keywords", "no bar", "odd headings"],
+)
+def test_what_orgparse_misreads_does_not_keep_a_note_from_being_marked(quirk):
+    path = note({"TODO A": BY_RENAME}, rest=quirk)
+    (result,) = org_chaos.actuate(path).projects
+    assert "*** DONE A" in path.read_text() and result.notices == []
+
+
+@pytest.mark.parametrize(
+    "damage", ["*** TODO A", "** DONE A", "*** DONE B", "*** DONE A :new:", "DONE A", "*** DONE A\n* B"]
+)
+def test_a_note_is_not_written_if_marking_would_harm_its_headings(damage, monkeypatch):
+    splice = Text.splice
+
+    def faulty(text, start, stop, lines):
+        splice(text, start, stop, [damage if line == "*** DONE A" else line for line in lines])
+
+    monkeypatch.setattr(Text, "splice", faulty)
+    path = note({"TODO A": BY_RENAME})
+    before, (result,) = path.read_bytes(), org_chaos.actuate(path).projects
+    assert path.read_bytes() == before and result.report.exists() and result.criteria[0].marked is None
+    assert "note.org was not marked" in result.notices[0]
 
 
 def test_a_note_keeps_its_link_its_mode_its_keywords_and_its_line_ends(outside):

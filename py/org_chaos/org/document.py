@@ -13,7 +13,6 @@ from typing import NamedTuple
 from org_chaos.org.text import Text
 
 COOKIE = re.compile(r"\[(?:\d*%|\d*/\d*)\]")
-_REPEATER = r"<\d{4}-\d\d-\d\d[^>\n]*?[.+]?\+0*[1-9]\d*[hdwmy]"
 
 
 class Property(NamedTuple):
@@ -45,6 +44,7 @@ class Heading:
     properties: tuple[Property, ...] = ()
     unclosed_lines: tuple[int, ...] = ()  # Where a block begins that never ends.
     other_drawers: tuple[tuple[int, int], ...] = ()  # The first and last line of each.
+    literal_blocks: tuple[tuple[int, int], ...] = ()  # Likewise: examples, comments, exports and LaTeX.
 
     def __init__(self, level: int, line: int, last_line: int) -> None:
         self.level, self.line, self.last_line = level, line, last_line
@@ -155,11 +155,6 @@ class Document:
 
     def is_done(self, heading: Heading) -> bool:
         return heading.keyword is not None and heading.keyword in self.sequence_of(heading.keyword).done
-
-    def repeats(self, heading: Heading) -> bool:
-        code = {line for block in heading.blocks for line in range(block.line, block.end_line)}
-        lines = (line for line in range(heading.line, heading.last_line + 1) if line not in code)
-        return any(re.search(_REPEATER, self.text.lines[line - 1]) for line in lines)
 
     def heading_at(self, line: int) -> Heading:
         heading = self.root

@@ -8,11 +8,17 @@ from org_chaos.org.document import Document, Heading
 from org_chaos.org.indentation import margin_of
 from org_chaos.org.logbook import logging_for, placed
 from org_chaos.org.parse import after_leading_comments
+from org_chaos.org.reread import differs_only_in_keywords
+from org_chaos.org.text import Text
 
 _CLOSED = re.compile(r"\bCLOSED: *\[[^\]]*\][ \t]*")
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 # Lines that are added at one place stand in this order.
 _PLANNING, _DRAWER, _LOG = range(3)
+
+
+class UnsafeEdit(Exception):
+    """The edited text would not have the same headings with just the intended keywords."""
 
 
 class Editor:
@@ -70,13 +76,20 @@ class Editor:
             self._add(after, _DRAWER, [f"{margin}:PROPERTIES:", *new, f"{margin}:END:"])
 
     def finish(self) -> bool:
-        """Make the changes, and say whether there were any."""
-        text = self._document.text
+        """Make the changes, and say whether there were any. After `UnsafeEdit` the text is as it was."""
+        if not self._replaced and not self._added:
+            return False
+        original = self._document.text
+        text = Text(list(original.lines), list(original.ends))
         for line in sorted(self._replaced.keys() | self._added.keys(), reverse=True):
             text.splice(line, line, [added for _, lines in sorted(self._added.get(line, ())) for added in lines])
             if line in self._replaced:
                 text.splice(line - 1, line, self._replaced[line])
-        return bool(self._replaced or self._added)
+        keywords = {heading.line: keyword for heading, keyword in self._keywords.items()}
+        if not differs_only_in_keywords(self._document, text, keywords):
+            raise UnsafeEdit
+        original.lines, original.ends = text.lines, text.ends
+        return True
 
     def _title_line(self, heading: Heading) -> str:
         return self._replaced.get(heading.line, [self._lines[heading.line - 1]])[0]

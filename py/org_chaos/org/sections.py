@@ -82,6 +82,7 @@ class SectionReader:
             if not (end := self._first(closer, number - is_latex, last)):
                 heading.unclosed_lines += (number,) if closer in _VERBATIM else ()
             elif closer in _VERBATIM or is_latex:
+                heading.literal_blocks += ((number, end),) if closer != "#+end_verse" else ()
                 return end
             else:
                 containers.append((end - 1, end))

@@ -4,9 +4,11 @@ import os
 from pathlib import Path
 
 from org_chaos.core.verdict import Fractured, Held, Inconclusive, Verdict
+from org_chaos.errors import short_path
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Document, Heading
-from org_chaos.org.edit import Editor
+from org_chaos.org.edit import Editor, UnsafeEdit
+from org_chaos.org.repeaters import repeats
 from org_chaos.report.quoting import file_link
 from org_chaos.report.results import ProjectResult
 from org_chaos.spec.discover import projects_in
@@ -37,7 +39,7 @@ def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
         criterion = current.get(tested.identity)
         if not criterion or _is_edited(criterion, tested):
             notices.append(f'"{tested.title}" was edited during the run, so it was left alone')
-        elif document.repeats(heading := headings[criterion.line]):
+        elif repeats(document, heading := headings[criterion.line]):
             notices.append(f'"{tested.title}" repeats, so it was left alone')
         else:
             keyword, properties[heading] = _changes(document, heading, verdict)
@@ -47,7 +49,13 @@ def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
     properties.setdefault(headings[project.line], {})[REPORT] = link
     for heading, values in properties.items():
         editor.set_properties(heading, values)
-    editor.finish()
+    try:
+        editor.finish()
+    except UnsafeEdit:
+        for chosen in result.criteria:
+            chosen.marked = None
+        harm = "that would have changed its headings beyond their keywords; set them by hand from the report"
+        return [f"{short_path(document.path)} was not marked, because {harm}"]
     return notices
 
 
