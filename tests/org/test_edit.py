@@ -5,6 +5,7 @@ import subprocess
 from datetime import datetime
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -95,3 +96,12 @@ def test_only_the_lock_of_a_living_emacs_counts():
     for name, process in (("living.org", os.getpid()), ("dead.org", gone.pid)):
         os.symlink(f"user@{os.uname().nodename}.{process}:12345", f".#{name}")
     assert [unsaved_in_emacs(Path(name)) for name in ("living.org", "dead.org", "free.org")] == [True, False, False]
+
+
+@pytest.mark.parametrize("rest", ["", "\t:tag:", " :a#b:", "  [#A]  x", " [#10] x", " <2026-13-45>", " [0/0]"])
+@pytest.mark.parametrize("keyword", ["TODO", "2026-Q1", "[/]"])
+def test_the_second_reading_accepts_any_heading_that_org_does(keyword, rest):
+    document = parse(Text.of(f"#+TODO: {keyword} | DONE\n* {keyword}{rest}\n"), Path("note.org"))
+    editor = Editor(document)
+    editor.set_keyword(document.root.children[0], "DONE")
+    assert editor.finish() and document.text.lines[1] == f"* DONE{rest}"

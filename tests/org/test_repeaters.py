@@ -62,6 +62,4 @@ def test_emacs_30_agrees():
     path = write("note.org", "".join(f"* TODO A{rest}\n" for rest in REPEATING + SINGLE))
     ask = '(org-map-entries (lambda () (princ (if (org-get-repeat) "y" "n"))) "LEVEL=1")'
     answers = subprocess.check_output([emacs30(), "-Q", "--batch", path, "--eval", ask], text=True)
-    assert dict(zip(REPEATING + SINGLE, answers, strict=True)) == dict.fromkeys(REPEATING, "y") | dict.fromkeys(
-        SINGLE, "n"
-    )
+    assert [rest for rest, answer in zip(REPEATING + SINGLE, answers, strict=True) if answer == "y"] == REPEATING

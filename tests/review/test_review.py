@@ -59,8 +59,10 @@ def test_the_markdown_in_the_manual_breaks_however_it_is_saved(name, encoding):
         textwrap.indent(IN_MARKDOWN, "  > >", lambda line: True),
         IN_MARKDOWN.replace("```chaos", "1. ```chaos"),
         f"> ```sh\n> never closed\n\n- ```sh\n  > ```\n  ```\n{IN_MARKDOWN}",
+        textwrap.indent(IN_MARKDOWN.replace("\n\n```chaos", "\nThe rules:\n```chaos"), "      "),
+        IN_MARKDOWN.replace("```chaos", "<details>\n```chaos"),
     ],
-    ids=["comment", "archive", "quote", "nested quote", "list item", "after other fences"],
+    ids=["comment", "archive", "quote", "nested quote", "list item", "after other fences", "indented", "in HTML"],
 )
 def test_a_model_runs_wherever_it_stands_in_markdown(text):
     assert "💥 guest #2: book it" in review_text(text, PLAN).text

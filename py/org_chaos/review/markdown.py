@@ -8,8 +8,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _NAME = re.compile(r"\s*<!--\s*name:\s*(.*?)\s*-->\s*", re.IGNORECASE)
-_CONTAINERS = re.compile(r"^(?:\s*(?:>|(?:[-+*]|\d+[.)])(?=\s)))*")  # The marks of quotes and list items.
-_ITEM_WITH_MODEL = re.compile(r"^([\s>]*)(?:[-+*]|\d+[.)])(?=\s+(?:`{3,}|~{3,})\s*chaos\b)", re.IGNORECASE)
+_CONTAINERS = re.compile(r"^(?:\s*(?:>|(?:[-+*]|\d+[.)])(?=\s)))*\s*")  # The marks of quotes and list items.
 
 
 class _Block(NamedTuple):
@@ -38,11 +37,12 @@ def as_org(lines: list[str]) -> list[str]:
         elif token.type == "thead_open":
             org[stop] = " |-"
         elif token.type == "tr_open" and "|" in bare[start]:  # Org needs the leading bar, and Markdown does not.
-            org[start] = " |" + bare[start].lstrip().removeprefix("|")
+            org[start] = " |" + bare[start].removeprefix("|")
         elif token.type == "fence":
             is_model = token.info.lower().split()[:1] == ["chaos"]
             begin, end = ("#+begin_src chaos", "#+end_src") if is_model else ("", "")
-            code = map(_inert, token.content.split("\n")[:-1])
+            quotes, inside = rf"^(?:\s*>){{{token.level}}}", lines[start + 1 : start + 1 + token.content.count("\n")]
+            code = (_inert(re.sub(quotes, "", line)) for line in inside)
             org[start:stop] = [begin, *code, end][: stop - start]  # One that is never closed has no last line.
     return org
 
@@ -55,8 +55,8 @@ def _inert(text: str) -> str:
 def _blocks(lines: list[str]) -> Iterator[_Block]:
     from markdown_it import MarkdownIt  # Slow to load, and a proposal in Org never needs it.
 
-    # Plain text is read this way too, so no indentation, HTML or underline may hide a model. Nor may a list item that
-    # ends at once because the lines of its fence are not indented.
-    parser = MarkdownIt().enable("table").disable(["code", "html_block", "lheading", "reference", "inline"])
-    text = "".join(_ITEM_WITH_MODEL.sub(r"\1", line).replace("\r", " ") + "\n" for line in lines)
+    parser = MarkdownIt().enable("table").disable(["list", "html_block", "lheading", "reference", "inline"])
+    # Plain text is read this way too, so no indentation may hide a model. Of what holds a line, only quotes are kept.
+    flat = (_CONTAINERS.sub(lambda marks: ">" * marks[0].count(">"), line) for line in lines)
+    text = "".join(line.replace("\r", " ") + "\n" for line in flat)
     return (_Block(token, *token.map) for token in parser.parse(text) if token.map)
