@@ -1,17 +1,33 @@
 """What is wrong with a note or a call, in the form `file:line: what is wrong and what to do`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from enum import Enum
 from typing import NamedTuple
+
+
+class Remedy(Enum):
+    """An ending of a message that depends on the way in. The values are the command line's words."""
+
+    FORCE = "pass --force"
+    OVERWRITE = "overwrite it with --force"
+    CORRECT_NOTES = "correct --notes or ORG_CHAOS_NOTES"
 
 
 class Problem(NamedTuple):
     message: str
     file: str | os.PathLike[str] | None = None
     line: int = 1
+    remedy: Remedy | None = None  # It follows the message.
+
+    def text(self, word: Callable[[Remedy], str] = lambda remedy: remedy.value) -> str:
+        return f"{self.message} {word(self.remedy)}" if self.remedy else self.message
+
+    def located(self, text: str) -> str:
+        return f"{short_path(self.file)}:{self.line}: {text}" if self.file else text
 
     def __str__(self) -> str:
-        return f"{short_path(self.file)}:{self.line}: {self.message}" if self.file else self.message
+        return self.located(self.text())
 
 
 class NoteError(Exception):
@@ -37,7 +53,7 @@ def short_path(path: str | os.PathLike[str]) -> str:
 
 def suggest(word: str, valid: Iterable[str], otherwise: str = "") -> str:
     """Name the valid word nearest to `word`. If none is near, say `otherwise`, or else name them all."""
-    from difflib import get_close_matches
+    from difflib import get_close_matches  # Only a mistake needs it, and every start would pay.
 
     names = {name.lower(): name for name in valid}
     if near := get_close_matches(word.lower(), names, n=1):

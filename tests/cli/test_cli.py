@@ -141,3 +141,20 @@ def _living(processes):
         except psutil.NoSuchProcess:
             continue
     return living
+
+
+def test_only_a_verdict_is_coloured():
+    note({"TODO A": BY_RENAME}, title="held back")
+    output = pexpect.run("org-chaos actuate note.org", encoding="utf-8", timeout=120)
+    assert "    \x1b[32m\x1b[1mheld\x1b[0m (crash" in output and "held back (note.org:1): ready" in output
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [("tangle", {"orgparse", "click"}), ("scan", {"orgparse"}), ("actuate", set())],
+)
+def test_a_command_loads_no_library_that_it_does_not_need(command, unwanted):
+    path = note({"TODO A": BY_RENAME})
+    done = org_chaos(command, path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "org_chaos.org.parse" in loaded and loaded.isdisjoint({"markdown_it", "jsonschema", "llm", *unwanted})

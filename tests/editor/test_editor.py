@@ -1,3 +1,4 @@
+import json
 import threading
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from org_chaos.core.errors import Cancelled
 from org_chaos.editor import completion, fractures, reviews, runs
 from org_chaos.editor.edits import edits
 from org_chaos.editor.request import Request
+from org_chaos.editor.server import Backend
 from org_chaos.errors import NoteError
 from org_chaos.faults.registry import FAULTS
 from org_chaos.pipeline.consent import ConsentNeeded
@@ -185,3 +187,11 @@ def test_completion_knows_where_it_is(code, name, text):
 )
 def test_nothing_is_offered_in_free_text(code):
     assert offered(code) == {}
+
+
+def test_emacs_gets_its_own_remedy_and_the_users_words_stay():
+    backend = Backend()
+    request = {"token": backend.token, "method": "names", "notes": "pass --force"}
+    assert json.loads(backend.request(json.dumps(request))) == {
+        "error": "pass --force:1: this folder of notes does not exist; correct org-chaos-notes or ORG_CHAOS_NOTES"
+    }

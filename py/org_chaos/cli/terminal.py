@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -21,13 +20,10 @@ if TYPE_CHECKING:
     from org_chaos.pipeline.settings import Progress
 
 _COLOURS = {"held": "green", "fractured": "red", "inconclusive": "yellow", "untested": "yellow"}
-_VERDICT = re.compile(rf"^( *)({'|'.join(_COLOURS)})\b")
 
 
 def say(text: str) -> None:
-    click.echo(
-        _VERDICT.sub(lambda found: found[1] + click.style(found[2], _COLOURS[found[2]], bold=True), printable(text))
-    )
+    click.echo(printable(text))
 
 
 def give_up_output() -> int:
@@ -40,9 +36,11 @@ def show_json(data: Json) -> None:
     click.echo(json.dumps(data, indent=2))
 
 
-def show_verdict(verdict: Verdict) -> None:
-    for line in verdict_lines(verdict):
-        say(line)
+def show_verdict(verdict: Verdict, margin: str = "") -> None:
+    first, *rest = map(printable, verdict_lines(verdict))
+    name = click.style(verdict.name, _COLOURS[verdict.name], bold=True)
+    for line in (name + first[len(verdict.name) :], *rest):
+        click.echo(margin + line)
 
 
 def show_results(results: Results, as_json: bool, commands: bool = False) -> int:
@@ -52,7 +50,10 @@ def show_results(results: Results, as_json: bool, commands: bool = False) -> int
             click.echo(printable(notice), err=True)
     else:
         for line in (line for project in results.projects for line in project_lines(project, commands)):
-            say(line)
+            if isinstance(line, str):
+                say(line)
+            else:
+                show_verdict(line, margin="    ")
         if not results.projects and not results.problems:
             say("No project was found. Mark a heading with a :BUILD: property, or run `org-chaos init`.")
         elif results.tested:

@@ -22,7 +22,7 @@ from org_chaos.core.errors import Cancelled
 from org_chaos.editor import blocks, completion, fractures, projects, reviews
 from org_chaos.editor.request import Request
 from org_chaos.editor.runs import Runs
-from org_chaos.errors import NoteError
+from org_chaos.errors import NoteError, Remedy
 from org_chaos.pipeline.consent import ConsentNeeded
 from org_chaos.pipeline.settings import Progress, Settings
 from org_chaos.report.results import Json
@@ -30,11 +30,10 @@ from org_chaos.report.results import Json
 _PROGRESS_INTERVAL = 0.2
 _CLEAN_UP_SECONDS = 30
 _MAX_MESSAGE = 2**23  # EPC hangs on a message over 16 MiB, and quoting can double ours.
-# Messages name the command line's remedies.
-_IN_EMACS = {
-    "pass --force": "use C-u M-x chaos-actuate",
-    "with --force": "with C-u M-x chaos-actuate",
-    "correct --notes": "correct org-chaos-notes",
+_REMEDIES = {
+    Remedy.FORCE: "use C-u M-x chaos-actuate",
+    Remedy.OVERWRITE: "overwrite it with C-u M-x chaos-actuate",
+    Remedy.CORRECT_NOTES: "correct org-chaos-notes or ORG_CHAOS_NOTES",
 }
 
 
@@ -95,7 +94,7 @@ class Backend:
         except Cancelled:
             return {"cancelled": True}
         except NoteError as error:
-            return {"cancelled": True} if cancel.is_set() else {"error": _for_emacs(str(error))}
+            return {"cancelled": True} if cancel.is_set() else {"error": _for_emacs(error)}
         except Exception as error:  # Emacs would otherwise get an error that it cannot read.
             return {"error": f"the backend failed: {error!r}"}
         finally:
@@ -139,10 +138,8 @@ def _brief(progress: Progress) -> str:
     return " ".join(filter(None, [*words, f"{done}/{trials}" * bool(trials)]))
 
 
-def _for_emacs(message: str) -> str:
-    for theirs, ours in _IN_EMACS.items():
-        message = message.replace(theirs, ours)
-    return message
+def _for_emacs(error: NoteError) -> str:
+    return "\n".join(problem.located(problem.text(_REMEDIES.__getitem__)) for problem in error.problems)
 
 
 class _Handler(ThreadingEPCHandler):  # type: ignore[misc]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from org_chaos.errors import NoteError, Problem
+from org_chaos.errors import NoteError, Problem, Remedy
 
 Place = str | os.PathLike[str]
 
@@ -14,7 +14,7 @@ def default_folder(stated: Place | None) -> Path:
     place = stated or os.environ.get("ORG_CHAOS_NOTES") or ("notes" if os.path.isdir("notes") else ".")
     folder = Path(os.path.abspath(os.path.expanduser(place)))
     if not folder.exists():
-        raise NoteError(Problem("this folder of notes does not exist; correct --notes or ORG_CHAOS_NOTES", folder))
+        raise NoteError(Problem("this folder of notes does not exist;", folder, remedy=Remedy.CORRECT_NOTES))
     return folder
 
 

@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from org_chaos.errors import NoteError, Problem, short_path
+from org_chaos.errors import NoteError, Problem, Remedy, short_path
 from org_chaos.files import exclusive, write_atomically
 from org_chaos.org.lock import unsaved_in_emacs
 from org_chaos.org.parse import read
@@ -62,8 +62,9 @@ def objections(files: list[Tangled], force: bool) -> list[Problem]:
     problems = _rivalries(files)
     for file in files:
         try:
-            if message := _objection(file, force):
-                problems.append(Problem(f"{short_path(file.path)} {message}", file.note, file.line))
+            if objection := _objection(file, force):
+                message, remedy = objection
+                problems.append(Problem(f"{short_path(file.path)} {message}", file.note, file.line, remedy))
         except NoteError as error:
             problems += error.problems
     return problems
@@ -87,18 +88,18 @@ def _rivalries(files: list[Tangled]) -> list[Problem]:
     return problems
 
 
-def _objection(file: Tangled, force: bool) -> str | None:
+def _objection(file: Tangled, force: bool) -> tuple[str, Remedy | None] | None:
     if (present := _present(file)) == file.content:
         return None
     folder = next(folder for folder in Path(os.path.realpath(file.path)).parents if os.path.lexists(folder))
     if not os.path.isdir(folder) or not os.access(folder, os.W_OK | os.X_OK):
-        return f"cannot be written, because {short_path(folder)} is not a folder that you may write to"
+        return f"cannot be written, because {short_path(folder)} is not a folder that you may write to", None
     if force or present is None:
         return None
     if unsaved_in_emacs(file.path):
-        return "has unsaved changes in Emacs; deal with them there, or overwrite it with --force"
+        return "has unsaved changes in Emacs; deal with them there, or", Remedy.OVERWRITE
     if _was_edited(file, present):
-        return "was edited since it was last tangled; move the edit into the note, or pass --force"
+        return "was edited since it was last tangled; move the edit into the note, or", Remedy.FORCE
     return None
 
 
@@ -126,7 +127,7 @@ def _write(file: Tangled, result: TangleResult) -> None:
 
 
 def _compare(file: Tangled, result: TangleResult) -> None:
-    from org_chaos.pipeline.drift import drift
+    from org_chaos.pipeline.drift import drift  # Only a check needs `difflib`.
 
     present = _present(file)
     if present == file.content and _has_its_mode(file):

@@ -81,14 +81,14 @@ def write(results: Results, path: Path) -> None:
 
 
 def render(results: Results) -> bytes:
-    from xml.etree import ElementTree
+    from xml.etree import ElementTree  # Every run loads this module, and few write XML.
 
     root = ElementTree.Element("testsuites", name="org-chaos")
     for project in results.projects:
         _add_suite(root, project.project.name, project.project.note, _cases(project, results.strict))
     for file in dict.fromkeys(problem.file for problem in results.problems):
         own = (problem for problem in results.problems if problem.file == file)
-        cases = [_Case(str(problem), Outcome("error", problem.message), problem.line) for problem in own]
+        cases = [_Case(str(problem), Outcome("error", problem.text()), problem.line) for problem in own]
         _add_suite(root, f"Mistakes in {short_path(file) if file else 'the call'}", file, cases)
     _add_totals(root)
     ElementTree.indent(root)

@@ -18,7 +18,7 @@ def tally(results: Results) -> str:
 
 
 def verdict_lines(verdict: Verdict) -> Iterator[str]:
-    """The verdict and its evidence, then what there is to explain."""
+    """The verdict's name and its evidence, then what there is to explain."""
     evidence = verdict.evidence
     faults = listing((tried.fault for tried in evidence.coverage), 20)
     amount = f"{count(evidence.points, 'point')}, {count(evidence.trials, 'trial')}"
@@ -46,7 +46,8 @@ def _fracture_lines(fracture: Fracture) -> Iterator[str]:
         yield f"   Fix: {fracture.fix.required}"
 
 
-def project_lines(result: ProjectResult, commands: bool = False) -> Iterator[str]:
+def project_lines(result: ProjectResult, commands: bool = False) -> Iterator[str | Verdict]:
+    """A verdict stands for its own lines, which a terminal colours."""
     project = result.project
     state = f"not ready: {result.reason}" if result.reason else "ready"
     place = f"{short_path(project.note)}:{project.line or 1}"
@@ -56,20 +57,20 @@ def project_lines(result: ProjectResult, commands: bool = False) -> Iterator[str
     if commands and project.test:
         yield f"  TEST: {project.test}"
     for criterion in result.criteria:
-        yield from (f"  {line}" for line in _criterion_lines(criterion, commands))
+        yield from _criterion_lines(criterion, commands)
     for notice in result.notices:
         yield f"  Note: {notice}"
     if result.report:
         yield f"  Report: {short_path(result.report)}"
 
 
-def _criterion_lines(result: CriterionResult, commands: bool) -> Iterator[str]:
+def _criterion_lines(result: CriterionResult, commands: bool) -> Iterator[str | Verdict]:
     criterion = result.criterion
-    yield f"{criterion.keyword}{f' → {result.marked}' if result.marked else ''} {criterion.title}"
+    yield f"  {criterion.keyword}{f' → {result.marked}' if result.marked else ''} {criterion.title}"
     if result.verdict:
-        yield from (f"  {line}" for line in verdict_lines(result.verdict))
+        yield result.verdict
     for experiment in criterion.experiments if commands else ():
-        yield f"  fault: {', '.join(fault.kind for fault in experiment.faults)}"
-        yield from (f"    {name}: {command}" for name, command in experiment.commands.items())
-        yield from (f"    may write to: {path}" for path in experiment.writable)
-        yield from ["    may use the network"] * experiment.network
+        yield f"    fault: {', '.join(fault.kind for fault in experiment.faults)}"
+        yield from (f"      {name}: {command}" for name, command in experiment.commands.items())
+        yield from (f"      may write to: {path}" for path in experiment.writable)
+        yield from ["      may use the network"] * experiment.network
