@@ -66,8 +66,8 @@ Our question, which shows all that would run, takes the place of Org's."
            (start (copy-marker (nth 5 info) t)))
       (when (let ((org-confirm-babel-evaluate nil))
               (and (org-babel-check-evaluate info) (org-babel-confirm-evaluate info)))
-        (org-chaos--then "block" (org-with-point-at start (org-chaos--here)) "starting"
-                         (lambda (result) (org-chaos--insert-result result start info)))))
+        (org-chaos--ask-async "block" (org-with-point-at start (org-chaos--here)) "starting"
+                              (lambda (result) (org-chaos--insert-result result start info)))))
     t))
 
 (add-hook 'org-ctrl-c-ctrl-c-hook #'org-chaos--execute-in-background)

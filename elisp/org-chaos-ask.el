@@ -30,7 +30,7 @@ the current folder.  The projects of the current note always count."
   :risky t
   :group 'org-chaos)
 
-(defvar org-chaos--unbidden nil
+(defvar org-chaos--automatic nil
   "Non-nil while a skill acts, which is never consent by itself.")
 
 ;;;; Where point is
@@ -88,7 +88,7 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
 
 ;;;; Showing text
 
-(defun org-chaos--expose (buffer)
+(defun org-chaos--show-buffer (buffer)
   "Have BUFFER in a window, and leave the user where they are."
   (unless (get-buffer-window buffer)
     (display-buffer buffer '(nil (inhibit-same-window . t)))))
@@ -103,7 +103,7 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
     (setq default-directory (or folder (expand-file-name "~/")))
     (funcall mode)
     (set-buffer-modified-p nil)
-    (org-chaos--expose (current-buffer))))
+    (org-chaos--show-buffer (current-buffer))))
 
 (defun org-chaos--show-prompt (prompt)
   "Show PROMPT, and put it on the kill ring."
@@ -111,7 +111,7 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
   (org-chaos--display "*Chaos prompt*" prompt #'special-mode)
   (message "The prompt is on the kill ring; nothing was sent"))
 
-(defun org-chaos--complain (text)
+(defun org-chaos--show-error (text)
   "Show the error TEXT.  Mistakes in files get a buffer, for `next-error'."
   (when (string-match-p "^[^\n]+:[0-9]+: .*\n" text)
     (org-chaos--display "*Chaos problems*" (concat text "\n") #'compilation-mode))
@@ -143,7 +143,7 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
 (defun org-chaos--policy ()
   "Return what decides about consent for a request that is made now.
 A script that calls a command in batch mode has given its consent."
-  (if (and noninteractive (not org-chaos--unbidden))
+  (if (and noninteractive (not org-chaos--automatic))
       'given
     (default-value 'org-confirm-babel-evaluate)))
 
@@ -194,40 +194,40 @@ PROGRESS is the first text for the mode line, if this is a run."
                                         arguments)))
     (org-chaos--result answer)))
 
-(defun org-chaos--soon (function &optional needs-user)
+(defun org-chaos--defer (function &optional needs-user)
   "Call FUNCTION outside the current command, and show its errors.
 If it NEEDS-USER, wait until the minibuffer is free."
   (run-at-time (if (and needs-user (active-minibuffer-window)) 0.5 0) nil
                (lambda ()
                  (if (and needs-user (active-minibuffer-window))
-                     (org-chaos--soon function t)
+                     (org-chaos--defer function t)
                    (condition-case failure
                        (let ((inhibit-quit nil)) (funcall function))
-                     (user-error (org-chaos--complain (error-message-string failure)))
+                     (user-error (org-chaos--show-error (error-message-string failure)))
                      (quit (message "org-chaos: quit")))))))
 
-(defun org-chaos--then (method arguments progress callback)
+(defun org-chaos--ask-async (method arguments progress callback)
   "Send METHOD with the plist ARGUMENTS, and later call CALLBACK with its result.
 In batch mode, wait, and return what CALLBACK returns.  PROGRESS is as
 for `org-chaos--ask'."
   (if noninteractive
       (funcall callback (org-chaos--ask method arguments progress))
-    (org-chaos--pursue method (org-chaos--with-options arguments) progress callback (org-chaos--policy))
+    (org-chaos--send-consented method (org-chaos--with-options arguments) progress callback (org-chaos--policy))
     nil))
 
-(defun org-chaos--pursue (method arguments progress callback policy)
+(defun org-chaos--send-consented (method arguments progress callback policy)
   "Send METHOD, and send it again if it gets the consent that POLICY wants.
-ARGUMENTS, PROGRESS and CALLBACK are as for `org-chaos--then'."
+ARGUMENTS, PROGRESS and CALLBACK are as for `org-chaos--ask-async'."
   (org-chaos--send
    method arguments
    (lambda (answer)
      (let* ((question (plist-get answer :consent))
             (ask (and question (org-chaos--must-ask-p question policy)))
             (again (lambda ()
-                     (org-chaos--pursue method (org-chaos--grant question ask arguments)
-                                        progress callback policy))))
-       (cond ((not question) (org-chaos--soon (lambda () (funcall callback (org-chaos--result answer)))))
-             (ask (org-chaos--soon again 'needs-user))
+                     (org-chaos--send-consented method (org-chaos--grant question ask arguments)
+                                                progress callback policy))))
+       (cond ((not question) (org-chaos--defer (lambda () (funcall callback (org-chaos--result answer)))))
+             (ask (org-chaos--defer again 'needs-user))
              (t (funcall again)))))
    progress))
 

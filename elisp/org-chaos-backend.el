@@ -33,7 +33,7 @@
   :type 'string
   :risky t)
 
-(defconst org-chaos--start-patience 60
+(defconst org-chaos--start-timeout 60
   "Seconds to wait for the backend to say where it listens.")
 
 (defconst org-chaos--max-request (ash 1 23)
@@ -79,17 +79,17 @@ or set `org-chaos-program' as `org-chaos doctor' says" org-chaos-program)))
                                       :noquery t :sentinel #'ignore)
            :filter (lambda (process text)
                      (when (and (eq process org-chaos--process) (not org-chaos--manager))
-                       (org-chaos--greet (setq greeting (concat greeting text)))))
+                       (org-chaos--connect (setq greeting (concat greeting text)))))
            :sentinel (lambda (process _event)
                        (when (and (eq process org-chaos--process) (not (process-live-p process)))
-                         (org-chaos--bury)))))
-    (run-at-time org-chaos--start-patience nil
+                         (org-chaos--disconnect)))))
+    (run-at-time org-chaos--start-timeout nil
                  (lambda (process)
                    (when (and (eq process org-chaos--process) (not org-chaos--manager))
                      (delete-process process)))
                  org-chaos--process)))
 
-(defun org-chaos--greet (greeting)
+(defun org-chaos--connect (greeting)
   "Connect, if GREETING has the port and the token, and send what has waited."
   (when (string-match "^\\([0-9]+\\) \\([0-9a-f]+\\)\n" greeting)
     (setq org-chaos--token (match-string 2 greeting))
@@ -104,14 +104,14 @@ or set `org-chaos-program' as `org-chaos doctor' says" org-chaos-program)))
                                                   :connection connection)))
       (let ((process org-chaos--process))
         (add-function :after (process-sentinel link)
-                      (lambda (&rest _) (when (eq process org-chaos--process) (org-chaos--bury)))))
+                      (lambda (&rest _) (when (eq process org-chaos--process) (org-chaos--disconnect)))))
       (epc:define-method org-chaos--manager 'progress #'org-chaos--on-progress)
       (let ((waiting (copy-sequence org-chaos--pending)))
         (epc:call-deferred org-chaos--manager 'subscribe
                            (list org-chaos--token (aref address (1- (length address)))))
         (mapc #'org-chaos--transmit waiting)))))
 
-(defun org-chaos--bury (&optional answer)
+(defun org-chaos--disconnect (&optional answer)
   "Let go of the backend, and give ANSWER, or else an error, to all who wait."
   (let ((process org-chaos--process)
         (manager org-chaos--manager))
@@ -122,7 +122,7 @@ or set `org-chaos-program' as `org-chaos doctor' says" org-chaos-program)))
         (epc:stop-epc manager)
       (accept-process-output (get-buffer-process org-chaos--log) 0.1))
     (dolist (request org-chaos--pending)
-      (org-chaos--settle
+      (org-chaos--deliver
        request
        (cond (answer)
              (manager '(:error "The backend died; the next command starts another"))
@@ -136,7 +136,7 @@ or set `org-chaos-program' as `org-chaos doctor' says" org-chaos-program)))
 The next command starts another, with the environment as it is then."
   (interactive)
   (when org-chaos--process
-    (org-chaos--bury '(:cancelled t))))
+    (org-chaos--disconnect '(:cancelled t))))
 
 ;;;; Progress
 
@@ -189,7 +189,7 @@ character becomes a surrogate, as in Python."
     (replace-regexp-in-string "[\udc80-\udcff]" (lambda (surrogate) (format "\\u%x" (aref surrogate 0)))
                               (json-encode (org-chaos--as-unicode plist)) t t)))
 
-(defun org-chaos--settle (request answer)
+(defun org-chaos--deliver (request answer)
   "Hand ANSWER to the callback of REQUEST, once."
   (when (memq request org-chaos--pending)
     (setq org-chaos--pending (remq request org-chaos--pending))
@@ -206,7 +206,7 @@ character becomes a surrogate, as in Python."
         (epc:call-deferred org-chaos--manager 'request
                            (list (format "{\"token\":\"%s\",%s" org-chaos--token
                                          (substring (org-chaos--request-json request) 1))))
-        (lambda (answer) (org-chaos--settle request (org-chaos--parse answer))))
+        (lambda (answer) (org-chaos--deliver request (org-chaos--parse answer))))
     (error (org-chaos-stop))))
 
 (defun org-chaos--send (method arguments callback &optional progress)
@@ -220,7 +220,7 @@ for the mode line, if this is a run."
     (when (>= (string-bytes json) org-chaos--max-request)
       (user-error "This is too much text for the link to org-chaos; use its command line"))
     (unless (process-live-p org-chaos--process)
-      (when org-chaos--process (org-chaos--bury))
+      (when org-chaos--process (org-chaos--disconnect))
       (org-chaos--start))
     (setq org-chaos--pending (append org-chaos--pending (list request)))
     (when progress (org-chaos--update-mode-line))

@@ -58,7 +58,7 @@
 (defun org-chaos--list-refresh (&rest _)
   "Fill the list anew, if there is one."
   (when-let* ((buffer (get-buffer org-chaos--list-buffer)))
-    (org-chaos--then
+    (org-chaos--ask-async
      "overview" (with-current-buffer buffer (org-chaos--list-arguments)) nil
      (lambda (overview)
        (when (buffer-live-p buffer)
@@ -74,7 +74,7 @@
            (dolist (window (get-buffer-window-list nil nil t))
              (set-window-point window (point)))
            (cond ((plist-get overview :problems)
-                  (org-chaos--complain (string-join (plist-get overview :problems) "\n")))
+                  (org-chaos--show-error (string-join (plist-get overview :problems) "\n")))
                  ((null tabulated-list-entries)
                   (message "No project is in %s; see `org-chaos-notes'"
                            (plist-get org-chaos--list-scope :notes))))))))))

@@ -30,13 +30,13 @@ nothing is sent anywhere."
 (defun org-chaos--proposal (whole)
   "Return the arguments for the region, the subtree at point, or the WHOLE buffer."
   `(:whole ,(and whole t)
-    :region ,(and (not whole) (use-region-p)
-                  (vector (line-number-at-pos (region-beginning) t)
-                          (line-number-at-pos (1- (region-end)) t)))
-    :lens ,org-chaos-review-lens
-    ,@(org-chaos--here (cond ((derived-mode-p 'org-mode) ".org")
-                             ((derived-mode-p 'markdown-mode 'markdown-ts-mode) ".md")
-                             (t ".txt")))))
+           :region ,(and (not whole) (use-region-p)
+                         (vector (line-number-at-pos (region-beginning) t)
+                                 (line-number-at-pos (1- (region-end)) t)))
+           :lens ,org-chaos-review-lens
+           ,@(org-chaos--here (cond ((derived-mode-p 'org-mode) ".org")
+                                    ((derived-mode-p 'markdown-mode 'markdown-ts-mode) ".md")
+                                    (t ".txt")))))
 
 (defun org-chaos--review-mode ()
   "Show a review, which is there to be read and not to be run."
@@ -49,16 +49,16 @@ nothing is sent anywhere."
   "Review what the plist ARGUMENTS name, and show the result."
   (let ((folder default-directory)
         (buffer (current-buffer)))
-    (org-chaos--then "review" arguments "reviewing"
-                     (lambda (review)
-                       (when (buffer-live-p buffer)
-                         (with-current-buffer buffer
-                           (setq org-chaos--first-answer
-                                 (and (not org-chaos--first-answer) (/= (plist-get review :status) 0)
-                                      (plist-get arguments :answer)))))
-                       (org-chaos--display "*Chaos review*" (plist-get review :text)
-                                           #'org-chaos--review-mode folder)
-                       review))))
+    (org-chaos--ask-async "review" arguments "reviewing"
+                          (lambda (review)
+                            (when (buffer-live-p buffer)
+                              (with-current-buffer buffer
+                                (setq org-chaos--first-answer
+                                      (and (not org-chaos--first-answer) (/= (plist-get review :status) 0)
+                                           (plist-get arguments :answer)))))
+                            (org-chaos--display "*Chaos review*" (plist-get review :text)
+                                                #'org-chaos--review-mode folder)
+                            review))))
 
 ;;;###autoload
 (defun org-chaos-review (&optional whole)
@@ -78,7 +78,7 @@ return a plist with its :text and its :status."
 Give the reply to `org-chaos-review-answer'.  WHOLE is as for those."
   (interactive "P")
   (setq org-chaos--first-answer nil)
-  (org-chaos--then "prompt" (org-chaos--proposal whole) nil #'org-chaos--show-prompt))
+  (org-chaos--ask-async "prompt" (org-chaos--proposal whole) nil #'org-chaos--show-prompt))
 
 ;;;###autoload
 (defun org-chaos-review-answer (answer &optional whole)
@@ -88,7 +88,7 @@ asks for a second pass, give that reply to this command too.  WHOLE is
 as for `org-chaos-review'."
   (interactive (list (current-kill 0) current-prefix-arg))
   (org-chaos--review `(:answer ,(string-join (delete-dups (delq nil (list org-chaos--first-answer answer))) "\n")
-                       ,@(org-chaos--proposal whole))))
+                               ,@(org-chaos--proposal whole))))
 
 (provide 'org-chaos-review)
 ;;; org-chaos-review.el ends here

@@ -21,12 +21,12 @@ It has the keys of `org-chaos actuate --json', with :summary and :status.")
 
 (defun org-chaos--actuate (arguments)
   "Actuate what the plist ARGUMENTS name, then publish and show the results."
-  (org-chaos--then "actuate" arguments "starting"
-                   (lambda (results)
-                     (mapc #'org-chaos--refresh (plist-get results :tangled))
-                     (if (plist-get results :run)
-                         (org-chaos--publish (plist-get results :run) (org-chaos--project results :note))
-                       (org-chaos--show results)))))
+  (org-chaos--ask-async "actuate" arguments "starting"
+                        (lambda (results)
+                          (mapc #'org-chaos--refresh (plist-get results :tangled))
+                          (if (plist-get results :run)
+                              (org-chaos--publish (plist-get results :run) (org-chaos--project results :note))
+                            (org-chaos--show results)))))
 
 (defun org-chaos--version (note)
   "Return a value that is new after each edit of NOTE in Emacs."
@@ -37,7 +37,7 @@ It has the keys of `org-chaos actuate --json', with :summary and :status.")
   "Have the report of RUN written, and mark NOTE as it is by now."
   (pcase-let* ((version (org-chaos--version note))
                (`(,buffer ,_ ,read-only) version))
-    (org-chaos--then
+    (org-chaos--ask-async
      "publish"
      (list :run run :read_only (and read-only t) :buffers (org-chaos--texts buffer note))
      nil
@@ -62,7 +62,7 @@ It has the keys of `org-chaos actuate --json', with :summary and :status.")
            (with-current-buffer (org-chaos--report-buffer report)
              (unless (verify-visited-file-modtime)
                (push "The report's buffer has changes of yours; revert it to see the new report" remarks))
-             (org-chaos--expose (current-buffer)))))
+             (org-chaos--show-buffer (current-buffer)))))
     (run-hook-with-args 'org-chaos-after-actuate-functions results)
     (message "%s" (string-join (cons (if reason
                                          (format "%s is not ready: %s" name reason)
@@ -113,14 +113,14 @@ The report keeps the other results.  FORCE is as for `chaos-actuate'."
 On a criterion in a note, that is its worst fracture.  The folder is
 yours to remove."
   (interactive)
-  (org-chaos--then "replay" (org-chaos--around-point) "replaying"
-                   (lambda (replay)
-                     (let ((folder (plist-get replay :folder)))
-                       (if (not folder)
-                           (org-chaos--display "*Chaos replay*" (plist-get replay :text) #'special-mode)
-                         (org-chaos--expose (dired-noselect folder))
-                         (message "It breaks again, and leaves these files"))
-                       folder))))
+  (org-chaos--ask-async "replay" (org-chaos--around-point) "replaying"
+                        (lambda (replay)
+                          (let ((folder (plist-get replay :folder)))
+                            (if (not folder)
+                                (org-chaos--display "*Chaos replay*" (plist-get replay :text) #'special-mode)
+                              (org-chaos--show-buffer (dired-noselect folder))
+                              (message "It breaks again, and leaves these files"))
+                            folder))))
 
 ;;;###autoload
 (defun org-chaos-keep-fracture ()

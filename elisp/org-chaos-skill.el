@@ -39,7 +39,7 @@ that TRIGGER is to see in its place."
   "Return the context at point."
   (list :file (buffer-file-name (buffer-base-buffer)) :line (line-number-at-pos nil t)))
 
-(defun org-chaos--offer (context)
+(defun org-chaos--run-skills (context)
   "Offer CONTEXT to each skill in turn.  One that fails does not stop the others."
   (pcase-dolist (`(,name . ,skill) org-chaos-skills)
     (condition-case failure
@@ -47,21 +47,21 @@ that TRIGGER is to see in its place."
           (save-current-buffer
             (when-let* ((value (funcall (plist-get skill :trigger) own))
                         (act (plist-get skill :symbolic))
-                        (org-chaos--unbidden t))
+                        (org-chaos--automatic t))
               (funcall act value))))
       (error (message "%s: %s" name (error-message-string failure))))))
 
 (defun org-chaos--on-event (event)
   "Offer EVENT in the current note to the skills, once its command is over."
   (when (and (derived-mode-p 'org-mode) (buffer-file-name (buffer-base-buffer))
-             (not org-chaos--own-write) (not org-chaos--unbidden))
+             (not org-chaos--own-write) (not org-chaos--automatic))
     (let ((buffer (current-buffer))
           (context (append (org-chaos--context) (list :event event))))
       (if noninteractive
-          (org-chaos--offer context)
-        (org-chaos--soon (lambda ()
-                           (when (buffer-live-p buffer)
-                             (with-current-buffer buffer (org-chaos--offer context)))))))))
+          (org-chaos--run-skills context)
+        (org-chaos--defer (lambda ()
+                            (when (buffer-live-p buffer)
+                              (with-current-buffer buffer (org-chaos--run-skills context)))))))))
 
 (defun org-chaos--on-save ()
   "Offer a save to the skills."

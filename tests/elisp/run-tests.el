@@ -144,7 +144,7 @@
     (pcase-dolist (`(,word . ,ending) `(("cancelled" . org-chaos-cancel)
                                         ("died" . ,(lambda () (signal-process org-chaos--process 'KILL)))))
       (let (said)
-        (cl-letf (((symbol-function 'org-chaos--complain) (lambda (text) (setq said text))))
+        (cl-letf (((symbol-function 'org-chaos--show-error) (lambda (text) (setq said text))))
           (test-interactively (chaos-actuate "Café ☕")
                               (test-wait (test-has "crash" org-chaos--mode-line))
                               (funcall ending)))
