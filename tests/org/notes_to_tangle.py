@@ -2,7 +2,7 @@
 
 import random
 
-from org_chaos.org.comment_syntax import SYNTAXES
+from org_chaos.org.tangle.comment_syntax import SYNTAXES
 
 COMMON = ["sh", "bash", "shell", "python", "python", "emacs-lisp", "elisp", "C", "conf", "html", "makefile"]
 UNKNOWN = ["text", "yaml", "rust", "json"]

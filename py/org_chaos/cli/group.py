@@ -17,7 +17,7 @@ class _Group(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # `click` would make it status 1, which here means a fracture.
-            from org_chaos.cli.terminal import give_up_output
+            from org_chaos.cli.terminal import give_up_output  # Not before a command has chosen what to load.
 
             return give_up_output()
 

@@ -14,7 +14,7 @@ _REMEMBERED = 20  # Version control can bring back an earlier result.
 
 
 def digest(content: bytes) -> str:
-    from hashlib import sha256
+    from hashlib import sha256  # Slow to load, and `tangle --check` needs no digest.
 
     return sha256(content).hexdigest()
 

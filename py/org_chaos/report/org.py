@@ -4,7 +4,9 @@ import contextlib
 import sys
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
+from jinja2.bccache import Bucket
 
 from org_chaos import words
 from org_chaos.core.verdict import SEVERITIES
@@ -14,18 +16,12 @@ from org_chaos.report.results import Json
 from org_chaos.report.saved import SIGNATURE, pack
 from org_chaos.report.tables import growth_table, recovery_table
 
-if TYPE_CHECKING:
-    from jinja2 import Template
-    from jinja2.bccache import Bucket, BytecodeCache
-
 
 @cache
-def template() -> "Template":
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
+def template() -> Template:
     loader = FileSystemLoader(Path(__file__).parent / "templates")
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    environment.bytecode_cache = _compiled_templates()
+    environment.bytecode_cache = _CompiledTemplates(str(Path(__file__).with_name("__pycache__")))
     filters = (quoting.inline, quoting.line_start, quoting.example, quoting.file_link, invariants, growth_table)
     phrases = (words.count, words.listing, words.duration, words.amount)
     environment.filters.update({f.__name__: f for f in (*filters, *phrases)})
@@ -34,17 +30,13 @@ def template() -> "Template":
     return environment.get_template("report.org.j2")
 
 
-def _compiled_templates() -> "BytecodeCache":
+class _CompiledTemplates(FileSystemBytecodeCache):
     """They are kept where Python keeps its own compiled code, if it may write there."""
-    from jinja2 import FileSystemBytecodeCache
 
-    class Cache(FileSystemBytecodeCache):
-        def dump_bytecode(self, bucket: "Bucket") -> None:
-            if not sys.dont_write_bytecode:
-                with contextlib.suppress(OSError):
-                    super().dump_bytecode(bucket)
-
-    return Cache(str(Path(__file__).with_name("__pycache__")))
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        if not sys.dont_write_bytecode:
+            with contextlib.suppress(OSError):
+                super().dump_bytecode(bucket)
 
 
 def render(parts: list[Json]) -> str:

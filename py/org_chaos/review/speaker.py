@@ -21,7 +21,7 @@ _UNFINISHED = ("length", "max_tokens", "incomplete", "content_filter", "safety")
 class Speaker:
     def __init__(self, name: str, options: dict[str, str], timeout: float, cancel: threading.Event) -> None:
         try:
-            import llm
+            import llm  # Optional.
         except ImportError:
             raise NoteError(Problem("a language model needs llm; run: pip install 'org-chaos[review]'")) from None
         try:

@@ -1,19 +1,20 @@
-"""Reading the `chaos` blocks of a note: their TOML, their `use`, and the line of each mistake."""
+"""Reading the `chaos` blocks of a note: their TOML, their `use`, and the line of each mistake.
+
+What reads a model is slow to load, so it is imported only for a block that is one.
+"""
 
 import re
 import tomllib
 from collections.abc import Iterable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.org.document import Block, Document, Heading
 from org_chaos.org.indentation import code_of
+from org_chaos.org.table import Table, named_tables
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.validate import Catalogue, build, check_keys
-
-if TYPE_CHECKING:
-    from org_chaos.org.table import Table
 
 _BEGINS = re.compile(r"\s*#\+begin_src\s+chaos\b", re.IGNORECASE)
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
@@ -94,9 +95,7 @@ class BlockReader:
                 self.problems.append(Problem(message, self._document.path, line))
 
     @cached_property
-    def _tables(self) -> "list[Table]":
-        from org_chaos.org.table import named_tables
-
+    def _tables(self) -> list[Table]:
         return named_tables(self._document)
 
     def _bad_toml(self, block: Block, message: str) -> None:

@@ -5,7 +5,7 @@ import re
 from functools import reduce
 from operator import or_
 
-from org_chaos.org.header_args import HeaderArgs
+from org_chaos.org.tangle.header_args import HeaderArgs
 
 _DEFAULT = 0o644
 _WHO = {"u": 0o4700, "g": 0o2070, "o": 0o1007, "a": 0o7777}

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem
-from org_chaos.org import lisp
 from org_chaos.org.document import Block, Document, Heading
+from org_chaos.org.tangle import lisp
 
 _ARGUMENT = re.compile(r"\s*(\S+)\s*(.*)", re.ASCII)
 _ARGUMENT_START = re.compile(r'[ \t](?=:)|[(\[]|(?<!\\)"')

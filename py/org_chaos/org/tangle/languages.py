@@ -3,9 +3,10 @@
 import os
 import re
 
-from org_chaos.org import lisp
-from org_chaos.org.header_args import HeaderArgs
-from org_chaos.org.lisp import HLINE, NotConstantError, Value, printed
+from org_chaos.org.tangle import lisp
+from org_chaos.org.tangle.header_args import HeaderArgs
+from org_chaos.org.tangle.lisp import HLINE, NotConstantError, Value, printed
+from org_chaos.org.tangle.variables import variables
 
 EXTENSIONS = {"python": "py", "emacs-lisp": "el", "elisp": "el"}
 _LISP = ("emacs-lisp", "elisp")
@@ -19,8 +20,6 @@ def expanded(code: str, args: HeaderArgs) -> str:
     """With its variables, prologue and epilogue."""
     language, values = args.block.language, {}
     if args.variables and language in (*_LISP, *_SHELLS, "python"):
-        from org_chaos.org.variables import variables
-
         values = variables(args)
     if language in _LISP and not values:
         return code + "\n"

@@ -2,15 +2,15 @@
 
 import re
 
-from org_chaos.org.comments import link_comments, prose_comment, title
-from org_chaos.org.file_mode import file_mode
-from org_chaos.org.header_args import HeaderArgs
 from org_chaos.org.indentation import dedent, keeps_indentation
-from org_chaos.org.languages import expanded
-from org_chaos.org.noweb import Weaver
-from org_chaos.org.saving import saved
-from org_chaos.org.search import BlockSearch, Spot
-from org_chaos.org.tangled import Tangled
+from org_chaos.org.tangle.comments import link_comments, prose_comment, title
+from org_chaos.org.tangle.file_mode import file_mode
+from org_chaos.org.tangle.header_args import HeaderArgs
+from org_chaos.org.tangle.languages import expanded
+from org_chaos.org.tangle.noweb import Weaver
+from org_chaos.org.tangle.saving import saved
+from org_chaos.org.tangle.search import BlockSearch, Spot
+from org_chaos.org.tangle.tangled import Tangled
 
 _WITH_LINK = ("yes", "link", "both", "noweb")
 _WITH_PROSE = ("org", "both")

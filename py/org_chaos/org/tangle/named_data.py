@@ -4,11 +4,11 @@ import os
 import re
 from itertools import takewhile
 
-from org_chaos.org import lisp
 from org_chaos.org.document import Document, Named
 from org_chaos.org.indentation import dedent
-from org_chaos.org.lisp import NotConstantError, Value
 from org_chaos.org.sections import unescape
+from org_chaos.org.tangle import lisp
+from org_chaos.org.tangle.lisp import NotConstantError, Value
 
 _ITEM = re.compile(r"([ \t]*)(?:[-+]|[0-9]+[.)]) +(?=\S)")
 _RANGE = re.compile(r"(-?[0-9]{1,9})(?::(-?[0-9]{1,9}))?|\*?")

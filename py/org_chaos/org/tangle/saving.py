@@ -3,7 +3,7 @@
 import re
 
 from org_chaos.org.coding import codec_for, declared_coding
-from org_chaos.org.header_args import HeaderArgs
+from org_chaos.org.tangle.header_args import HeaderArgs
 
 _PACKED = (".gz", ".tgz", ".svgz", ".bz2", ".tbz", ".tbz2", ".xz", ".txz", ".lz", ".lzma", ".zst", ".tzst", ".Z")
 _ENCRYPTED = ".gpg"

@@ -2,12 +2,12 @@
 
 import re
 
-from org_chaos.org import lisp
-from org_chaos.org.comments import link_comments
 from org_chaos.org.document import Block, Document
-from org_chaos.org.header_args import HeaderArgs, header_args
 from org_chaos.org.indentation import code_of
-from org_chaos.org.search import BlockSearch, Spot
+from org_chaos.org.tangle import lisp
+from org_chaos.org.tangle.comments import link_comments
+from org_chaos.org.tangle.header_args import HeaderArgs, header_args
+from org_chaos.org.tangle.search import BlockSearch, Spot
 
 MAX_EXPANSION = 64 * 2**20
 MAX_NESTING = 100

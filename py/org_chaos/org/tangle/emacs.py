@@ -10,7 +10,7 @@ from typing import Any
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Document
-from org_chaos.org.tangled import Tangled
+from org_chaos.org.tangle.tangled import Tangled
 from org_chaos.words import clip
 
 _SCRIPT = Path(__file__).with_name("tangle.el")

@@ -9,12 +9,12 @@ from pathlib import Path
 from org_chaos.errors import NoteError, Problem, short_path
 from org_chaos.org.coding import local_variables
 from org_chaos.org.document import Document
-from org_chaos.org.draft import Draft
-from org_chaos.org.header_args import HeaderArgs, NeedsEmacsError, header_args, needs_emacs
-from org_chaos.org.languages import EXTENSIONS
-from org_chaos.org.noweb import Weaver
-from org_chaos.org.search import BlockSearch, Spot
-from org_chaos.org.tangled import Tangled
+from org_chaos.org.tangle.draft import Draft
+from org_chaos.org.tangle.header_args import HeaderArgs, NeedsEmacsError, header_args, needs_emacs
+from org_chaos.org.tangle.languages import EXTENSIONS
+from org_chaos.org.tangle.noweb import Weaver
+from org_chaos.org.tangle.search import BlockSearch, Spot
+from org_chaos.org.tangle.tangled import Tangled
 
 __all__ = ["Tangled", "tangle"]
 
@@ -37,7 +37,7 @@ def tangle(
     if files or errors:
         errors += _local_options(document)
     if evaluate and errors and all(isinstance(error, NeedsEmacsError) for error in errors):
-        from org_chaos.org.emacs import tangled_by_emacs
+        from org_chaos.org.tangle.emacs import tangled_by_emacs  # `subprocess` is slow to load.
 
         files = [file for file in tangled_by_emacs(document, errors[0].problems[0].line) if wanted(file.path)]
         errors = []

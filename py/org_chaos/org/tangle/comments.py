@@ -3,12 +3,12 @@
 import os
 import re
 
-from org_chaos.org.comment_syntax import commented
 from org_chaos.org.document import COOKIE, Document, Heading
-from org_chaos.org.header_args import HeaderArgs
 from org_chaos.org.indentation import dedent
 from org_chaos.org.links import escaped_link
-from org_chaos.org.search import BlockSearch, Spot
+from org_chaos.org.tangle.comment_syntax import commented
+from org_chaos.org.tangle.header_args import HeaderArgs
+from org_chaos.org.tangle.search import BlockSearch, Spot
 
 _TITLE = r"(?: +\[#.\])?(?: +(.*?))??(?:[ \t]+:[\w@#%:]+:)?[ \t]*"
 _TARGET = r"[^<]<<([^<>]+)>>[^>]"

@@ -2,10 +2,10 @@
 
 import re
 
-from org_chaos.org import lisp
-from org_chaos.org.header_args import HeaderArgs, words
-from org_chaos.org.lisp import HLINE, NotConstantError, Value
-from org_chaos.org.named_data import value_of
+from org_chaos.org.tangle import lisp
+from org_chaos.org.tangle.header_args import HeaderArgs, words
+from org_chaos.org.tangle.lisp import HLINE, NotConstantError, Value
+from org_chaos.org.tangle.named_data import value_of
 
 
 def variables(args: HeaderArgs) -> dict[str, Value]:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from org_chaos.org.header_args import HeaderArgs
+from org_chaos.org.tangle.header_args import HeaderArgs
 
 
 class Syntax(NamedTuple):
