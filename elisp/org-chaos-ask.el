@@ -212,7 +212,8 @@ In batch mode, wait, and return what CALLBACK returns.  PROGRESS is as
 for `org-chaos--ask'."
   (if noninteractive
       (funcall callback (org-chaos--ask method arguments progress))
-    (org-chaos--send-consented method (org-chaos--with-options arguments) progress callback (org-chaos--policy))
+    (org-chaos--send-consented method (org-chaos--with-options arguments)
+                               progress callback (org-chaos--policy))
     nil))
 
 (defun org-chaos--send-consented (method arguments progress callback policy)

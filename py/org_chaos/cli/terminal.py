@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ import click
 
 from org_chaos.core.verdict import Verdict
 from org_chaos.report.quoting import printable
-from org_chaos.report.results import Json, Results
+from org_chaos.report.results import Results
 from org_chaos.report.text import project_lines, tally, verdict_lines
 from org_chaos.words import clip
 
@@ -32,7 +32,7 @@ def give_up_output() -> int:
     return 128 + signal.SIGPIPE
 
 
-def show_json(data: Json) -> None:
+def show_json(data: Mapping[str, object]) -> None:
     click.echo(json.dumps(data, indent=2))
 
 

@@ -1,14 +1,13 @@
 """One `chaos` block: running it, and finding its mistakes."""
 
 from org_chaos.core.verdict import Verdict
-from org_chaos.editor.request import Request
+from org_chaos.editor.request import Reply, Request
 from org_chaos.errors import Problem, in_order
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
 from org_chaos.pipeline.single import run_block
 from org_chaos.report.quoting import inert
-from org_chaos.report.results import Json
 from org_chaos.report.text import verdict_lines
 from org_chaos.spec.blocks import BlockReader
 from org_chaos.spec.discover import projects_in
@@ -22,7 +21,7 @@ def verdict_text(verdict: Verdict) -> str:
     return inert("\n".join(verdict_lines(verdict)))
 
 
-def mistakes(request: Request) -> list[Json]:
+def mistakes(request: Request) -> list[Reply]:
     """Those of a note. With `code`, those of a block that is being edited apart from it, by its own lines."""
     if (code := request.fields.get("code")) is not None:
         return _in_edited_block(request, code)
@@ -33,7 +32,7 @@ def mistakes(request: Request) -> list[Json]:
     return [_located(problem, 0) for problem in in_order(problems) if problem.file == note.path]
 
 
-def _in_edited_block(request: Request, code: str) -> list[Json]:
+def _in_edited_block(request: Request, code: str) -> list[Reply]:
     """It is put after the note, so that it can `use` the note's blocks."""
     text = f"{request.text(request.file)}\n* Edited\n#+begin_src chaos\n{code}\n#+end_src\n"
     note = parse(Text.of(text), request.file)
@@ -44,5 +43,5 @@ def _in_edited_block(request: Request, code: str) -> list[Json]:
     return [_located(problem, block.line) for problem in in_order(reader.problems) if problem.line >= block.line]
 
 
-def _located(problem: Problem, lines_before: int) -> Json:
+def _located(problem: Problem, lines_before: int) -> Reply:
     return {"line": max(problem.line - lines_before, 1), "message": problem.message}

@@ -3,19 +3,18 @@
 import os
 
 from org_chaos.editor.blocks import verdict_text
-from org_chaos.editor.request import Request
+from org_chaos.editor.request import Reply, Request
 from org_chaos.errors import NoteError, Problem
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Document
 from org_chaos.pipeline.regression import regression
 from org_chaos.pipeline.reports import last_results, note_of, report_path
 from org_chaos.pipeline.single import fractures_in, place_to_keep, run_block
-from org_chaos.report.results import Json
 from org_chaos.report.saved import saved_parts
 from org_chaos.spec.discover import projects_in
 
 
-def replay(request: Request) -> Json:
+def replay(request: Request) -> Reply:
     report, name = _at_point(request)
     kept = place_to_keep(name)
     verdict = run_block(report, fractures_in(report)[name].line, request.settings, kept, request.permit)
@@ -23,7 +22,7 @@ def replay(request: Request) -> Json:
     return {"text": text, "folder": f"{kept}/project" if os.path.isdir(kept) else None}  # A model leaves no files.
 
 
-def keep(request: Request) -> Json:
+def keep(request: Request) -> Reply:
     """What to insert where, to keep the fracture as an experiment of its criterion."""
     report, name = _at_point(request)
     for part in saved_parts(report.path):

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from org_chaos.editor.request import Request
+from org_chaos.editor.request import Reply, Request
 from org_chaos.errors import NoteError, Problem, in_order, suggest
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Document
@@ -14,13 +14,12 @@ from org_chaos.pipeline.point import project_at
 from org_chaos.pipeline.reports import last_results, note_of, report_path
 from org_chaos.pipeline.scan import select
 from org_chaos.pipeline.settings import files_inside
-from org_chaos.report.results import Json
 from org_chaos.report.saved import saved_parts
 from org_chaos.spec.discover import projects_in
 from org_chaos.spec.project import Project
 
 
-def names(request: Request) -> Json:
+def names(request: Request) -> Reply:
     """Every project's name, and the one to offer."""
     own = _own(request)
     here = (project_at(request.document(), request.line) or own[0]) if own else None
@@ -53,7 +52,7 @@ def named(request: Request) -> Project:
     return found[0]
 
 
-def overview(request: Request) -> Json:
+def overview(request: Request) -> Reply:
     problems: list[Problem] = []
     own = _own(request)
     listed = {(os.path.realpath(project.note), project.line) for project in own}
@@ -126,7 +125,7 @@ def _in_folder(request: Request, problems: list[Problem]) -> list[Project]:
     return found
 
 
-def _row(project: Project, note: Document) -> Json:
+def _row(project: Project, note: Document) -> Reply:
     verdicts = Counter(criterion["verdict"] for criterion in last_results(project))
     worst_first = [name for name in ("fractured", "inconclusive", "held", "untested") if verdicts[name]]
     done = {heading.line for heading in note.root.subtree() if note.is_done(heading)}

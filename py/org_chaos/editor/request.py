@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypedDict
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Document
@@ -11,14 +12,44 @@ from org_chaos.org.text import Text
 from org_chaos.pipeline import consent
 from org_chaos.pipeline.point import criterion_at, project_at
 from org_chaos.pipeline.settings import Settings
-from org_chaos.report.results import Json
 from org_chaos.spec.project import Criterion, Project
+
+Reply = dict[str, object]  # Only Emacs reads it.
+
+
+class Buffer(TypedDict):
+    file: str
+    text: str
+
+
+class Fields(TypedDict, total=False):
+    """What Emacs sends. Each method takes only some of it."""
+
+    id: int
+    method: str
+    file: str  # With `line`, where point is.
+    line: int
+    buffers: list[Buffer]  # The open notes.
+    notes: str
+    name: str  # Of a project.
+    jobs: int | None
+    unconfined: bool
+    force: bool
+    granted: list[str]  # The digests of what the user has agreed to.
+    lasting: bool
+    run: str  # A finished one, to publish.
+    read_only: bool
+    code: str  # Of a block that is being edited.
+    ids: list[int]  # The requests to cancel.
+    lens: str
+    llm: str | None
+    answer: str | None
+    whole: bool
+    region: list[int] | None
 
 
 class Request:
-    """`file` and `line` are where point is, and `buffers` holds the `file` and `text` of open notes."""
-
-    def __init__(self, fields: Json, settings: Settings) -> None:
+    def __init__(self, fields: Fields, settings: Settings) -> None:
         self.fields, self.settings = fields, settings
         self._texts = {Path(buffer["file"]): buffer["text"] for buffer in fields.get("buffers") or ()}
 

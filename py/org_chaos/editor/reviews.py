@@ -1,18 +1,17 @@
 """Design reviews."""
 
-from org_chaos.editor.request import Request
+from org_chaos.editor.request import Reply, Request
 from org_chaos.errors import NoteError, Problem
 from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.parse import read
 from org_chaos.pipeline.marks import counterpart
 from org_chaos.pipeline.point import project_at
-from org_chaos.report.results import Json
 from org_chaos.review import markdown
 from org_chaos.review.api import prompt_for_project, prompt_for_text, review_text
 from org_chaos.spec.discover import projects_in
 
 
-def review(request: Request) -> Json:
+def review(request: Request) -> Reply:
     fields = request.fields
     found = review_text(
         _text(request),

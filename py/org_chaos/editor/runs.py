@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from org_chaos.editor import projects
 from org_chaos.editor.edits import edits
-from org_chaos.editor.request import Request
+from org_chaos.editor.request import Reply, Request
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline import consent
@@ -20,7 +20,7 @@ from org_chaos.pipeline.publish import publish, publish_for_editor
 from org_chaos.pipeline.scan import unrun
 from org_chaos.pipeline.settings import Progress
 from org_chaos.pipeline.tangle import write
-from org_chaos.report.results import CriterionResult, Json, ProjectResult, Results
+from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.report.text import tally
 
 _KEPT = 32  # Finished runs that can still be published.
@@ -37,7 +37,7 @@ class Runs:
         self._latest: dict[Hashable, threading.Event] = {}
         self._lock = threading.Lock()
 
-    def actuate(self, request: Request) -> Json:
+    def actuate(self, request: Request) -> Reply:
         """The project with the request's `name`; without one, the criterion at point."""
         if request.fields.get("name") is None:
             project, criterion = request.criterion(note := request.document())
@@ -53,7 +53,7 @@ class Runs:
         if project.ready:
             assert project.path
             experiments = [(c.criterion.title, each) for c in result.criteria for each in c.criterion.experiments]
-            request.fields["file"] = project.note  # Its buffer says whether consent is asked for.
+            request.fields["file"] = str(project.note)  # Its buffer says whether consent is asked for.
             request.permit(consent.deeds(project.path, project.test, experiments, files))
             self._supersede((os.path.realpath(project.note), project.name, only), request.settings.cancel)
             if not only:
@@ -64,7 +64,7 @@ class Runs:
         run = None if result.reason else self._keep(_Run(result, files))
         return _summary(result) | {"run": run, "tangled": [str(file.path) for file in files]}
 
-    def publish(self, request: Request) -> Json:
+    def publish(self, request: Request) -> Reply:
         result, files = self._finished[request.fields["run"]]
         note = result.project.note
         if (text := request.text(note)) is None:
@@ -87,6 +87,6 @@ class Runs:
         return name
 
 
-def _summary(result: ProjectResult) -> Json:
+def _summary(result: ProjectResult) -> Reply:
     results = Results([result])
-    return results.to_json() | {"summary": tally(results), "status": results.exit_status, "output": result.test_output}
+    return {**results.to_json(), "summary": tally(results), "status": results.exit_status, "output": result.test_output}

@@ -13,19 +13,17 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
 
 from epc.handler import EPCClosed, ThreadingEPCHandler
 from epc.server import ThreadingEPCServer
 
 from org_chaos.core.errors import Cancelled
 from org_chaos.editor import blocks, completion, fractures, projects, reviews
-from org_chaos.editor.request import Request
+from org_chaos.editor.request import Fields, Reply, Request
 from org_chaos.editor.runs import Runs
 from org_chaos.errors import NoteError, Remedy
 from org_chaos.pipeline.consent import ConsentNeeded
 from org_chaos.pipeline.settings import Progress, Settings
-from org_chaos.report.results import Json
 
 _PROGRESS_INTERVAL = 0.2
 _CLEAN_UP_SECONDS = 30
@@ -40,7 +38,7 @@ _REMEDIES = {
 class Backend:
     def __init__(self) -> None:
         self.token = secrets.token_hex(16)
-        self.notify: Callable[[Json], None] = lambda progress: None
+        self.notify: Callable[[Reply], None] = lambda progress: None
         self._cancels: defaultdict[object, threading.Event] = defaultdict(threading.Event)  # By the request's id.
         self._busy, self._ending = 0, False
         self._change = threading.Condition()
@@ -77,7 +75,7 @@ class Backend:
         reply = json.dumps(self._answer(request))
         return reply if len(reply) < _MAX_MESSAGE else json.dumps({"error": "the answer is too large for Emacs"})
 
-    def _answer(self, fields: Json) -> Json:
+    def _answer(self, fields: Fields) -> Reply:
         """One of `result`, `error`, `cancelled` and `consent`. After that question, the request may come again."""
         name = str(fields.get("id"))
         with self._change:
@@ -117,7 +115,7 @@ class Backend:
                 cancel.set()
             self._change.wait_for(lambda: not self._busy, timeout=_CLEAN_UP_SECONDS)
 
-    def _teller(self, fields: Json) -> Callable[[Progress], None]:
+    def _teller(self, fields: Fields) -> Callable[[Progress], None]:
         told, doing = 0.0, ""
 
         def tell(progress: Progress) -> None:
@@ -145,7 +143,7 @@ def _for_emacs(error: NoteError) -> str:
 class _Handler(ThreadingEPCHandler):  # type: ignore[misc]
     _writing = threading.Lock()
 
-    def _send(self, *arguments: Any) -> None:
+    def _send(self, *arguments: object) -> None:
         with self._writing, contextlib.suppress(OSError, EPCClosed):  # Replies at once would corrupt the stream.
             super()._send(*arguments)
 
@@ -162,7 +160,7 @@ def serve() -> None:
             trusted.update(client for client in server.clients if client.client_address[1] == port)
         return True
 
-    def notify(progress: Json) -> None:
+    def notify(progress: Reply) -> None:
         for client in filter(trusted.__contains__, list(server.clients)):
             client.call("progress", [json.dumps(progress)], errback=lambda error: None)
 

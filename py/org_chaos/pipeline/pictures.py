@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from org_chaos.files import write_atomically
+from org_chaos.report.format import (
+    ProjectJson,
+)
 from org_chaos.report.pictures import PREFIX, SIGNATURE, pictures
-from org_chaos.report.results import Json
 
 
-def write_pictures(folder: Path, parts: list[Json]) -> None:
+def write_pictures(folder: Path, parts: list[ProjectJson]) -> None:
     wanted = pictures(parts)
     present = {path.name: _is_ours(path) for path in folder.glob(f"{PREFIX}*.svg")}
     for name, picture in wanted.items():

@@ -17,8 +17,11 @@ from org_chaos.pipeline.marks import counterpart, mark
 from org_chaos.pipeline.pictures import write_pictures
 from org_chaos.pipeline.reports import as_in_note, report_path
 from org_chaos.pipeline.settings import files_inside, name_in
+from org_chaos.report.format import (
+    ProjectJson,
+)
 from org_chaos.report.org import render
-from org_chaos.report.results import Json, ProjectResult
+from org_chaos.report.results import ProjectResult
 from org_chaos.report.saved import saved_parts
 from org_chaos.spec.discover import projects_in
 
@@ -104,11 +107,12 @@ def _link_to_note(result: ProjectResult, files: list[Tangled], note: Document) -
         source.note_line = next(origins, None)
 
 
-def _parts(result: ProjectResult, report: Path, note: Document) -> list[Json]:
+def _parts(result: ProjectResult, report: Path, note: Document) -> list[ProjectJson]:
     """The report's parts: this project's anew, on top of what earlier runs left."""
     project, projects = result.project, projects_in(note, CATALOGUE)
     location = os.path.relpath(project.note, report.parent)
-    own: Json = result.to_json() | {
+    own: ProjectJson = {
+        **result.to_json(),
         "note": location,
         "path": "..",
         "exclude": shlex.join(project.exclude),
@@ -116,7 +120,7 @@ def _parts(result: ProjectResult, report: Path, note: Document) -> list[Json]:
     }
     for criterion, chosen in zip(own["criteria"], result.criteria, strict=True):
         criterion["occurrence"] = chosen.criterion.occurrence
-    parts = []
+    parts: list[ProjectJson] = []
     for part in saved_parts(report):
         if (part["note"], part["name"]) == (location, project.name):
             parts.append(own | {"criteria": part["criteria"] + own["criteria"]})

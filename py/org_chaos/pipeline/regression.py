@@ -1,13 +1,15 @@
 """A fracture of a report as an experiment of its note."""
 
 import tomllib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
+from org_chaos.report.format import (
+    FractureJson,
+)
 from org_chaos.report.quoting import inline
-from org_chaos.report.results import Json
 from org_chaos.spec import toml
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.project import Criterion
@@ -21,7 +23,7 @@ class Regression(NamedTuple):
     text: str  # To be inserted before that line; empty if the note has it already.
 
 
-def regression(note: Document, criterion: Criterion, fracture: Json, replay: Block) -> Regression:
+def regression(note: Document, criterion: Criterion, fracture: FractureJson, replay: Block) -> Regression:
     name = f"regression-{fracture['id']}"
     if kept := next((block for block in note.blocks if block.name == name), None):
         return Regression(kept.line, "")
@@ -41,7 +43,7 @@ def regression(note: Document, criterion: Criterion, fracture: Json, replay: Blo
     return Regression(last + 1, "\n".join([*lines, "#+end_src", ""]))
 
 
-def _source(replay: Json, models: list[Experiment], note: Document, criterion: Criterion) -> Any:
+def _source(replay: dict[str, object], models: list[Experiment], note: Document, criterion: Criterion) -> object:
     """The `model` of the experiment that a replay came from, which may have been edited since."""
     best = max(_likeness(replay, experiment) for experiment in models)
     first, *others = (each.written["model"] for each in models if _likeness(replay, each) == best)
@@ -51,7 +53,7 @@ def _source(replay: Json, models: list[Experiment], note: Document, criterion: C
     return first
 
 
-def _likeness(replay: Json, experiment: Experiment) -> tuple[bool, ...]:
+def _likeness(replay: dict[str, object], experiment: Experiment) -> tuple[bool, ...]:
     """Whether they share the rows, the first state, the invariant and the faults."""
     model, fault = experiment.model, replay.get("fault")
     assert model

@@ -4,7 +4,10 @@ import os
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem
-from org_chaos.report.results import Json
+from org_chaos.report.format import (
+    CriterionJson,
+    ProjectJson,
+)
 from org_chaos.report.saved import saved_parts
 from org_chaos.spec.project import Project
 
@@ -13,11 +16,11 @@ def report_path(folder: Path) -> Path:
     return folder / "docs" / "Chaos_Report.org"
 
 
-def note_of(report: Path, part: Json) -> Path:
+def note_of(report: Path, part: ProjectJson) -> Path:
     return Path(os.path.abspath(report.parent / part["note"]))
 
 
-def last_results(project: Project) -> list[Json]:
+def last_results(project: Project) -> list[CriterionJson]:
     """What the report says of the project's criteria, if there is one."""
     if not project.path:
         return []
@@ -42,8 +45,8 @@ def obstacles(folder: Path) -> tuple[Problem, ...]:
     return ()
 
 
-def as_in_note(part: Json, project: Project) -> Json:
+def as_in_note(part: ProjectJson, project: Project) -> ProjectJson:
     """With the latest result of each criterion that the note still has, at its present line."""
     latest = {(criterion["title"], criterion["occurrence"]): criterion for criterion in part["criteria"]}
-    kept = [latest[c.identity] | {"line": c.line} for c in project.criteria if c.identity in latest]
-    return part | {"criteria": kept}
+    kept = (criterion for criterion in project.criteria if criterion.identity in latest)
+    return {**part, "criteria": [{**latest[criterion.identity], "line": criterion.line} for criterion in kept]}

@@ -12,6 +12,9 @@ from org_chaos import words
 from org_chaos.core.verdict import SEVERITIES
 from org_chaos.faults.registry import FAULTS
 from org_chaos.report import pictures, quoting
+from org_chaos.report.format import (
+    ProjectJson,
+)
 from org_chaos.report.results import Json
 from org_chaos.report.saved import SIGNATURE, pack
 from org_chaos.report.tables import growth_table, recovery_table
@@ -39,7 +42,7 @@ class _CompiledTemplates(FileSystemBytecodeCache):
                 super().dump_bytecode(bucket)
 
 
-def render(parts: list[Json]) -> str:
+def render(parts: list[ProjectJson]) -> str:
     return template().render(signature=SIGNATURE, parts=list(map(_laid_out, parts)), saved=pack(parts))
 
 
@@ -66,7 +69,7 @@ def invariants(experiment: Json) -> list[str]:
     return stated
 
 
-def _laid_out(part: Json) -> Json:
+def _laid_out(part: ProjectJson) -> dict[str, object]:
     criteria = part["criteria"]
     coverage = [tried for criterion in criteria for tried in criterion["coverage"]]
     fractures = [(criterion, fracture) for criterion in criteria for fracture in criterion["fractures"]]
@@ -74,7 +77,7 @@ def _laid_out(part: Json) -> Json:
     not_tried = [gap for criterion in criteria for gap in criterion["not_tried"]]
     ran = not coverage or any(tried.get("unit") != "state" for tried in coverage)
     not_tried += [f"the faults {words.listing(unused, 40)}"] if unused and ran else []
-    return part | {
+    return {**part} | {
         "fractures": sorted(fractures, key=lambda pair: SEVERITIES.index(pair[1]["severity"])),
         "held": [criterion for criterion in criteria if criterion["verdict"] == "held"],
         "inconclusive": [criterion for criterion in criteria if criterion["verdict"] == "inconclusive"],

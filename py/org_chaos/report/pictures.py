@@ -4,8 +4,13 @@ import hashlib
 import math
 import re
 
+from org_chaos.report.format import (
+    CoverageJson,
+    CriterionJson,
+    CurveJson,
+    ProjectJson,
+)
 from org_chaos.report.quoting import printable
-from org_chaos.report.results import Json
 from org_chaos.words import amount, clip, duration
 
 PREFIX = "Chaos_Report-"
@@ -14,8 +19,10 @@ SIGNATURE = "<!-- Drawn by org-chaos. The next run replaces this file. -->"
 _WIDTH, _ROW = 560, 24
 _STRONG, _FAINT, _INK = "#1f6fb2", "#b9d4ea", "#333"
 
+RecoveryRow = tuple[str, CoverageJson, dict[str, float]]  # A criterion's title, one of its faults, and the times.
 
-def pictures(parts: list[Json]) -> dict[str, str]:
+
+def pictures(parts: list[ProjectJson]) -> dict[str, str]:
     """By file name."""
     drawn = {recovery_name(part): _recovery(rows) for part in parts if (rows := recovery_rows(part))}
     for part in parts:
@@ -25,15 +32,16 @@ def pictures(parts: list[Json]) -> dict[str, str]:
     return drawn
 
 
-def recovery_rows(part: Json) -> list[tuple[str, Json]]:
-    return [(c["title"], tried) for c in part["criteria"] for tried in c["coverage"] if tried["recovery"]]
+def recovery_rows(part: ProjectJson) -> list[RecoveryRow]:
+    coverage = ((criterion["title"], tried) for criterion in part["criteria"] for tried in criterion["coverage"])
+    return [(title, tried, tried["recovery"]) for title, tried in coverage if tried["recovery"]]
 
 
-def recovery_name(part: Json) -> str:
+def recovery_name(part: ProjectJson) -> str:
     return _name("recovery", part["name"], part["note"])
 
 
-def growth_name(part: Json, criterion: Json, number: int) -> str:
+def growth_name(part: ProjectJson, criterion: CriterionJson, number: int) -> str:
     return _name("growth", part["name"], part["note"], criterion["title"], criterion.get("occurrence"), number)
 
 
@@ -41,12 +49,12 @@ def _name(kind: str, *owner: object) -> str:
     return f"{PREFIX}{kind}-{hashlib.sha256(ascii(owner).encode()).hexdigest()[:6]}.svg"
 
 
-def _recovery(rows: list[tuple[str, Json]]) -> str:
+def _recovery(rows: list[RecoveryRow]) -> str:
     left, room = 290, 150
-    longest = max(tried["recovery"]["worst"] for _, tried in rows) or 1
+    longest = max(times["worst"] for _, _, times in rows) or 1
     shapes = [_text(left, 16, "to a passing check: median, and worst")]
-    for place, (title, tried) in enumerate(rows, 1):
-        top, times = place * _ROW + 2, tried["recovery"]
+    for place, (title, tried, times) in enumerate(rows, 1):
+        top = place * _ROW + 2
         shapes.append(_text(left - 8, top + 13, f"{clip(title, 32)}: {tried['fault']}", "end"))
         for key, colour in (("worst", _FAINT), ("median", _STRONG)):
             width = max(room * times[key] / longest, 1)
@@ -56,7 +64,7 @@ def _recovery(rows: list[tuple[str, Json]]) -> str:
     return _picture((len(rows) + 1) * _ROW + 6, shapes)
 
 
-def _growth(curves: list[Json]) -> str:
+def _growth(curves: list[CurveJson]) -> str:
     """A panel for each resource. Its axes are linear, so a cost in line with the size is a straight line."""
     shapes, top, bottom, room = [], 30, 150, 190
     for place, curve in enumerate(curves):

@@ -2,11 +2,19 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from org_chaos.core.curve import Curve
 from org_chaos.core.verdict import Fracture, Fractured, Inconclusive, Verdict
 from org_chaos.errors import Problem
+from org_chaos.report.format import (
+    CriterionJson,
+    CurveJson,
+    FractureJson,
+    ProjectJson,
+    ResultsJson,
+    VerdictJson,
+)
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.project import Criterion, Project
 
@@ -27,11 +35,15 @@ class CriterionResult:
     def fractures(self) -> tuple[Fracture, ...]:
         return self.verdict.fractures if isinstance(self.verdict, Fractured) else ()
 
-    def to_json(self) -> Json:
+    def to_json(self) -> CriterionJson:
         criterion = self.criterion
-        known = {"title": criterion.title, "line": criterion.line, "keyword": self.marked or criterion.keyword}
-        known["experiments"] = [experiment_json(experiment) for experiment in criterion.experiments]
-        return known | (verdict_json(self.verdict) if self.verdict else {})
+        known = {
+            "title": criterion.title,
+            "line": criterion.line,
+            "keyword": self.marked or criterion.keyword,
+            "experiments": [experiment_json(experiment) for experiment in criterion.experiments],
+        }
+        return cast(CriterionJson, {**known, **(verdict_json(self.verdict) if self.verdict else {})})
 
 
 @dataclass
@@ -48,17 +60,17 @@ class ProjectResult:
     def reason(self) -> str | None:
         return self.project.reason or self.failure
 
-    def to_json(self) -> Json:
+    def to_json(self) -> ProjectJson:
         project = self.project
         return {
             "name": project.name,
             "note": str(project.note),
             "line": project.line or 1,
-            "path": project.path and str(project.path),
+            "path": str(project.path) if project.path else None,
             "ready": self.reason is None,
             "reason": self.reason,
             "test": project.test,
-            "report": self.report and str(self.report),
+            "report": str(self.report) if self.report else None,
             "confinement": self.confinement,
             "notices": self.notices,
             "criteria": [criterion.to_json() for criterion in self.criteria],
@@ -81,12 +93,12 @@ class Results:
         )
         return UNDECIDED if status == FINE and any(project.failure for project in self.projects) else status
 
-    def to_json(self) -> Json:
+    def to_json(self) -> ResultsJson:
         projects = [project.to_json() for project in self.projects]
         if self.tested:
             for criterion in (criterion for project in projects for criterion in project["criteria"]):
-                not_run: Json = {"verdict": None, "reason": None, "points": 0, "trials": 0, "fractures": []}
-                criterion.update(not_run | criterion)
+                if "verdict" not in criterion:
+                    criterion.update({"verdict": None, "reason": None, "points": 0, "trials": 0, "fractures": []})
         return {"format": FORMAT, "projects": projects, "problems": [str(problem) for problem in self.problems]}
 
 
@@ -110,7 +122,7 @@ def experiment_json(experiment: Experiment) -> Json:
     }
 
 
-def verdict_json(verdict: Verdict) -> Json:
+def verdict_json(verdict: Verdict) -> VerdictJson:
     evidence = verdict.evidence
     return {
         "verdict": verdict.name,
@@ -136,20 +148,17 @@ def verdict_json(verdict: Verdict) -> Json:
     }
 
 
-def _curve_json(curve: Curve) -> Json:
+def _curve_json(curve: Curve) -> CurveJson:
     fitted = {"exponent": curve.exponent, "at_10_times": curve.projected(10), "at_100_times": curve.projected(100)}
-    return curve._asdict() | {"sizes": list(curve.sizes), "costs": list(curve.costs)} | fitted
+    return cast(CurveJson, curve._asdict() | {"sizes": list(curve.sizes), "costs": list(curve.costs)} | fitted)
 
 
-def _fracture_json(fracture: Fracture) -> Json:
-    return asdict(fracture) | {
-        "trace": list(fracture.trace),
-        "also_under": list(fracture.also_under),
-        "fix": fracture.fix and fracture.fix._asdict(),
-    }
+def _fracture_json(fracture: Fracture) -> FractureJson:
+    lists = {"trace": list(fracture.trace), "also_under": list(fracture.also_under)}
+    return cast(FractureJson, asdict(fracture) | lists | {"fix": fracture.fix and fracture.fix._asdict()})
 
 
-def _spread(seconds: tuple[float, ...]) -> Json | None:
+def _spread(seconds: tuple[float, ...]) -> dict[str, float] | None:
     return (
         {"median": round(sorted(seconds)[len(seconds) // 2], 4), "worst": round(max(seconds), 4)} if seconds else None
     )

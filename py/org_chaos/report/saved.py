@@ -8,7 +8,10 @@ from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.text import Text
-from org_chaos.report.results import FORMAT, Json
+from org_chaos.report.format import (
+    ProjectJson,
+)
+from org_chaos.report.results import FORMAT
 
 SIGNATURE = f"# Written by org-chaos, report format {FORMAT}. The next run replaces this file."
 
@@ -16,12 +19,12 @@ _SIGNED = re.compile(r"# Written by org-chaos, report format (\d+)\.")
 _DRAWER = re.compile(r"^[ \t]*:CHAOS_RESULTS:\s*^(.*?)^[ \t]*:END:", re.MULTILINE | re.DOTALL)
 
 
-def pack(parts: list[Json]) -> str:
+def pack(parts: list[ProjectJson]) -> str:
     """Compressed, because the text of programs must stay inert, and a search should find it only once."""
     return base64.encodebytes(zlib.compress(json.dumps(parts).encode())).decode().strip()
 
 
-def saved_parts(report: Path) -> list[Json]:
+def saved_parts(report: Path) -> list[ProjectJson]:
     """Raises `NoteError` if the file is not ours to replace."""
     if not report.exists():
         return []

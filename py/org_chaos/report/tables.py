@@ -1,28 +1,35 @@
 """The report's Org tables."""
 
+from typing import Literal
+
+from org_chaos.report.format import (
+    CurveJson,
+    ProjectJson,
+)
 from org_chaos.report.pictures import recovery_rows
 from org_chaos.report.quoting import line_start
-from org_chaos.report.results import Json
 from org_chaos.words import amount, clip, duration
 
+_PROJECTIONS: dict[int, Literal["at_10_times", "at_100_times"]] = {10: "at_10_times", 100: "at_100_times"}
 
-def recovery_table(part: Json) -> str:
+
+def recovery_table(part: ProjectJson) -> str:
     rows = [
-        [clip(title, 60), tried["fault"], f"{tried['survived']:,}", *map(duration, tried["recovery"].values())]
-        for title, tried in recovery_rows(part)
+        [clip(title, 60), tried["fault"], f"{tried['survived']:,}", *map(duration, times.values())]
+        for title, tried, times in recovery_rows(part)
     ]
     return _table(["Criterion", "Fault", "Trials", "Median", "Worst"], rows) if rows else ""
 
 
-def growth_table(curves: list[Json]) -> str:
+def growth_table(curves: list[CurveJson]) -> str:
     """Whole costs, with the start-up."""
     sizes = curves[0]["sizes"]
     rows = [
         [f"{size:,}", *(amount(curve["start_up"] + curve["costs"][place], curve["unit"]) for curve in curves)]
         for place, size in enumerate(sizes)
     ]
-    for factor in (10, 100):
-        costs = ((curve[f"at_{factor}_times"], curve["unit"]) for curve in curves)
+    for factor, key in _PROJECTIONS.items():
+        costs = ((curve[key], curve["unit"]) for curve in curves)
         rows.append([f"{sizes[-1] * factor:,}, projected", *(amount(c, unit) if c else "" for c, unit in costs)])
     return _table(["Size", *(curve["resource"] for curve in curves)], rows)
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from org_chaos.core.verdict import Fractured, Inconclusive
 from org_chaos.errors import NoteError, Problem, short_path, suggest
 from org_chaos.judge.design import hear_model
-from org_chaos.report.results import Json
 from org_chaos.review import gate
 from org_chaos.review.context import Context, gather, root_of
 from org_chaos.review.errors import NoReview
@@ -16,7 +15,8 @@ from org_chaos.review.labels import Label
 from org_chaos.review.lenses import BUDGET, LENSES, TIMEOUT
 from org_chaos.review.prompts import attack_prompt, refutation_prompt
 from org_chaos.review.proposal import Proposal
-from org_chaos.review.schema import FINDINGS, has_reply, malformed, read_reply, rulings_schema
+from org_chaos.review.replies import Findings
+from org_chaos.review.schema import FINDINGS, has_reply, malformed, read_findings, read_rulings, rulings_schema
 from org_chaos.review.speaker import Speaker
 from org_chaos.words import clip, count
 
@@ -73,7 +73,7 @@ def _consult(proposal: Proposal, request: Request, speaker: Speaker | None, outc
         text = speaker.ask(attack_prompt(proposal, context, request.lens), FINDINGS)
     else:
         text = answer or ""
-    reply = read_reply(text, "findings", FINDINGS)
+    reply = read_findings(text)
     _take_words(reply, outcome)
     findings = gate.screen(reply["findings"], proposal.text, context, request.cancel)
     outcome.findings += (finding for finding in findings if finding.model)
@@ -92,10 +92,10 @@ def _consult(proposal: Proposal, request: Request, speaker: Speaker | None, outc
             "request below into a new chat, add its reply to the end of the first, and give that as the answer"
         )
         return
-    outcome.findings += gate.upheld(argued, read_reply(text, "rulings", schema)["rulings"])
+    outcome.findings += gate.upheld(argued, read_rulings(text, schema)["rulings"])
 
 
-def _take_words(reply: Json, outcome: Outcome) -> None:
+def _take_words(reply: Findings, outcome: Outcome) -> None:
     if not reply["findings"] and not reply["soundness"]:
         raise malformed("it has no finding, and does not say why the design is sound", "findings")
     outcome.invariants[:0] = reply["invariants"]

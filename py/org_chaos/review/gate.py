@@ -5,10 +5,10 @@ import threading
 import unicodedata
 from dataclasses import replace
 
-from org_chaos.report.results import Json
 from org_chaos.review.context import Context
 from org_chaos.review.finding import Finding
 from org_chaos.review.modelled import ModelledClaim
+from org_chaos.review.replies import Claim, Ruling
 from org_chaos.review.schema import malformed
 
 _LEAST_QUOTE, _LEAST_STEPS = 12, 2  # Bytes, so that a dense script needs fewer characters.
@@ -24,13 +24,13 @@ _PALLIATIVE = re.compile(
 _STRUCTURE = re.compile(r"idempot|dedup|\b(?:keys?|transaction\w*|atomic\w*|locks?|leases?|outbox|unique|before)\b")
 
 
-def screen(claims: list[Json], proposal: str, context: Context, cancel: threading.Event) -> list[Finding]:
+def screen(claims: list[Claim], proposal: str, context: Context, cancel: threading.Event) -> list[Finding]:
     """Those that a model confirmed, and those that may go on to the second pass. The rest is dropped."""
     findings = (_screened(claim, proposal, context, cancel) for claim in claims)
     return list({finding.id: finding for finding in findings if finding}.values())
 
 
-def upheld(argued: list[Finding], rulings: list[Json]) -> list[Finding]:
+def upheld(argued: list[Finding], rulings: list[Ruling]) -> list[Finding]:
     by_id = {ruling["id"]: ruling for ruling in rulings}
     if missing := [finding.id for finding in argued if finding.id not in by_id]:
         raise malformed(f"it does not rule on {', '.join(missing)}", "rulings")
@@ -38,7 +38,7 @@ def upheld(argued: list[Finding], rulings: list[Json]) -> list[Finding]:
     return [f if by_id[f.id]["fix_is_structural"] else replace(f, required="") for f in standing]
 
 
-def _screened(claim: Json, proposal: str, context: Context, cancel: threading.Event) -> Finding | None:
+def _screened(claim: Claim, proposal: str, context: Context, cancel: threading.Event) -> Finding | None:
     finding = _finding(claim, context)
     if not is_in(finding.quote, proposal):
         return None  # Even its model would be of something that nobody proposed.
@@ -55,7 +55,7 @@ def _screened(claim: Json, proposal: str, context: Context, cancel: threading.Ev
     return finding if len(finding.steps) >= _LEAST_STEPS else None
 
 
-def _finding(claim: Json, context: Context) -> Finding:
+def _finding(claim: Claim, context: Context) -> Finding:
     is_fix = claim["fix_kind"] == "structural" and not is_palliative(claim["required_shape"])
     decision = claim["decision_quote"]
     return Finding(

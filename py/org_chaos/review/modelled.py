@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from org_chaos.core.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
 from org_chaos.errors import NoteError
 from org_chaos.judge.design import hear_model
-from org_chaos.report.results import Json
+from org_chaos.review.replies import Row, WrittenModel
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.model_keys import dumps_model
 from org_chaos.spec.model_reader import read_model
@@ -20,7 +20,7 @@ _MAX_STATES, _MAX_SECONDS = 100_000, 60
 class ModelledClaim:
     """Only the keys of a model are ever taken from the reply, so nothing in it can become a command."""
 
-    def __init__(self, written: Json, cancel: threading.Event) -> None:
+    def __init__(self, written: WrittenModel, cancel: threading.Event) -> None:
         self._written, self._cancel = written, cancel
         self._experiment = self._read(written["rows"], "")
         self._verdict = self._hear(self._experiment)
@@ -47,10 +47,10 @@ class ModelledClaim:
         holds = work <= fixed.model.written and isinstance(self._hear(fixed), Held)
         return dumps_model(fixed.model, fixed.written) if holds else ""
 
-    def _read(self, rows: list[Json], more_state: str) -> Experiment | None:
+    def _read(self, rows: list[Row], more_state: str) -> Experiment | None:
         written = self._written
         try:
-            keys: Json = {"model": rows, "state": _state(more_state) | _state(written["state"])}
+            keys: dict[str, object] = {"model": rows, "state": _state(more_state) | _state(written["state"])}
             keys["fault"] = written["faults"] or "none"
             for kind in ("always", "finally"):
                 keys[kind] = {rule["says"] or rule["test"]: rule["test"] for rule in written[kind]}

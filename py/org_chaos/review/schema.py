@@ -1,76 +1,63 @@
-"""The two replies of a language model: their JSON schemas, and reading them out of whatever it wrote."""
+"""The JSON schemas of a language model's replies, and reading them out of whatever it wrote."""
 
 import json
 import re
 from collections.abc import Iterator
-from typing import cast
+from typing import Annotated, Any, Literal, NotRequired, cast, get_args, get_origin, get_type_hints
 
-from org_chaos.core.verdict import SEVERITIES
 from org_chaos.errors import Problem
-from org_chaos.report.results import Json
 from org_chaos.review.errors import NoReview
-from org_chaos.spec.model import COLUMNS
-from org_chaos.spec.model_keys import MODEL_FAULTS
+from org_chaos.review.replies import Findings, Rulings
 from org_chaos.words import clip
 
-FIX_KINDS = ("structural", "retry", "timeout", "log", "reminder")
+Schema = dict[str, Any]  # As `llm` and `jsonschema` take it.
 
-_TEXT: Json = {"type": "string"}
-_WORDS: Json = _TEXT | {"minLength": 1}
-_FLAG: Json = {"type": "boolean"}
 _EMPTY: dict[str, object] = {"string": "", "array": []}
 
 
-def _one_of(*choices: str) -> Json:
-    return _TEXT | {"enum": list(choices)}
+def schema_of(kind: object) -> Schema:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Annotated, NotRequired):
+        return schema_of(arguments[0]) | dict(*arguments[1:])
+    if origin is Literal:
+        return {"type": "string", "enum": list(arguments)}
+    if origin is list:
+        return {"type": "array", "items": schema_of(arguments[0]), "minItems": 0}
+    if kind in (str, bool):
+        return {"type": "string" if kind is str else "boolean"}
+    keys = get_type_hints(kind, include_extras=True)
+    return {
+        "type": "object",
+        "properties": {name: schema_of(part) for name, part in keys.items()},
+        "required": [name for name, part in keys.items() if get_origin(part) is not NotRequired],
+        "additionalProperties": False,
+    }
 
 
-def _list(item: Json, most: int, least: int = 0) -> Json:
-    return {"type": "array", "items": item, "minItems": least, "maxItems": most}
+FINDINGS = schema_of(Findings)
 
 
-def _record(required: Json, optional: Json | None = None) -> Json:
-    """Every key is named, because not all providers take a schema with keys of the model's choosing."""
-    properties = required | (optional or {})
-    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
-
-
-def _texts(*names: str) -> Json:
-    return dict.fromkeys(names, _TEXT)
-
-
-_ROWS, _RULES = _list(_record({}, _texts(*COLUMNS)), 30), _list(_record(_texts("says", "test")), 4)
-_MODEL = _record(
-    {"rows": _ROWS, "state": _TEXT},
-    {"faults": _list(_one_of(*MODEL_FAULTS), 3), "always": _RULES, "finally": _RULES, "idle": _list(_TEXT, 8)}
-    | {"fixed_rows": _ROWS, "fixed_state": _TEXT},
-)
-_FINDING = _record(
-    {"quote": _TEXT, "action": _WORDS, "result": _WORDS, "why": _WORDS, "how_it_breaks": _WORDS}
-    | {"steps": _list(_TEXT, 12)}
-    | _texts("current_plan", "required_shape")
-    | {"fix_kind": _one_of(*FIX_KINDS), "severity": _one_of(*SEVERITIES), "lasting": _FLAG},
-    _texts("known_from", "decision_quote") | {"model": _MODEL},
-)
-FINDINGS = _record(
-    {"language": _TEXT, "invariants": _list(_WORDS, 8, 1), "findings": _list(_FINDING, 8), "soundness": _TEXT},
-    {
-        "labels": _list(_record(_texts("english", "translation")), 40),
-        "drafts": _list(_record(_texts("criterion", "block")), 40),
-    },
-)
-
-
-def rulings_schema(ids: list[str]) -> Json:
-    ruling = _record({"id": _one_of(*ids), "attempt": _TEXT, "stands": _FLAG, "fix_is_structural": _FLAG})
-    return _record({"rulings": _list(ruling, len(ids), len(ids))})
+def rulings_schema(ids: list[str]) -> Schema:
+    schema = schema_of(Rulings)
+    rulings = schema["properties"]["rulings"]
+    rulings |= {"minItems": len(ids), "maxItems": len(ids)}
+    rulings["items"]["properties"]["id"]["enum"] = ids
+    return schema
 
 
 def has_reply(text: str, key: str) -> bool:
     return bool(re.search(rf'"{key}"\s*:', text))
 
 
-def read_reply(text: str, key: str, schema: Json) -> Json:
+def read_findings(text: str) -> Findings:
+    return cast(Findings, _read_reply(text, "findings", FINDINGS))
+
+
+def read_rulings(text: str, schema: Schema) -> Rulings:
+    return cast(Rulings, _read_reply(text, "rulings", schema))
+
+
+def _read_reply(text: str, key: str, schema: Schema) -> object:
     """The last JSON object with this key, whatever prose or fences surround it. Raises `NoReview`."""
     found, end, decoder, mistake = None, 0, json.JSONDecoder(strict=False), ""
     for brace in re.finditer(r'\{\s*"', text):
@@ -87,14 +74,14 @@ def read_reply(text: str, key: str, schema: Json) -> Json:
     reply = _tidied(found, schema)
     if mistake := next(_mistakes(reply, schema), ""):
         raise malformed(mistake, key)
-    return cast(Json, reply)
+    return reply
 
 
 def malformed(reason: str, key: str) -> NoReview:
     return NoReview(Problem(f"the reply with the {key} is malformed, so there is no review; {reason}"))
 
 
-def _tidied(value: object, schema: Json) -> object:
+def _tidied(value: object, schema: Schema) -> object:
     """Without the slips that change no meaning: blanks, the letter case of a choice, unknown keys and nulls.
 
     An optional text or list that was left out becomes empty.
@@ -113,7 +100,7 @@ def _tidied(value: object, schema: Json) -> object:
     return tidy
 
 
-def _mistakes(reply: object, schema: Json) -> Iterator[str]:
+def _mistakes(reply: object, schema: Schema) -> Iterator[str]:
     """Outermost first. The length of a list only guides the language model, unless it must not be empty."""
     from jsonschema import Draft202012Validator  # Slow to load, and a review by models alone never needs it.
 

@@ -9,8 +9,8 @@ from typing import Any
 from org_chaos.core.errors import Cancelled
 from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.report.quoting import printable
-from org_chaos.report.results import Json
 from org_chaos.review.errors import NoReview
+from org_chaos.review.schema import Schema
 from org_chaos.words import clip
 
 _POLL = 0.05
@@ -34,7 +34,7 @@ class Speaker:
             raise NoteError(Problem(f"an option does not suit {name}: {clip(str(error), 200)}")) from None
         self._name, self._options, self._timeout, self._cancel = name, options, timeout, cancel
 
-    def ask(self, prompt: str, schema: Json) -> str:
+    def ask(self, prompt: str, schema: Schema) -> str:
         """Raises `NoReview` unless the model finishes its reply in time."""
         reply: Future[str] = Future()
         deadline = time.monotonic() + self._timeout
@@ -57,7 +57,7 @@ class Speaker:
             return reply.result()
         raise error if isinstance(error, NoReview) else self._failure(f"failed ({clip(printable(str(error)), 300)})")
 
-    def _reply(self, prompt: str, schema: Json, deadline: float) -> str:
+    def _reply(self, prompt: str, schema: Schema, deadline: float) -> str:
         options: dict[str, Any] = {**self._options, "schema": schema if self._model.supports_schema else None}
         # Streamed where it can be, or the client of a slow model would give up by itself and start over.
         response = self._model.prompt(prompt, stream=self._model.can_stream, **options)

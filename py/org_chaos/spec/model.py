@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from org_chaos.spec.expression import Assignment, Expression, assignments, condition
 
@@ -61,7 +61,7 @@ class Rule:
 @dataclass(frozen=True)
 class Model:
     rows: tuple[Row, ...]
-    state: dict[str, Any]
+    state: dict[str, object]
     rules: tuple[Rule, ...]
     idle: tuple[str, ...]
     max_states: int
@@ -94,5 +94,5 @@ class Model:
         but = f" but {', '.join(self.idle)}" if self.idle else ""
         return [*map(str, self.rules), *[f"no actor{but} waits for ever"] * self.may_get_stuck]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         return {"table": self.table, "rows": [row.to_keys() for row in self.rows], "invariants": self.invariants}

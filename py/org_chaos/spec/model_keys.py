@@ -2,7 +2,6 @@
 
 import keyword
 import unicodedata
-from typing import Any
 
 from org_chaos.errors import suggest
 from org_chaos.spec import toml
@@ -13,7 +12,7 @@ from org_chaos.spec.values import TooLarge, frozen
 MODEL_FAULTS = ("none", "crash", "retry", "race")
 
 
-def _rows(value: Any) -> str | list[dict[str, str]]:
+def _rows(value: object) -> str | list[dict[str, str]]:
     if not isinstance(value, list):
         return str(NAME.convert(value))
     if not value or not all(isinstance(row, dict) and all(isinstance(t, str) for t in row.values()) for row in value):
@@ -23,7 +22,7 @@ def _rows(value: Any) -> str | list[dict[str, str]]:
     return value
 
 
-def _state(value: Any) -> dict[str, Any]:
+def _state(value: object) -> dict[str, object]:
     if not isinstance(value, dict):
         raise ValueError
     for name in value:
@@ -35,7 +34,7 @@ def _state(value: Any) -> dict[str, Any]:
         raise ValueError(f"{error} is refused") from None
 
 
-def _rules(value: Any) -> dict[str, str]:
+def _rules(value: object) -> dict[str, str]:
     if isinstance(value, dict):
         return {NAME.convert(name): NAME.convert(test) for name, test in value.items()}
     return {test: test for test in several(NAME).convert(value)}
@@ -59,7 +58,7 @@ MODEL_KEYS = (
 ONLY_IN_MODELS = {key.name for key in MODEL_KEYS} - {key.name for key in EXPERIMENT_KEYS}
 
 
-def dumps_model(model: Model, keys: dict[str, Any]) -> str:
+def dumps_model(model: Model, keys: dict[str, object]) -> str:
     """A block that carries its rows, one to a line, so that it can stand where the table does not."""
     rows = "".join(f"  {toml.value(row.to_keys())},\n" for row in model.rows)
     others = {name: value for name, value in keys.items() if name != "model"}

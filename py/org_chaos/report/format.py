@@ -1,0 +1,82 @@
+"""The shape of the results as JSON. It is public, and old reports carry it, so keys are only ever added."""
+
+from typing import NotRequired, TypedDict
+
+from org_chaos.core.verdict import Severity
+
+
+class CoverageJson(TypedDict):
+    fault: str
+    points: int
+    trials: int
+    survived: int
+    unit: str
+    recovery: dict[str, float] | None  # `median` and `worst`, in seconds.
+
+
+class CurveJson(TypedDict):
+    resource: str
+    unit: str
+    sizes: list[int]
+    costs: list[float]
+    start_up: float
+    start_up_size: int
+    noise: float
+    exponent: float | None
+    at_10_times: float | None
+    at_100_times: float | None
+
+
+class FractureJson(TypedDict):
+    """It has every field of a `Fracture`. These are the ones that code reads back; templates read the rest."""
+
+    id: str
+    fault: str
+    severity: Severity
+    title: str
+
+
+class VerdictJson(TypedDict, total=False):
+    """Empty in a scan."""
+
+    verdict: str | None
+    reason: str | None
+    points: int
+    trials: int
+    fractures: list[FractureJson]
+    coverage: list[CoverageJson]
+    basis: list[str]
+    check_accepts: list[str]
+    not_tried: list[str]
+    growth: list[list[CurveJson]]
+
+
+class CriterionJson(VerdictJson):
+    title: str
+    line: int
+    keyword: str
+    experiments: list[dict[str, object]]
+    occurrence: NotRequired[int]  # In a report: how many earlier criteria have the same title.
+
+
+class ProjectJson(TypedDict):
+    """Also a part of a report, whose paths then start from the report's folder."""
+
+    name: str
+    note: str
+    line: int
+    path: str | None
+    ready: bool
+    reason: str | None
+    test: str | None
+    report: str | None
+    confinement: str | None
+    notices: list[str]
+    criteria: list[CriterionJson]
+    exclude: NotRequired[str]  # In a report.
+
+
+class ResultsJson(TypedDict):
+    format: int
+    projects: list[ProjectJson]
+    problems: list[str]
