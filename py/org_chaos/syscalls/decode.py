@@ -15,59 +15,15 @@ from org_chaos.core.errors import Unsupported
 from org_chaos.core.state import is_noise
 from org_chaos.syscalls.kernel import read_proc
 from org_chaos.syscalls.seccomp import Rule, Stop
-
-Place = tuple[int | None, int | None]
-"""Which arguments hold a descriptor, and a path that is relative to it."""
+from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, Syscall, rules_for
 
 _DELETED = " (deleted)"
-FICLONE, FICLONERANGE = 0x40049409, 0x4020940D
 _AT_SYMLINK_FOLLOW, _AT_REMOVEDIR, _RENAME_NOREPLACE, _RENAME_EXCHANGE = 0x400, 0x200, 1, 2
 _RWF_DSYNC_OR_SYNC, _MS_SYNC = 0x6, 4
+_ON_ONE_PATH: tuple[Operation, ...] = ("resize", "remove", "rmdir", "mkdir", "create", "symlink", "chmod", "touch")
 
-OPENS: dict[str, Place] = {"open": (None, 0), "creat": (None, 0), "openat": (0, 1), "openat2": (0, 1)}
-_WRITES = {
-    **dict.fromkeys(("write", "pwrite64", "writev", "pwritev", "pwritev2", "sendfile", "ioctl"), 0),
-    **dict.fromkeys(("copy_file_range", "splice"), 2),
-}
-ON_ONE_PATH: dict[str, tuple[Operation, Place]] = {
-    "truncate": ("resize", (None, 0)),
-    "ftruncate": ("resize", (0, None)),
-    "fallocate": ("resize", (0, None)),
-    "unlink": ("remove", (None, 0)),
-    "unlinkat": ("remove", (0, 1)),
-    "rmdir": ("rmdir", (None, 0)),
-    "mkdir": ("mkdir", (None, 0)),
-    "mkdirat": ("mkdir", (0, 1)),
-    "mknod": ("create", (None, 0)),
-    "mknodat": ("create", (0, 1)),
-    "symlink": ("symlink", (None, 1)),
-    "symlinkat": ("symlink", (1, 2)),
-    "chmod": ("chmod", (None, 0)),
-    "fchmod": ("chmod", (0, None)),
-    "fchmodat": ("chmod", (0, 1)),
-    "fchmodat2": ("chmod", (0, 1)),
-    "utime": ("touch", (None, 0)),
-    "utimes": ("touch", (None, 0)),
-    "futimesat": ("touch", (0, 1)),
-    "utimensat": ("touch", (0, 1)),
-}
-ON_TWO_PATHS: dict[str, tuple[Operation, Place, Place]] = {
-    "rename": ("rename", (None, 0), (None, 1)),
-    "renameat": ("rename", (0, 1), (2, 3)),
-    "renameat2": ("rename", (0, 1), (2, 3)),
-    "link": ("link", (None, 0), (None, 1)),
-    "linkat": ("link", (0, 1), (2, 3)),
-}
-_READS = ("read", "pread64", "readv", "preadv", "preadv2")
-
-CHANGE_RULES = (
-    *(Rule(call) for call in (*_WRITES, *ON_ONE_PATH, *ON_TWO_PATHS) if call != "ioctl"),
-    *(Rule(call) for call in ("creat", "openat2", "fsync", "fdatasync", "sync", "syncfs", "msync")),
-    *(Rule(call, at, flag, flag) for call, at in (("open", 1), ("openat", 2)) for flag in (os.O_CREAT, os.O_TRUNC)),
-    *(Rule("ioctl", 1, 0xFFFFFFFF, request) for request in (FICLONE, FICLONERANGE)),
-    Rule("mmap", 3, mmap.MAP_SHARED | mmap.MAP_ANONYMOUS, mmap.MAP_SHARED),
-)
-READ_RULES = tuple(Rule(call) for call in ("open", "openat", *_READS))
+CHANGE_RULES = rules_for("write", "open", "map", "sync", "rename", "link", *_ON_ONE_PATH)
+READ_RULES = (Rule("open"), Rule("openat"), *rules_for("read"))  # Whatever their flags.
 
 
 class _OpenFile(NamedTuple):
@@ -105,25 +61,22 @@ class Decoder:
         return None
 
     def _decode(self, stop: Stop) -> FileCall | None:
-        name = stop.name
-        if name in _WRITES:
-            return self._write(stop)
-        if name in OPENS:
-            return self._open(stop)
-        if name in ON_ONE_PATH:
-            return self._on_one_path(stop)
-        if name in ON_TWO_PATHS:
-            return self._on_two_paths(stop)
-        if name in _READS:
-            return self.on_open_file(stop, stop.integer(0), "read")
-        if name == "mmap":
-            call = self.on_open_file(stop, stop.integer(4), "map")
-            return call if call and _opened_as(stop, stop.integer(4))[0] & os.O_RDWR else None
-        if name in ("fsync", "fdatasync"):
-            return self._sync(stop)
-        if name == "msync":
-            return self._msync(stop)
-        return FileCall("sync") if name in ("sync", "syncfs") else None
+        row = SYSCALLS.get(stop.name, UNLISTED)
+        operation = row.operation
+        if operation == "write":
+            return self._write(stop, row)
+        if operation == "open":
+            return self._open(stop, row.file)
+        if operation == "read":
+            return self.on_open_file(stop, row.file.descriptor_in(stop), "read")
+        if operation == "sync":
+            return self._msync(stop) if stop.name == "msync" else self._sync(stop, row.file)
+        if operation == "map":
+            call = self.on_open_file(stop, descriptor := row.file.descriptor_in(stop), "map")
+            return call if call and _opened_as(stop, descriptor)[0] & os.O_RDWR else None
+        if row.to:
+            return self._on_two_paths(stop, row, row.to)
+        return self._on_one_path(stop, row) if operation in _ON_ONE_PATH else None
 
     def on_open_file(self, stop: Stop, descriptor: int, operation: Operation) -> FileCall | None:
         file = self._open_file(stop, descriptor)
@@ -146,10 +99,12 @@ class Decoder:
                     return self.inside(real) or path
         return path
 
-    def _sync(self, stop: Stop) -> FileCall | None:
-        if not (path := self.inside(stop.file_of(stop.integer(0)))):
+    def _sync(self, stop: Stop, file: Place) -> FileCall | None:
+        if file.descriptor is None:
+            return FileCall("sync")
+        if not (path := self.inside(stop.file_of(descriptor := stop.integer(file.descriptor)))):
             return None
-        info = os.stat(f"/proc/{stop.thread}/fd/{stop.integer(0)}")
+        info = os.stat(f"/proc/{stop.thread}/fd/{descriptor}")
         if not info.st_nlink:
             self._synced_unnamed.add((info.st_ino, info.st_size, info.st_mtime_ns))
         return FileCall("sync", self._living_name(path, info) if info.st_nlink else path)
@@ -160,12 +115,12 @@ class Decoder:
         info = os.stat(source)
         return FileCall("create", to, presynced=(info.st_ino, info.st_size, info.st_mtime_ns) in self._synced_unnamed)
 
-    def _write(self, stop: Stop) -> FileCall | None:
-        descriptor = stop.integer(_WRITES[stop.name])
+    def _write(self, stop: Stop, row: Syscall) -> FileCall | None:
+        descriptor = row.file.descriptor_in(stop)
         if not (file := self._open_file(stop, descriptor)):
             return None
         flags, position = _opened_as(stop, descriptor)
-        durable = bool(flags & os.O_DSYNC or (stop.name == "pwritev2" and stop.arguments[5] & _RWF_DSYNC_OR_SYNC))
+        durable = bool(flags & os.O_DSYNC or row.flags_in(stop) & _RWF_DSYNC_OR_SYNC)
         pieces = buffers(stop)
         if pieces is None:
             return FileCall("write", file.path, durable=durable, twin=file.twin)
@@ -178,8 +133,8 @@ class Decoder:
             FileCall("write", file.path, size=size, offset=position, durable=durable, twin=file.twin) if size else None
         )
 
-    def _open(self, stop: Stop) -> FileCall | None:
-        folder, name = OPENS[stop.name]
+    def _open(self, stop: Stop, file: Place) -> FileCall | None:
+        folder, name = file
         assert name is not None
         if stop.name == "creat":
             flags = os.O_CREAT | os.O_TRUNC
@@ -198,25 +153,24 @@ class Decoder:
             return FileCall("look", path)
         return FileCall("empty" if flags & os.O_TRUNC and info.st_size else "open", path)
 
-    def _on_one_path(self, stop: Stop) -> FileCall | None:
-        operation, (folder, name) = ON_ONE_PATH[stop.name]
-        real = stop.path(folder, name, follow=operation in ("resize", "chmod"))
+    def _on_one_path(self, stop: Stop, row: Syscall) -> FileCall | None:
+        operation = row.operation
+        real = stop.path(*row.file, follow=operation in ("resize", "chmod"))
         if not (path := self.inside(real)):
             return None
         info = _lstat(real)
         if bool(info) == (operation in ("mkdir", "create", "symlink")):
             return FileCall("look", path, absent=not info)
-        if stop.name == "unlinkat" and stop.arguments[2] & _AT_REMOVEDIR:
+        if operation == "remove" and row.flags_in(stop) & _AT_REMOVEDIR:
             operation = "rmdir"
         if info and operation == "resize":
             size = stop.arguments[1] if stop.name != "fallocate" else max(sum(stop.arguments[2:4]), info.st_size)
             return FileCall(operation, path, size=size) if size != info.st_size or stop.name == "fallocate" else None
         return FileCall(operation, path, exclusive=operation in ("mkdir", "create", "symlink"))
 
-    def _on_two_paths(self, stop: Stop) -> FileCall | None:
-        operation, source, target = ON_TWO_PATHS[stop.name]
-        flags = stop.arguments[4] if stop.name in ("renameat2", "linkat") else 0
-        real_source = stop.path(*source, follow=operation == "link" and bool(flags & _AT_SYMLINK_FOLLOW))
+    def _on_two_paths(self, stop: Stop, row: Syscall, target: Place) -> FileCall | None:
+        operation, flags = row.operation, row.flags_in(stop)
+        real_source = stop.path(*row.file, follow=operation == "link" and bool(flags & _AT_SYMLINK_FOLLOW))
         real_target = stop.path(*target)
         path, to = self.inside(real_source), self.inside(real_target)
         if not path or not to:
@@ -241,15 +195,18 @@ class Decoder:
 
 def buffers(stop: Stop) -> list[tuple[int, int]] | None:
     """The addresses and lengths that a write takes its bytes from; None if it takes them from another file."""
-    if stop.name in ("write", "pwrite64"):
-        return [(stop.arguments[1], stop.arguments[2])]
-    if stop.name in ("writev", "pwritev", "pwritev2"):
-        return list(struct.iter_unpack("QQ", stop.memory(stop.arguments[1], 16 * min(stop.arguments[2], 1024))))
-    return None
+    row = SYSCALLS[stop.name]
+    if row.buffer is None:
+        return None
+    pointer, count = stop.arguments[row.buffer], stop.arguments[row.buffer + 1]
+    if row.indirect:
+        return list(struct.iter_unpack("QQ", stop.memory(pointer, 16 * min(count, 1024))))
+    return [(pointer, count)]
 
 
 def stated_offset(stop: Stop) -> int | None:
-    return stop.arguments[3] if stop.name.startswith("pwrite") and stop.arguments[3] < 2**63 else None
+    at = SYSCALLS[stop.name].offset
+    return stop.arguments[at] if at is not None and stop.arguments[at] < 2**63 else None
 
 
 def _opened_as(stop: Stop, descriptor: int) -> tuple[int, int]:

@@ -6,20 +6,13 @@ import socket
 import struct
 import sys
 
-from org_chaos.syscalls.decode import ON_TWO_PATHS, Place
+from org_chaos.core.calls import Operation
 from org_chaos.syscalls.kernel import NAME_SERVICES
 from org_chaos.syscalls.seccomp import Rule, Stop
+from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, Syscall, rules_for
 
-_AT_SYMLINK_NOFOLLOW = 0x100
-_METADATA: dict[str, Place] = {
-    **dict.fromkeys(("chmod", "chown", "lchown", "utime", "utimes"), (None, 0)),
-    **dict.fromkeys(("setxattr", "lsetxattr", "removexattr", "lremovexattr"), (None, 0)),
-    **dict.fromkeys(("fchmod", "fchown", "fsetxattr", "fremovexattr"), (0, None)),
-    **dict.fromkeys(("fchmodat", "fchmodat2", "fchownat", "futimesat", "utimensat"), (0, 1)),
-    **dict.fromkeys(("setxattrat", "removexattrat"), (0, 1)),
-}
-_FLAGS_AT = {"fchmodat2": 3, "fchownat": 4, "utimensat": 3, "setxattrat": 2, "removexattrat": 2}
-_NETWORK = ("connect", "sendto", "sendmsg", "sendmmsg")
+_METADATA: tuple[Operation, ...] = ("chmod", "touch", "label")
+_NETWORK_RULES = tuple(Rule(name) for name, row in SYSCALLS.items() if row.address is not None)
 
 
 class Guard:
@@ -27,17 +20,18 @@ class Guard:
         self._writable = tuple(f"{path.rstrip('/')}/" for path in writable)
         self._network = network
         self.ports: set[int] = set()  # Known to be the trial's own.
-        self.rules = tuple(Rule(call) for call in (*_METADATA, *ON_TWO_PATHS, *(() if network else _NETWORK)))
+        self.rules = rules_for(*_METADATA, "rename", "link") + (() if network else _NETWORK_RULES)
 
     def objection(self, stop: Stop) -> int:
         """The error with which a call must fail, or 0 if it may go on."""
+        row = SYSCALLS.get(stop.name, UNLISTED)
         try:
-            if stop.name in _METADATA:
-                return self._to_metadata(stop)
-            if stop.name in ON_TWO_PATHS:
-                return self._to_crossing(stop)
-            if stop.name in _NETWORK and not self._network:
-                return self._to_address(stop)
+            if row.operation in _METADATA:
+                return self._to_metadata(stop, row)
+            if row.to:
+                return self._to_crossing(stop, row.file, row.to)
+            if row.address is not None and not self._network:
+                return self._to_address(stop, row.address, row.indirect)
         except OSError as error:
             return error.errno or errno.EPERM
         except (OverflowError, struct.error):
@@ -47,24 +41,21 @@ class Guard:
     def _is_writable(self, path: str) -> bool:
         return f"{path}/".startswith(self._writable)
 
-    def _to_crossing(self, stop: Stop) -> int:
+    def _to_crossing(self, stop: Stop, *places: Place) -> int:
         """Under bubblewrap each writable place is a mount of its own, and a verdict must not depend on which it is."""
-        paths = [f"{stop.path(*place)}/" for place in ON_TWO_PATHS[stop.name][1:]]
+        paths = [f"{stop.path(*place)}/" for place in places]
         areas = {max(filter(path.startswith, self._writable), key=len, default="") for path in paths}
         return errno.EXDEV if len(areas - {""}) > 1 else 0
 
-    def _to_metadata(self, stop: Stop) -> int:
-        flags = stop.arguments[_FLAGS_AT[stop.name]] if stop.name in _FLAGS_AT else 0
-        follow = not stop.name.startswith("l") and not flags & _AT_SYMLINK_NOFOLLOW
-        path = stop.path(*_METADATA[stop.name], follow=follow)
+    def _to_metadata(self, stop: Stop, row: Syscall) -> int:
+        path = stop.path(*row.file, follow=row.follows_in(stop))
         is_no_file = not path.startswith("/") or path.startswith(("/memfd:", "/dev/pts/"))
         return 0 if is_no_file or self._is_writable(path) else errno.EACCES
 
-    def _to_address(self, stop: Stop) -> int:
-        if stop.name in ("sendmsg", "sendmmsg"):
-            pointer, length = struct.unpack("QI", stop.memory(stop.arguments[1], 12))
-        else:
-            pointer, length = stop.arguments[1:3] if stop.name == "connect" else stop.arguments[4:6]
+    def _to_address(self, stop: Stop, argument: int, indirect: bool) -> int:
+        pointer, length = stop.arguments[argument : argument + 2]
+        if indirect:
+            pointer, length = struct.unpack("QI", stop.memory(pointer, 12))
         address = stop.memory(pointer, min(length & 0xFFFFFFFF, 128)) if pointer else b""
         family = int.from_bytes(address[:2], sys.byteorder)
         if family == socket.AF_UNIX and (name := os.fsdecode(address[2:].partition(b"\0")[0])):

@@ -10,27 +10,14 @@ from org_chaos.syscalls.decode import CHANGE_RULES, READ_RULES, Decoder
 from org_chaos.syscalls.kernel import read_proc
 from org_chaos.syscalls.proc import process_of
 from org_chaos.syscalls.programs import PROGRAM_RULES
-from org_chaos.syscalls.race_looks import ALL_BITS, LOOK_RULES, decode_look, is_look, seen_in_passing
-from org_chaos.syscalls.seccomp import Rule, Stop
+from org_chaos.syscalls.race_looks import LOOK_RULES, decode_look, is_look, seen_in_passing
+from org_chaos.syscalls.seccomp import Stop
+from org_chaos.syscalls.table import GETLK, OFD_GETLK, OFD_SETLKW, SETLKW, SYSCALLS, UNLISTED, Syscall, rules_for
 
-# Waiting for no descriptor is a way to sleep. The value is where the number of descriptors stands.
-_SLEEPS = {"nanosleep": None, "clock_nanosleep": None, "select": 0, "pselect6": 0, "poll": 1, "ppoll": 1}
-_GETLK, _SETLK, _SETLKW, _OFD_GETLK, _OFD_SETLK, _OFD_SETLKW = 5, 6, 7, 36, 37, 38
 _FLOCK = struct.Struct("hhqqi4x")
 _FAILING = (OSError, OverflowError, ValueError, struct.error)  # The call is about to fail for the same reason.
 
-RACE_RULES = (
-    *CHANGE_RULES,
-    *READ_RULES,
-    *LOOK_RULES,
-    *PROGRAM_RULES,
-    *(Rule(call) for call in ("getdents", "getdents64", "flock", "close")),
-    *(Rule(call) if at is None else Rule(call, at, ALL_BITS, 0) for call, at in _SLEEPS.items()),
-    *(
-        Rule("fcntl", 1, ALL_BITS, command)
-        for command in (_GETLK, _SETLK, _SETLKW, _OFD_GETLK, _OFD_SETLK, _OFD_SETLKW)
-    ),
-)
+RACE_RULES = (*CHANGE_RULES, *READ_RULES, *LOOK_RULES, *PROGRAM_RULES, *rules_for("list", "lock", "unlock", "sleep"))
 
 
 def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> list[FileCall]:
@@ -38,31 +25,32 @@ def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> list[File
 
     `locked` holds the files that this copy may have a lock on, which closing them or exiting would release.
     """
-    call = _main_call(decoder, stop, locked)
+    row = SYSCALLS.get(stop.name, UNLISTED)
+    call = _main_call(decoder, stop, row, locked)
     try:
-        seen = seen_in_passing(decoder, stop)
+        seen = seen_in_passing(decoder, stop, row)
     except _FAILING:
         seen = []
     return [*seen, call] if call else seen
 
 
-def _main_call(decoder: Decoder, stop: Stop, locked: set[str]) -> FileCall | None:
-    name = stop.name
+def _main_call(decoder: Decoder, stop: Stop, row: Syscall, locked: set[str]) -> FileCall | None:
+    operation = row.operation
     try:
-        if name in _SLEEPS:
+        if operation == "sleep":
             return FileCall("sleep")
-        if is_look(stop):
-            return decode_look(decoder, stop)
-        if name == "exit_group":
+        if is_look(stop, row):
+            return decode_look(decoder, stop, row)
+        if stop.name == "exit_group":
             held = sorted(path for path in _locked_files(decoder, stop) if path in locked) if locked else []
             return FileCall("unlock", held[0]) if held else None
-        if name not in ("getdents", "getdents64", "flock", "fcntl", "close"):
+        if operation not in ("list", "lock", "unlock"):
             return decoder.decode(stop)
-        if (name == "close" and not locked) or not (path := decoder.inside(stop.file_of(stop.integer(0)))):
+        if (operation == "unlock" and not locked) or not (path := decoder.inside(stop.file_of(stop.integer(0)))):
             return None
-        if name == "close":
+        if operation == "unlock":
             return FileCall("unlock", path) if path in locked and _closing_unlocks(decoder, stop, path) else None
-        return FileCall("list", path) if name.startswith("getdents") else _on_lock(stop, path)
+        return FileCall("list", path) if operation == "list" else _on_lock(stop, path)
     except _FAILING:
         return None
 
@@ -75,9 +63,9 @@ def _on_lock(stop: Stop, path: str) -> FileCall:
         return FileCall(kinds.get(command & ~fcntl.LOCK_NB, "unlock"), path, waits=not command & fcntl.LOCK_NB)
     kind, whence, start, length, _ = _FLOCK.unpack(stop.memory(stop.arguments[2], _FLOCK.size))
     kinds = {fcntl.F_RDLCK: "share", fcntl.F_WRLCK: "lock"}
-    operation = "probe" if command in (_GETLK, _OFD_GETLK) else kinds.get(kind, "unlock")
+    operation = "probe" if command in (GETLK, OFD_GETLK) else kinds.get(kind, "unlock")
     offset, size = (start, length) if whence == os.SEEK_SET and length >= 0 else (0, 0)
-    return FileCall(operation, path, size=size, offset=offset, waits=command in (_SETLKW, _OFD_SETLKW))
+    return FileCall(operation, path, size=size, offset=offset, waits=command in (SETLKW, OFD_SETLKW))
 
 
 def _holds_lock(stop: Stop, descriptor: int | str, kind: str = "") -> bool:
@@ -117,7 +105,7 @@ def would_wait(stop: Stop, call: FileCall) -> bool:
             fcntl.flock(descriptor, stop.integer(1) | fcntl.LOCK_NB)
             return False
         wish = _FLOCK.unpack(stop.memory(stop.arguments[2], _FLOCK.size))
-        kind, *_, owner = _FLOCK.unpack(fcntl.fcntl(descriptor, _OFD_GETLK, _FLOCK.pack(*wish[:4], 0)))
+        kind, *_, owner = _FLOCK.unpack(fcntl.fcntl(descriptor, OFD_GETLK, _FLOCK.pack(*wish[:4], 0)))
         is_own = owner == process_of(stop.thread) or (owner < 0 and _holds_lock(stop, stop.integer(0)))
         return bool(kind != fcntl.F_UNLCK and not is_own)
     except BlockingIOError:
