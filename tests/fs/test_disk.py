@@ -51,12 +51,12 @@ def without_inotify(root):
     raise OSError
 
 
-@pytest.mark.parametrize("watcher", [disk_module.Inotify, without_inotify], ids=["inotify", "walking"])
+@pytest.mark.parametrize("watcher", [disk_module.InotifyWatcher, without_inotify], ids=["inotify", "walking"])
 @settings(max_examples=120)
 @given(STEPS, st.randoms(use_true_random=False))
 def test_every_state_that_was_seen_can_be_restored_in_any_order(watcher, steps, random):
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patched:
-        patched.setattr(disk_module, "Inotify", watcher)
+        patched.setattr(disk_module, "InotifyWatcher", watcher)
         for name, content in {"a": b"x" * 3 * CHUNK, "b": b"b", "d/a": b"da", "d/e/a": b"dea"}.items():
             Path(scratch, "pristine", name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, "pristine", name).write_bytes(content)

@@ -13,8 +13,8 @@ from org_chaos.errors import NoteError
 from org_chaos.faults.fault import Case, Fault, Sweep, Trial
 from org_chaos.faults.revision import earlier_files, with_folders
 from org_chaos.faults.stage import Unprepared
-from org_chaos.fs.opening import Openings
 from org_chaos.fs.store import Store
+from org_chaos.fs.watch import Openings
 from org_chaos.org.parse import parse
 from org_chaos.org.tangle import tangle
 from org_chaos.org.text import Text

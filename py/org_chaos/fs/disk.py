@@ -10,7 +10,7 @@ from org_chaos.core.limits import check_nesting
 from org_chaos.core.state import Entry, State, is_folder
 from org_chaos.fs.entries import names_of, read_entry, write_entry
 from org_chaos.fs.store import Store
-from org_chaos.fs.watch import Inotify, Walker, Watcher
+from org_chaos.fs.watch import InotifyWatcher, Walker, Watcher
 
 T = TypeVar("T")
 _MAX_RESCANS = 3
@@ -39,7 +39,7 @@ class Disk:
         self.mapped: set[str] = set()  # Files that can change without a call or an event.
         self._watcher: Watcher
         try:
-            self._watcher = Inotify(root)
+            self._watcher = InotifyWatcher(root)
         except OSError:
             self._watcher = Walker(root)
         for folder, _, _ in os.walk(root):
