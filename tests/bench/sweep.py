@@ -25,17 +25,16 @@ for number in range(1, int(sys.argv[1]) + 1):
 """
 SETUP = """echo '{"count": 0}' > state.json"""
 CHECK = """grep -q '^{"count": [0-9]*}$' state.json"""
-THROUGH_SHELL = f"{CHECK};"  # org-chaos starts the plain one without `sh`, which the peers do not.
 SAVE = [sys.executable, "save.py", str(SAVES)]
 
 
-def saver(parent, saves=SAVES, check=CHECK):
-    keys = {"setup": SETUP, "run": f"{sys.executable} save.py {saves}", "fault": "crash", "check": check}
+def saver(parent, saves=SAVES):
+    keys = {"setup": SETUP, "run": f"{sys.executable} save.py {saves}", "fault": "crash", "check": CHECK}
     return project(parent, keys, {"save.py": PROGRAM})
 
 
-def by_org_chaos(parent, check=CHECK):
-    timing, criterion = actuated(saver(parent, check=check))
+def by_org_chaos(parent):
+    timing, criterion = actuated(saver(parent))
     assert (criterion["points"], criterion["trials"]) == (4 * SAVES + 1, 3 * SAVES + 1), criterion
     return timing
 
@@ -85,14 +84,13 @@ def main():
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     compile_package()
     with tempfile.TemporaryDirectory() as parent:
-        rounds = [(by_org_chaos(parent), by_org_chaos(parent, THROUGH_SHELL), floor(parent)) for _ in range(ROUNDS)]
+        rounds = [(by_org_chaos(parent), floor(parent)) for _ in range(ROUNDS)]
         theirs = by_strace(parent)
-    ours, with_shell, least = (median(side).seconds for side in zip(*rounds, strict=True))
+    ours, least = (median(side).seconds for side in zip(*rounds, strict=True))
     print(f"{4 * SAVES + 1} points, {3 * SAVES + 1} distinct states, {JOBS} jobs; medians of {ROUNDS}")
     print(f"org-chaos actuate {ours:6.2f} s")
     print(f"strace loop       {theirs:6.2f} s  {theirs / ours:5.1f} times slower (target: at least {TARGET})")
     print(f"the floor         {least:6.2f} s  ours is {ours / least:.2f} times that (target: {TARGET_OVER_FLOOR})")
-    print(f"with a check that needs the shell {with_shell:.2f} s  {with_shell / least:.2f} times the floor")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,9 @@
 """Starting a command in a session of its own. Nobody answers the tap meanwhile, so no call may be one that it holds."""
 
-import contextlib
 import ctypes
 import os
 import signal
 from collections.abc import Sequence
-
-from org_chaos.process.plain import find_program, plain_words
 
 SHELL = "/bin/sh"
 ALL_SIGNALS = tuple(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
@@ -15,26 +12,19 @@ _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
 _OPAQUE = 1024  # More bytes than any C library needs for its attributes, its actions or a set of signals.
 
 
-def spawn_shell(command: str, env: dict[str, str], streams: list[int], may_skip_shell: bool = False) -> int:
+def spawn_shell(command: str, env: dict[str, str], streams: list[int]) -> int:
     """`streams` become its input, output and errors. The answer is its id."""
-    words = plain_words(command) if may_skip_shell and "PATH" in env else None
-    if words and (program := find_program(words[0], env["PATH"])):
-        with contextlib.suppress(OSError):  # The shell knows what to do with such a file, or what to say of it.
-            return _spawn(program, words, env, streams)
-    return _spawn(SHELL, ("sh", "-c", command), env, streams)
-
-
-def _spawn(program: str, arguments: tuple[str, ...], env: dict[str, str], streams: list[int]) -> int:
+    arguments = ("sh", "-c", command)
     actions = [(os.POSIX_SPAWN_DUP2, source, number) for number, source in enumerate(streams)]
     try:
         return os.posix_spawn(
-            program, arguments, env, file_actions=actions, setsid=True, setsigdef=ALL_SIGNALS, setsigmask=()
+            SHELL, arguments, env, file_actions=actions, setsid=True, setsigdef=ALL_SIGNALS, setsigmask=()
         )
     except NotImplementedError:
-        return _spawn_through_libc(program, arguments, env, streams)
+        return _spawn_through_libc(arguments, env, streams)
 
 
-def _spawn_through_libc(program: str, arguments: tuple[str, ...], env: dict[str, str], streams: list[int]) -> int:
+def _spawn_through_libc(arguments: tuple[str, ...], env: dict[str, str], streams: list[int]) -> int:
     """A Python that was built to run on old systems, as conda's is, does not know that this one has `setsid`."""
     libc, process = ctypes.CDLL(None), ctypes.c_int()
     attributes, actions, every, none = (ctypes.create_string_buffer(_OPAQUE) for _ in range(4))
@@ -47,7 +37,7 @@ def _spawn_through_libc(program: str, arguments: tuple[str, ...], env: dict[str,
     for number, source in enumerate(streams):
         libc.posix_spawn_file_actions_adddup2(actions, source, number)
     lists = _strings(arguments), _strings([f"{name}={value}" for name, value in env.items()])
-    error = error or libc.posix_spawn(ctypes.byref(process), os.fsencode(program), actions, attributes, *lists)
+    error = error or libc.posix_spawn(ctypes.byref(process), os.fsencode(SHELL), actions, attributes, *lists)
     libc.posix_spawn_file_actions_destroy(actions)
     if error:
         raise OSError(error, os.strerror(error))

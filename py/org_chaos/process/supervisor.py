@@ -53,14 +53,7 @@ class Supervisor(Loop):
         signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
         self.watch(self._wakeup, self._on_child)
 
-    def spawn(
-        self,
-        command: str,
-        env: dict[str, str],
-        tap: tuple[Rule, ...] = (),
-        family: int = COMMANDS,
-        may_skip_shell: bool = False,
-    ) -> Process:
+    def spawn(self, command: str, env: dict[str, str], tap: tuple[Rule, ...] = (), family: int = COMMANDS) -> Process:
         """Start `sh -c command`. Calls that match `tap` wait in the process's `stops`."""
         process, ends = Process(family), []
         for sink in (process.stdout, process.stderr):
@@ -72,7 +65,7 @@ class Supervisor(Loop):
             ends.append(end)
 
         def start() -> None:
-            process.id = spawn_shell(command, env, [self._nothing, *ends], may_skip_shell)
+            process.id = spawn_shell(command, env, [self._nothing, *ends])
 
         try:
             os.chdir(self._folder)

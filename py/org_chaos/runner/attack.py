@@ -18,7 +18,6 @@ class Attack:
     taps = False
     sees_reads = False
     snapshots = False  # Whether to record the files at every step.
-    may_skip_shell = False  # The shell is one of the processes that a fault meets.
     tick = 3600.0  # Seconds between two calls of `on_tick`, at most.
 
     def on_step(self, execution: Execution, stop: Stop, call: FileCall) -> None:
@@ -38,8 +37,6 @@ class Attack:
 
 class Chore(Attack):
     """For the commands around `run`, which no fault ever meets."""
-
-    may_skip_shell = True
 
 
 class Watching(Attack):

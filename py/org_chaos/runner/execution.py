@@ -91,7 +91,7 @@ class Execution:
         usual, subject.on_stop = subject.on_stop, subject.stops.append
         try:
             command = terminal.wrap(command) if terminal else command
-            process = self.process = supervisor.spawn(command, env, tap, may_skip_shell=attack.may_skip_shell)
+            process = self.process = supervisor.spawn(command, env, tap)
             if terminal:
                 terminal.attach(process)
             while process.status is None and not self._killed and not self.run.hung:
