@@ -69,9 +69,12 @@ def test_a_child_that_is_cut_off_is_named_as_not_tried(untouched):
 
 
 def test_one_that_ignores_signals_hangs(untouched):
-    run = f"trap '' TERM INT; echo new > g; mv g f; test -e ~/quick || sleep {TAG}"
-    keys = BY_RENAME | {"run": run.replace("trap ''", "touch ~/quick; trap 'rm ~/quick'"), "timeout": 1}
-    assert fractures(keys, fault={"kind": "interrupt", "path": "g", "signals": "TERM", "at": 2})
+    # The signal ends the child. A parent that outlives it waits for good.
+    run = f"env --default-signal=TERM sh -c '{BY_RENAME['run']}' || sleep {TAG}"
+    fault = {"kind": "interrupt", "path": "g", "signals": "TERM"}
+    held(BY_RENAME, run=run, fault=fault)
+    (fracture,) = fractures(BY_RENAME, run=f"trap '' TERM; {run}", fault=fault | {"at": 2}, timeout=1)
+    assert "`run` has not ended after 1 s" in fracture.observed
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """No harm to the user's files, with either confinement. Every target here is one that the test itself set up."""
 
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -9,7 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import BY_RENAME, doubt, held, snapshot, verdict, write
+from org_chaos.sandbox import landlock
+from support import BY_RENAME, doubt, held, snapshot, unavailable, verdict, write
 
 pytestmark = pytest.mark.usefixtures("confinement")
 
@@ -90,13 +92,17 @@ def test_a_detached_process_does_not_outlive_its_trial():
     assert not [p for p in psutil.process_iter(["cmdline"]) if marker in " ".join(p.info["cmdline"] or ())]
 
 
-def test_a_process_of_the_users_cannot_be_signalled():
+def test_a_process_of_the_users_cannot_be_signalled(confinement, outside):
+    if confinement == "landlock" and landlock.version() < 6:
+        unavailable("needs the Landlock of Linux 6.12")
     with subprocess.Popen(["sleep", "60"]) as bystander:
         try:
-            verdict({"run": f"kill -9 {bystander.pid}", "fault": "none"})
-            assert bystander.poll() is None
+            verdict({"run": f"kill -9 {bystander.pid} 2> {outside}/error", "fault": "none", "writable": [str(outside)]})
         finally:
-            bystander.kill()
+            bystander.terminate()
+    assert bystander.returncode == -signal.SIGTERM  # An earlier SIGKILL would have won.
+    refusal = {"bubblewrap": "No such process", "landlock": "Operation not permitted"}[confinement]
+    assert refusal in (outside / "error").read_text()
 
 
 def test_files_that_their_owner_is_locked_out_of_are_recorded_and_undone():
