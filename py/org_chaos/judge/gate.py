@@ -18,8 +18,7 @@ LIMIT = 3600.0
 def run_tests(pool: WorkerPool, command: str) -> Run:
     """They get the user's environment and rights, but a copy of the project."""
     with pool.free_worker() as worker:
-        worker.install(_itself)
-        return worker.call(_test, command, redirect_variables(worker.layout, dict(os.environ)))
+        return worker.install(_itself).call(_test, command, redirect_variables(worker.layout, dict(os.environ)))
 
 
 def _itself(sandbox: Sandbox) -> Sandbox:

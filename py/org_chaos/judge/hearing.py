@@ -40,14 +40,14 @@ def hear(pool: WorkerPool, experiment: Experiment, terms: Terms) -> Verdict:
 
 
 class _Hearing:
-    _lead: Worker
+    _lead: Worker[Examiner]
 
     def __init__(self, pool: WorkerPool, experiment: Experiment, terms: Terms) -> None:
         self._lab, self._experiment, self._terms = pool, experiment, terms
         self._evidence = Evidence()
         self._doubts: list[NoEvidence] = []
         self._fractures: dict[str, Fracture] = {}
-        self._installed: set[Worker] = set()
+        self._installed: dict[Worker[object], Worker[Examiner]] = {}
         self._secrets = environment.secrets(experiment)
         self._has_tried_check = not experiment.check or experiment.trust_check
 
@@ -89,26 +89,25 @@ class _Hearing:
             self._lab.dismiss()
             self._installed.clear()
 
-    def _enlist(self, wanted: int) -> list[Worker]:
+    def _enlist(self, wanted: int) -> list[Worker[Examiner]]:
         workers = self._lab.workers(wanted)
         for worker in workers:
             if worker not in self._installed:
                 env = environment.scrubbed(self._experiment, worker.layout)
-                worker.install(Examiner, self._experiment, env, self._terms.seed)
-                self._installed.add(worker)
-        return workers
+                self._installed[worker] = worker.install(Examiner, self._experiment, env, self._terms.seed)
+        return [self._installed[worker] for worker in workers]
 
     def _try(self, spec: FaultSpec) -> None:
         experiment = self._experiment
         self._terms.on_trial(spec.kind, 0, 0)
         self._lab.allow(environment.writable_paths(experiment, self._lab.layout.project), experiment.network)
         self._lead = self._enlist(1)[0]
-        self._lead.submit(Examiner.take_control, spec)
+        control = self._lead.submit(Examiner.take_control, spec)
         self._terms.meanwhile()
         self._lead.await_all_but_last()
         if not FAULTS[spec.kind].is_its_own_control:
             self._lab.workers(2, (Examiner.__module__,))  # It starts during the control, not to slow the lead's start.
-        if doubt := self._lead.result():
+        if doubt := control.result():
             self._doubt(doubt)
         sweep = self._lead.call(Examiner.sweep)
         search = Search(spec.kind, sweep, spec.settings["at"], experiment.sample, self._terms.seed)

@@ -20,7 +20,7 @@ from org_chaos.sandbox.scratch import Scratch
 class WorkerPool:
     def __init__(self, layout: Layout, source: Source, jobs: int, cancel: threading.Event) -> None:
         self.layout, self._source, self.jobs, self.cancel = layout, source, jobs, cancel
-        self._workers: list[Worker] = []
+        self._workers: list[Worker[object]] = []
         self._numbers = count()
 
     def stock(self, lends: bool) -> None:
@@ -38,18 +38,18 @@ class WorkerPool:
             self.dismiss()
         self.layout = layout
 
-    def workers(self, wanted: int, modules: tuple[str, ...] = ()) -> list[Worker]:
+    def workers(self, wanted: int, modules: tuple[str, ...] = ()) -> list[Worker[object]]:
         """Up to `wanted` workers; always the same ones first."""
         while len(self._workers) < min(wanted, self.jobs):
             self._workers.append(Worker(self.layout._replace(number=next(self._numbers)), self.cancel, modules=modules))
         return self._workers[:wanted]
 
     @contextmanager
-    def free_worker(self) -> Iterator[Worker]:
+    def free_worker(self) -> Iterator[Worker[object]]:
         """A worker with a copy of its own and the user's rights, for the project's own tests."""
         if self.layout.lent:  # Nothing would keep the tests from changing the real folder.
             self.stock(lends=False)
-        worker = Worker(self.layout._replace(number=next(self._numbers)), self.cancel, confined=False)
+        worker: Worker[object] = Worker(self.layout._replace(number=next(self._numbers)), self.cancel, confined=False)
         try:
             yield worker
         finally:
@@ -80,7 +80,7 @@ def open_pool(source: Source, jobs: int, unconfined: bool, cancel: threading.Eve
                 scratch.remove()
 
 
-def _end(workers: list[Worker]) -> None:
+def _end(workers: list[Worker[object]]) -> None:
     with _undisturbed():
         for worker in workers:
             worker.dismiss()

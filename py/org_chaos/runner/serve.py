@@ -6,9 +6,14 @@ import pickle
 import struct
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from org_chaos.core.errors import Cancelled, NoEvidence
+from org_chaos.runner.watchdog import fork_worker
+
+Resident = TypeVar("Resident")
+Item = TypeVar("Item")
+R = TypeVar("R")
 
 _LENGTH = struct.Struct("Q")
 _GOOD_BATCH, _LONGEST_BATCH = 0.05, 0.5  # Seconds.
@@ -36,7 +41,7 @@ def _read(descriptor: int, length: int) -> bytearray:
     return data
 
 
-def in_turn(resident: object, function: Callable[[Any, Any], object], items: list[object]) -> tuple[list[object], int]:
+def in_turn(resident: Resident, function: Callable[[Resident, Item], R], items: list[Item]) -> tuple[list[R], int]:
     """The results of the first items, and how many make a good batch. It stops early if they have turned slow."""
     results, began, spent = [], time.monotonic(), 0.0
     for item in items:
@@ -48,9 +53,8 @@ def in_turn(resident: object, function: Callable[[Any, Any], object], items: lis
 
 def serve() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    from org_chaos.runner.watchdog import fork_worker
-
-    fork_worker(lifeline=0)  # While the process is still small.
+    fork_worker(lifeline=0)
+    # Only now: forking the watchdog from a process that has loaded these costs some 5 ms more.
     from org_chaos.process.supervisor import GuardInTheWay
     from org_chaos.sandbox.sandbox import Sandbox
 

@@ -1,12 +1,14 @@
 """Long-lived workers, each in its own sandbox."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import select
 import subprocess
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from org_chaos.core.errors import Cancelled, NoEvidence, Overrun
 from org_chaos.core.state import AREAS
@@ -14,6 +16,10 @@ from org_chaos.runner.serve import receive, send
 from org_chaos.sandbox.confinement import worker_command
 from org_chaos.sandbox.layout import Layout
 
+if TYPE_CHECKING:
+    from org_chaos.sandbox.sandbox import Sandbox
+
+Resident = TypeVar("Resident", covariant=True)
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -21,7 +27,7 @@ _CANCEL_POLL = 0.05
 _EXIT_PATIENCE = 5.0
 
 
-class Worker:
+class Worker(Generic[Resident]):
     """One worker process. It ends, with all that it started, when its pipe closes, even if we are killed."""
 
     def __init__(
@@ -30,7 +36,7 @@ class Worker:
         """It imports `modules` before it is asked for anything."""
         self.layout, self._cancel = layout, cancel
         self.lost = False
-        self._unanswered = 0
+        self.asked = self.answered = 0
         for area in AREAS:
             os.makedirs(f"{layout.own_folder}/tree/{area}")
         self._log = f"{layout.own_folder}.log"
@@ -50,35 +56,36 @@ class Worker:
         self._requests, self._replies = self._process.stdin, self._process.stdout
         self._send((layout, confined, modules))
 
-    def fileno(self) -> int:
-        return self._replies.fileno()
+    def install(self, factory: Callable[Concatenate[Sandbox, P], R], *arguments: P.args, **_: P.kwargs) -> Worker[R]:
+        """Start making `factory(sandbox, *arguments)` the resident object. A later `result` collects any error.
 
-    def install(self, factory: Callable[Concatenate[Any, P], object], *arguments: P.args, **_: P.kwargs) -> None:
-        """Start making `factory(sandbox, *arguments)` the resident object. A later `result` collects any error."""
+        The answer is this worker, with the type of its new resident.
+        """
         self._send((True, factory, arguments))
-        self._unanswered += 1
+        self.asked += 1
+        return cast("Worker[R]", self)
 
-    def submit(self, function: Callable[..., object], *arguments: object) -> None:
+    def submit(self, function: Callable[Concatenate[Resident, P], R], *arguments: P.args, **_: P.kwargs) -> Call[R]:
+        """Start `function(resident, *arguments)` in the worker, after all that was submitted before."""
         self._send((False, function, arguments))
-        self._unanswered += 1
+        self.asked += 1
+        return Call(self)
 
-    def call(self, function: Callable[Concatenate[Any, P], R], *arguments: P.args, **_: P.kwargs) -> R:
-        """`function(resident, *arguments)`, in the worker, after all that was submitted before."""
-        self.submit(function, *arguments)
-        self.await_all_but_last()
-        return cast(R, self.result())
+    def call(self, function: Callable[Concatenate[Resident, P], R], *arguments: P.args, **_: P.kwargs) -> R:
+        return self.submit(function, *arguments, **_).result()
 
     def await_all_but_last(self) -> None:
-        while self._unanswered > 1:
+        while self.answered < self.asked - 1:
             self.result()
 
-    def result(self) -> Any:
+    def result(self) -> object:
+        """The oldest reply that has not been collected."""
         ready([self], self._cancel)
         try:
-            reply = receive(self.fileno())
+            reply = receive(self._replies.fileno())
         except EOFError:
             raise self._loss() from None
-        self._unanswered -= 1
+        self.answered += 1
         if isinstance(reply, NoEvidence):
             self.lost |= isinstance(reply, Overrun)
             raise reply
@@ -86,7 +93,7 @@ class Worker:
 
     @property
     def is_idle(self) -> bool:
-        return not self._unanswered and not self.lost
+        return self.answered == self.asked and not self.lost
 
     def dismiss(self) -> None:
         self._requests.close()
@@ -109,9 +116,23 @@ class Worker:
         return NoEvidence(f"a worker of org-chaos died: {last_words or 'it was killed'}")
 
 
-def ready(workers: Sequence[Worker], cancel: threading.Event) -> list[Worker]:
+class Call(Generic[R]):
+    """The call that was last submitted to a worker."""
+
+    def __init__(self, worker: Worker[object]) -> None:
+        self._worker, self._earlier = worker, worker.asked - 1
+
+    def result(self) -> R:
+        """Can be had once. Earlier replies that nobody has collected are dropped, but their errors are raised."""
+        while self._worker.answered < self._earlier:
+            self._worker.result()
+        assert self._worker.answered == self._earlier, "its reply has been collected"
+        return cast(R, self._worker.result())
+
+
+def ready(workers: Sequence[Worker[R]], cancel: threading.Event) -> list[Worker[R]]:
     """Wait until some of the workers have a reply."""
-    poll, by_descriptor = select.poll(), {worker.fileno(): worker for worker in workers}
+    poll, by_descriptor = select.poll(), {worker._replies.fileno(): worker for worker in workers}
     for descriptor in by_descriptor:
         poll.register(descriptor, select.POLLIN)
     while not cancel.is_set():
