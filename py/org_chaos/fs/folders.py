@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Callable
 
 from org_chaos.core.errors import NoEvidence
@@ -20,8 +21,6 @@ def remove_tree(path: str) -> None:
     with contextlib.suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
     if os.path.isdir(path) and not os.path.islink(path):
-        import subprocess
-
         for command in (["chmod", "-R", "u+rwx", path], ["rm", "-rf", path]):
             subprocess.run(command, env={"PATH": os.defpath}, stderr=subprocess.DEVNULL, check=False)
 

@@ -2,11 +2,9 @@
 
 import gc
 import os
-import pickle
-import struct
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from org_chaos.core.errors import Cancelled, NoEvidence
 from org_chaos.runner.watchdog import fork_worker
@@ -15,30 +13,8 @@ Resident = TypeVar("Resident")
 Item = TypeVar("Item")
 R = TypeVar("R")
 
-_LENGTH = struct.Struct("Q")
 _GOOD_BATCH, _LONGEST_BATCH = 0.05, 0.5  # Seconds.
 _OBJECTS_PER_COLLECTION = 100_000  # Importing and recording make many objects, and little garbage.
-
-
-def send(descriptor: int, message: object) -> None:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    rest = memoryview(_LENGTH.pack(len(data)) + data)
-    while rest:
-        rest = rest[os.write(descriptor, rest) :]
-
-
-def receive(descriptor: int) -> Any:
-    """Raises `EOFError` when the other side has gone."""
-    return pickle.loads(_read(descriptor, _LENGTH.unpack(_read(descriptor, _LENGTH.size))[0]))
-
-
-def _read(descriptor: int, length: int) -> bytearray:
-    data = bytearray()
-    while len(data) < length:
-        if not (piece := os.read(descriptor, min(length - len(data), 2**20))):
-            raise EOFError
-        data += piece
-    return data
 
 
 def in_turn(resident: Resident, function: Callable[[Resident, Item], R], items: list[Item]) -> tuple[list[R], int]:
@@ -55,19 +31,21 @@ def serve() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     fork_worker(lifeline=0)
     # Only now: forking the watchdog from a process that has loaded these costs some 5 ms more.
+    from multiprocessing.connection import Connection
+
     from org_chaos.process.supervisor import GuardInTheWay
     from org_chaos.sandbox.sandbox import Sandbox
 
-    requests, replies = os.dup(0), os.dup(1)
+    requests, replies = Connection(os.dup(0), writable=False), Connection(os.dup(1), readable=False)
     os.dup2(2, 1)
-    layout, confined, modules = receive(requests)
+    layout, confined, modules = requests.recv()
     for module in modules:
         __import__(module)
-    sandbox = Sandbox(layout, requests, confined)
+    sandbox = Sandbox(layout, requests.fileno(), confined)
     resident: object = None
     try:
         while True:
-            installs, function, arguments = receive(requests)
+            installs, function, arguments = requests.recv()
             reply: object = GuardInTheWay()
             while isinstance(reply, GuardInTheWay):
                 try:
@@ -79,7 +57,7 @@ def serve() -> None:
                 sandbox.supervisor.end_all()
             if installs and not isinstance(reply, NoEvidence):
                 resident, reply = reply, None
-            send(replies, reply)
+            replies.send(reply)
     except (EOFError, BrokenPipeError, Cancelled):
         pass
     finally:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import select
 import subprocess
 import threading
 from collections.abc import Callable, Sequence
@@ -12,7 +11,6 @@ from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from org_chaos.core.errors import Cancelled, NoEvidence, Overrun
 from org_chaos.core.state import AREAS
-from org_chaos.runner.serve import receive, send
 from org_chaos.sandbox.confinement import worker_command
 from org_chaos.sandbox.layout import Layout
 
@@ -52,8 +50,13 @@ class Worker(Generic[Resident]):
                 },
                 start_new_session=True,
             )
+        # Some 5 ms of imports, which would delay the first worker's start.
+        from multiprocessing.connection import Connection
+
         assert self._process.stdin and self._process.stdout
-        self._requests, self._replies = self._process.stdin, self._process.stdout
+        with self._process.stdin as requests, self._process.stdout as replies:
+            self._requests = Connection(os.dup(requests.fileno()), readable=False)
+            self._replies = Connection(os.dup(replies.fileno()), writable=False)
         self._send((layout, confined, modules))
 
     def install(self, factory: Callable[Concatenate[Sandbox, P], R], *arguments: P.args, **_: P.kwargs) -> Worker[R]:
@@ -82,8 +85,8 @@ class Worker(Generic[Resident]):
         """The oldest reply that has not been collected."""
         ready([self], self._cancel)
         try:
-            reply = receive(self._replies.fileno())
-        except EOFError:
+            reply = self._replies.recv()
+        except (EOFError, OSError):  # The latter if it died in the middle of a reply.
             raise self._loss() from None
         self.answered += 1
         if isinstance(reply, NoEvidence):
@@ -107,7 +110,7 @@ class Worker(Generic[Resident]):
 
     def _send(self, message: object) -> None:
         with contextlib.suppress(BrokenPipeError):  # The next `result` says why it died.
-            send(self._requests.fileno(), message)
+            self._requests.send(message)
 
     def _loss(self) -> NoEvidence:
         self.lost = True
@@ -132,10 +135,9 @@ class Call(Generic[R]):
 
 def ready(workers: Sequence[Worker[R]], cancel: threading.Event) -> list[Worker[R]]:
     """Wait until some of the workers have a reply."""
-    poll, by_descriptor = select.poll(), {worker._replies.fileno(): worker for worker in workers}
-    for descriptor in by_descriptor:
-        poll.register(descriptor, select.POLLIN)
+    from multiprocessing.connection import wait  # Late, as in `Worker`.
+
     while not cancel.is_set():
-        if events := poll.poll(_CANCEL_POLL * 1000):
-            return [by_descriptor[descriptor] for descriptor, _ in events]
+        if readable := wait([worker._replies for worker in workers], _CANCEL_POLL):
+            return [worker for worker in workers if worker._replies in readable]
     raise Cancelled
