@@ -3,16 +3,18 @@
 import re
 from pathlib import Path
 
-from org_chaos.faults.exchanges import EXCHANGE_KEYS
-from org_chaos.faults.points import FILE_KEYS
+from org_chaos.engine.catalogue import CATALOGUE
+from org_chaos.faults.disk.file_fault import FileFault
+from org_chaos.faults.network.service_fault import ExchangeFault
 from org_chaos.faults.registry import FAULTS
 from org_chaos.spec import toml
-from org_chaos.spec.keys import EXPERIMENT_KEYS, SERVICE_KEYS
+from org_chaos.spec.keys import AT, SERVICE_KEYS
 from org_chaos.spec.model_keys import MODEL_KEYS
 
 PAGES = sorted((Path(__file__).parent.parent / "docs").glob("*.md"))
+FILE_KEYS, EXCHANGE_KEYS = ([key for key in kind.keys if key is not AT] for kind in (FileFault, ExchangeFault))
 TABLES = {
-    "keys": EXPERIMENT_KEYS,
+    "keys": CATALOGUE.keys,
     "service-keys": SERVICE_KEYS,
     "file-keys": FILE_KEYS,
     "exchange-keys": EXCHANGE_KEYS,
@@ -32,7 +34,7 @@ def section(name):
     if name in TABLES:
         return table(TABLES[name])
     fault = FAULTS[name]
-    own = [key for key in fault.keys if key not in (*FILE_KEYS, *EXCHANGE_KEYS)]
+    own = [key for key in fault.keys if key not in (AT, *FILE_KEYS, *EXCHANGE_KEYS)]
     return f"{fault.summary}\n" + (f"\n{table(own)}" if own else "")
 
 

@@ -8,8 +8,8 @@ import zlib
 
 import pytest
 
+from org_chaos.checkers.unpack import unpacked
 from org_chaos.fs.store import Store
-from org_chaos.judge.unpack import unpacked
 from support import fractures, held, needs
 
 

@@ -12,11 +12,11 @@ from org_chaos.editor import completion, fractures, reviews, runs
 from org_chaos.editor.edits import edits
 from org_chaos.editor.request import Request
 from org_chaos.editor.server import Backend
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import NoteError
 from org_chaos.faults.registry import FAULTS
 from org_chaos.pipeline.consent import ConsentNeeded
 from org_chaos.pipeline.settings import Settings
-from org_chaos.spec.keys import EXPERIMENT_KEYS
 from support import block, eventually, note, snapshot
 
 QUICK = {"run": "true", "fault": "none"}
@@ -157,7 +157,7 @@ def offered(code):
 
 
 def test_every_declared_key_and_fault_is_offered():
-    assert offered("").keys() >= {key.name for key in EXPERIMENT_KEYS}
+    assert offered("").keys() >= {key.name for key in CATALOGUE.keys}
     for code in ('fault = "', "fault = ['crash',\n  'p", 'fault = [{ kind = "crash" }, { kind = "'):
         assert offered(code).keys() == FAULTS.keys()
     for kind, fault in FAULTS.items():

@@ -323,3 +323,23 @@ def test_one_that_is_used_only_after_the_run_or_without_waking_is_still_a_point(
     held(
         {"service": {"sleeper": sleeper}, "run": run, "check": "grep -qx -e up -e down $CHAOS_STDOUT", "fault": "down"}
     )
+
+
+def test_faults_of_the_link_compose():
+    """The client may ask once more, but its third attempt has another key."""
+    run = "python3 -S ask.py ada || python3 -S ask.py ada || python3 -S ask.py {}".format
+    keys = with_store("--keyed") | {"fault": "lost-reply", "check": "test $(python3 -S ask.py count) = 1"}
+    held(keys, run=run("bob"))
+    held(keys, run=run("ada"), depth=2)
+    [fracture] = fractures(keys, run=run("bob"), depth=2)
+    assert fractures(tomllib.loads(fracture.replay))[0].title == fracture.title
+    assert fracture.title.count("its reply is lost") == 2
+
+
+def test_a_trace_says_which_copy_has_asked():
+    keys = with_store() | {"fault": {"kind": "race", "order": [[0, 2]]}}
+    trace = fractures(keys, check="test $(head -n 1 log) = 1", run="touch f; python3 -S ask.py $CHAOS_COPY")[0].trace
+    assert [line[:40] for line in trace if "request" in line] == [
+        'copy 2: 1st request to store, "2", is an',
+        'copy 1: 2nd request to store, "1", is an',
+    ]

@@ -4,9 +4,9 @@ import textwrap
 import threading
 from pathlib import Path
 
+from org_chaos.engine.catalogue import CATALOGUE
+from org_chaos.engine.design import explore_model
 from org_chaos.errors import NoteError
-from org_chaos.faults.catalogue import CATALOGUE
-from org_chaos.judge.design import hear_model
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
 from org_chaos.spec.blocks import BlockReader
@@ -31,7 +31,7 @@ def experiment(table, **keys):
 
 
 def heard(experiment):
-    return hear_model(experiment, "test", lambda *progress: None, threading.Event())
+    return explore_model(experiment, "test", lambda *progress: None, threading.Event())
 
 
 def explored(table, **keys):

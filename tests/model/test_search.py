@@ -6,7 +6,7 @@ import pytest
 import org_chaos
 from model.designs import KNOWN_ANSWERS, experiment, experiment_in, explored, heard
 from org_chaos.core.errors import Cancelled
-from org_chaos.judge.design import hear_model
+from org_chaos.engine.design import explore_model
 
 CHECKOUT = """
     | actor | step          | when     | do           |
@@ -142,4 +142,4 @@ def test_a_very_long_trace_shows_its_ends():
 def test_a_search_can_be_cancelled(do):
     cancel, endless = threading.Event(), experiment(f"| do |\n| {do} |", state={"n": 0}, always="n >= 0")
     with pytest.raises(Cancelled):
-        hear_model(endless, "test", lambda *progress: cancel.set(), cancel)
+        explore_model(endless, "test", lambda *progress: cancel.set(), cancel)

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from org_chaos.net.conversation import Conversation
 from org_chaos.net.exchange import Exchange
-from org_chaos.net.link import Toxic
 from org_chaos.net.ports import Ports
 from org_chaos.net.proxy import Proxy
 from org_chaos.process.loop import Loop
@@ -23,7 +22,7 @@ def through_the_proxy(client, server):
     claim, loop, exchanges = Ports(False, set()), Loop(), []
     ports = claim.pair(0)
     proxy = Proxy(loop, "peer", ports)
-    proxy.arm(Toxic(), exchanges.append)
+    proxy.arm(lambda link, exchange: exchanges.append(exchange))
     proxy.open()
 
     def act(peer, connection):
@@ -39,7 +38,7 @@ def through_the_proxy(client, server):
         while not all(job.done() for job in jobs):
             loop.wait(0.01)
         proxy.close()
-        return jobs[0].result(), jobs[1].result(), exchanges
+        return jobs[0].result(), jobs[1].result(), [exchange.message() for exchange in exchanges]
 
 
 def everything(connection):
@@ -150,4 +149,4 @@ def test_a_reply_to_http_in_another_protocol_is_quoted_whole(reply):
     conversation = Conversation(lambda: Exchange("web", 1))
     list(conversation.requests(GET))
     [(exchange, _)] = conversation.replies(reply.encode())
-    assert str(exchange) == f'1st request to web, GET /a, is answered with "{reply}"'
+    assert str(exchange.message()) == f'1st request to web, GET /a, is answered with "{reply}"'

@@ -6,11 +6,11 @@ import psutil
 import pytest
 
 from org_chaos.core.limits import MAX_NESTING, MAX_POINTS
-from org_chaos.faults.catalogue import CATALOGUE
-from org_chaos.judge.hearing import hear
-from org_chaos.judge.terms import Terms
+from org_chaos.engine.baseline import LONG_RUN
+from org_chaos.engine.catalogue import CATALOGUE
+from org_chaos.engine.engine import explore
+from org_chaos.engine.options import Options
 from org_chaos.pipeline.settings import Settings
-from org_chaos.runner.attack import LONG_RUN
 from org_chaos.sandbox.lending import LARGE
 from org_chaos.spec.validate import build
 from support import BY_RENAME, IN_PLACE, doubt, fractures, held, org_chaos, snapshot, write
@@ -91,7 +91,7 @@ def test_one_that_ignores_signals_hangs(untouched):
 def test_a_refusal_names_its_limit_and_spoils_no_later_experiment(run, fault, limit, untouched, tmp_path):
     with Settings(jobs=1).pool(tmp_path, (), []) as lab:
         refused, later = (
-            hear(lab, build(keys, 1, CATALOGUE, pytest.fail), Terms())
+            explore(lab, build(keys, 1, CATALOGUE, pytest.fail), Options())
             for keys in ({"run": run, "fault": fault, "timeout": 120}, BY_RENAME)
         )
     assert limit in refused.reason

@@ -5,7 +5,7 @@ from itertools import combinations
 from hypothesis import given
 from hypothesis import strategies as st
 
-from org_chaos.faults.matrix import pairwise
+from org_chaos.workloads.matrix import pairwise
 from support import doubt, fractures, held
 
 

@@ -1,5 +1,6 @@
 """File operations, as a person would name them."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from org_chaos.core.state import shown
@@ -60,6 +61,7 @@ class FileCall(NamedTuple):
     twin: int = 0  # The inode of a file that has other names too.
     presynced: bool = False  # A file that gets its first name was synced as it is.
     waits: bool = False  # A request for a lock that does not return without it.
+    blocked: bool = False  # And somebody else holds that lock.
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -70,3 +72,9 @@ class FileCall(NamedTuple):
         size = "data" if self.size is None else count(self.size, "byte")
         path = "the project folder" if path == "." else path
         return _PHRASES[self.operation].format(path=path, to=self.to and shown(self.to), size=size)
+
+
+def mapping_gap(calls: Iterable[FileCall]) -> tuple[str, ...]:
+    """For "Not tried": what is written through memory makes no call."""
+    is_mapped = any(call.operation == "map" for call in calls)
+    return ("a stop between two uses of a file that is mapped into memory",) if is_mapped else ()

@@ -1,4 +1,4 @@
-"""Why the lab could not carry something out."""
+"""Why a trial could not be made."""
 
 
 class NoEvidence(Exception):
@@ -7,6 +7,10 @@ class NoEvidence(Exception):
 
 class NoPoint(NoEvidence):
     """A fault has nothing to fire at."""
+
+
+class Unprepared(NoEvidence):
+    """A trial did not get as far as `run`."""
 
 
 class Overrun(NoEvidence):

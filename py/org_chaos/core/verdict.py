@@ -2,17 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from org_chaos.core.curve import Curve
-
-Severity = Literal["critical", "major", "minor"]
-SEVERITIES: tuple[Severity, ...] = ("critical", "major", "minor")
-
-
-class Fix(NamedTuple):
-    current: str
-    required: str
+from org_chaos.core.fix import SEVERITIES, Fix, Severity
 
 
 @dataclass

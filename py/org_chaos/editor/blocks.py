@@ -2,8 +2,8 @@
 
 from org_chaos.core.verdict import Verdict
 from org_chaos.editor.request import Reply, Request
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import Problem, in_order
-from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
 from org_chaos.pipeline.single import run_block

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from org_chaos.editor.request import Request
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
 from org_chaos.report.results import Json
 from org_chaos.spec.blocks import is_model
-from org_chaos.spec.choices import choices, is_flag
-from org_chaos.spec.keys import AT, EXPERIMENT_KEYS, SERVICE_KEYS, Key
+from org_chaos.spec.keys import FAULT, FLAG, SERVICE_KEYS, Key
 from org_chaos.spec.model_keys import MODEL_KEYS
 
 # A block is not valid TOML while it is being typed, so it is only cut into tokens.
@@ -73,26 +73,26 @@ def _candidates(table: _Table, quoted: bool) -> list[Json]:
     key = keys.get(table.key)
     if (table.owner, table.key) in (("", "fault"), ("fault", "kind")) and not is_model(table.values):
         words = {kind: fault.summary for kind, fault in FAULTS.items()}
-    elif key and is_flag(key):
+    elif key and key.shape is FLAG:
         return [] if quoted else [_candidate(word, key.meaning, word) for word in ("true", "false")]
     else:
-        words = dict.fromkeys(choices(key), key.meaning) if key else {}
+        words = dict.fromkeys(key.shape.choices, key.meaning) if key else {}
     return [_candidate(word, meaning, word if quoted else f'"{word}"') for word, meaning in words.items()]
 
 
-def _keys(table: _Table) -> Iterable[Key]:
+def _keys(table: _Table) -> Iterable[Key[object]]:
     if not table.owner:
         if is_model(table.values):
             return MODEL_KEYS
-        return EXPERIMENT_KEYS if "run" in table.values else (*MODEL_KEYS, *EXPERIMENT_KEYS)
+        return CATALOGUE.keys if "run" in table.values else (*MODEL_KEYS, *CATALOGUE.keys)
     if table.owner != "fault":
         return SERVICE_KEYS if table.owner == "service" else ()
     if fault := FAULTS.get(table.values.get("kind", "")):
-        return (*fault.keys, AT)
-    return [key._replace(name="kind", meaning="The fault.") for key in EXPERIMENT_KEYS if key.name == "fault"]
+        return fault.keys
+    return [Key("kind", FAULT, "The fault.")]
 
 
-def _key_candidate(key: Key) -> Json:
+def _key_candidate(key: Key[object]) -> Json:
     text = "[service." if key.name == "service" else f"{key.name} = "
     return _candidate(key.name, f"{key.meaning} ({key.shape.wanted})", text)
 

@@ -4,8 +4,8 @@ import os
 
 from org_chaos.editor.blocks import verdict_text
 from org_chaos.editor.request import Reply, Request
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import NoteError, Problem
-from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Document
 from org_chaos.pipeline.regression import regression
 from org_chaos.pipeline.reports import last_results, note_of, report_path

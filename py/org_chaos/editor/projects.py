@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from org_chaos.editor.request import Reply, Request
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import NoteError, Problem, in_order, suggest
-from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Document
 from org_chaos.pipeline import memory
 from org_chaos.pipeline.notes import default_folder

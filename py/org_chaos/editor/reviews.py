@@ -1,8 +1,8 @@
 """Design reviews."""
 
 from org_chaos.editor.request import Reply, Request
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import NoteError, Problem
-from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.parse import read
 from org_chaos.pipeline.marks import counterpart
 from org_chaos.pipeline.point import project_at

@@ -132,7 +132,7 @@ def _brief(progress: Progress) -> str:
     (criterion, criteria), (done, trials) = progress.criteria, progress.trials
     if not criteria:
         return progress.doing
-    words = (f"{criterion + 1}/{criteria}" * (criteria > 1), progress.doing.partition(": ")[0])
+    words = (f"{criterion + 1}/{criteria}" * (criteria > 1), progress.fault)
     return " ".join(filter(None, [*words, f"{done}/{trials}" * bool(trials)]))
 
 

@@ -1,1 +1,1 @@
-"""What can happen to a program: one file a fault, all listed in `registry`."""
+"""What can happen to a program. A fault proposes points and actions; the runner carries them out."""

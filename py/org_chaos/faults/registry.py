@@ -1,34 +1,39 @@
-"""Every fault, by the name that a `chaos` block gives it. `lost-reply` is the class `LostReply` in `lost_reply.py`."""
+"""All that a block can name under `fault`."""
 
-from collections.abc import Iterator, Mapping
-from importlib import import_module
-from typing import TYPE_CHECKING
+from org_chaos.core.registry import Registry
+from org_chaos.spec.experiment import Kind
 
-if TYPE_CHECKING:
-    from org_chaos.faults.fault import Fault
-
-_KINDS = (
-    *("none", "crash", "power-loss", "io-error", "interrupt", "retry", "race", "load", "hangup", "damage", "missing"),
-    *("limit", "down", "freeze", "restart", "reset", "cut", "blackhole", "lost-reply", "duplicate", "garble"),
-    *("http-status", "slow", "growth", "matrix", "input", "drift", "upgrade"),
+FAULTS = Registry[type[Kind]](
+    {
+        "none": "workloads.none:NoFault",
+        "crash": "faults.disk.crash:Crash",
+        "power-loss": "faults.disk.power_loss:PowerLoss",
+        "io-error": "faults.disk.io_error:IoError",
+        "interrupt": "faults.process.interrupt:Interrupt",
+        "retry": "faults.process.retry:Retry",
+        "race": "workloads.race:Race",
+        "load": "workloads.copies:Load",
+        "hangup": "faults.process.hangup:Hangup",
+        "damage": "faults.disk.damage:Damage",
+        "missing": "faults.process.missing:Missing",
+        "limit": "faults.process.limit:Limit",
+        "down": "faults.network.down:Down",
+        "freeze": "faults.network.outages:Freeze",
+        "restart": "faults.network.outages:Restart",
+        "reset": "faults.network.outages:Reset",
+        "cut": "faults.network.replies:Cut",
+        "blackhole": "faults.network.outages:Blackhole",
+        "lost-reply": "faults.network.replies:LostReply",
+        "duplicate": "faults.network.duplicate:Duplicate",
+        "garble": "faults.network.replies:Garble",
+        "http-status": "faults.network.replies:HttpStatus",
+        "slow": "faults.network.slow:Slow",
+        "growth": "workloads.growth:Growth",
+        "matrix": "workloads.matrix:Matrix",
+        "input": "workloads.input:Input",
+        "drift": "workloads.drift:Drift",
+        "upgrade": "workloads.upgrade:Upgrade",
+    }
 )
 
-
-class _Registry(Mapping[str, "type[Fault]"]):
-    """A fault is imported when it is asked for, since every process pays for each import."""
-
-    def __getitem__(self, kind: str) -> "type[Fault]":
-        if kind not in _KINDS:
-            raise KeyError(kind)
-        module = import_module(f"org_chaos.faults.{kind.replace('-', '_')}")
-        fault: type[Fault] = getattr(module, kind.title().replace("-", "").replace("None", "NoFault"))
-        return fault
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_KINDS)
-
-    def __len__(self) -> int:
-        return len(_KINDS)
-
-
-FAULTS = _Registry()
+GAUNTLET = ("crash", "io-error", "interrupt", "down", "reset", "cut")

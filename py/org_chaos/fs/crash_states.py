@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 from org_chaos.core.calls import FileCall
 from org_chaos.core.content import Content
 from org_chaos.core.state import State
-from org_chaos.fs.durability import Durability, NameChange, Node, Version
+from org_chaos.fs.durability import Durability, NameChange, Node, replayed
 from org_chaos.fs.store import Store
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ T = TypeVar("T")
 SECTOR = 512  # A disk writes this much of an overwrite wholly or not at all.
 MAX_SINGLED_OUT = 16  # Of a file's unsynced writes, or of the unsafe name changes, at one point.
 
-Harm = Literal[
+Mode = Literal[
     "none",
     "all",  # All unsynced data is lost.
     "file",  # That of one file.
@@ -34,7 +34,7 @@ Harm = Literal[
 class Loss(NamedTuple):
     """One way to lose what is not safe."""
 
-    harm: Harm = "none"
+    mode: Mode = "none"
     node: int = 0
     write: int = -1  # Among that node's unsynced versions.
     names_from: int | None = None  # The first of the unsafe name changes that is lost.
@@ -71,10 +71,10 @@ def _of_one_file(node: Node, writes: Sequence[int], strict: bool) -> Iterator[Lo
     if node.unsynced:
         yield Loss("file", node.number)
         yield Loss("others", node.number)
-        harms: tuple[Harm, ...] = (
+        modes: tuple[Mode, ...] = (
             ("from", "cut", "tail", "drop", "zeros") if strict else ("from", "cut", "tail", "drop")
         )
-        yield from (Loss(harm, node.number, write) for write in writes for harm in harms)
+        yield from (Loss(mode, node.number, write) for write in writes for mode in modes)
 
 
 def _spread(items: Sequence[T]) -> Sequence[T]:
@@ -89,9 +89,9 @@ def crash_state(disk: Durability, loss: Loss) -> CrashState:
         names = [change for change in names if change.folder is names[0].folder]
     node = disk.dirty.get(loss.node)
     contents: dict[Node, Content] = {}
-    if loss.harm in ("all", "others"):
+    if loss.mode in ("all", "others"):
         contents = {other: other.safe for other in disk.dirty.values() if other is not node}
-    elif node and loss.harm == "file":
+    elif node and loss.mode == "file":
         contents = {node: node.safe}
     elif node and loss.write < len(node.unsynced):
         contents = {node: _harmed(disk.store, node, loss)}
@@ -106,33 +106,24 @@ def _harmed(store: Store, node: Node, loss: Loss) -> Content:
     """The content with one write harmed. If that write cannot be harmed so, it and all later ones are lost."""
     version, later = node.unsynced[loss.write], node.unsynced[loss.write + 1 :]
     previous = node.unsynced[loss.write - 1].content if loss.write else node.safe
-    if loss.harm == "from" or version.content.size < previous.size:
+    if loss.mode == "from" or version.content.size < previous.size:
         return previous
     old, new = previous, version.content
     span = version.span or store.differing(old, new)
     if new.size > old.size:
-        if loss.harm == "zeros":
+        if loss.mode == "zeros":
             return store.resized(store.resized(new, old.size), max(node.entry.content.size, old.size))
-        if loss.harm == "cut":
+        if loss.mode == "cut":
             return store.resized(new, (old.size + new.size) // 2) if version.span else previous
         # What it overwrote can arrive, wholly or in part, without what it added.
         span, new = range(span.start, old.size), store.resized(new, old.size)
-        if loss.harm == "drop":
+        if loss.mode == "drop":
             return new
-    elif loss.harm == "drop":
-        return _replayed(store, old, new, later)
+    elif loss.mode == "drop":
+        return replayed(store, old, new, later)
     tear = (span.start + span.stop) // 2 // SECTOR * SECTOR
     tear += SECTOR * (tear <= span.start)
-    if loss.harm == "zeros" or tear >= span.stop:
+    if loss.mode == "zeros" or tear >= span.stop:
         return previous
-    start, stop = (span.start, tear) if loss.harm == "cut" else (tear, span.stop)
+    start, stop = (span.start, tear) if loss.mode == "cut" else (tear, span.stop)
     return store.overwritten(old, start, store.load(new, start, stop))
-
-
-def _replayed(store: Store, content: Content, seen: Content, versions: list[Version]) -> Content:
-    """`content` with the writes that led from `seen` through `versions`."""
-    for version in versions:
-        span, seen = version.span or store.differing(seen, version.content), version.content
-        piece = store.load(seen, span.start, span.stop)
-        content = store.overwritten(store.resized(content, seen.size), span.start, piece)
-    return content

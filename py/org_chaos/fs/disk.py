@@ -56,6 +56,10 @@ class Disk:
             self._pristine[path] = entry
         return self._pristine[path]
 
+    def pristine_files(self) -> list[str]:
+        root = self._pristine_root
+        return [f"{folder}/{name}"[len(root) + 1 :] for folder, _, names in os.walk(root) for name in names]
+
     def entry(self, path: str, *layers: State) -> Entry | None:
         """What is at `path` now or, given states that lie on top of each other, in the first that knows."""
         for layer in layers or (self._current,):

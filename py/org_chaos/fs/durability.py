@@ -1,46 +1,52 @@
-"""What a disk has made safe at each step of a recorded run, and what a power cut can leave of the rest.
+"""What a disk has made safe at each moment of a history, and what a power cut can leave of the rest.
 
 Names and data are apart, as in a file system: a name leads to a node, and a node has versions of its content. Changes
 of names reach the disk in order, and any sync commits those before it; on a strict disk only a sync of their own
-folder does. A node's versions are safe only once that node is synced.
+folder does. A node's versions are safe only once that node is synced. After a sync has failed, Linux
+takes its pages for clean, so no later sync saves those versions: only writing them again does.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.content import Content
+from org_chaos.core.effects import Failed, Injected
+from org_chaos.core.history import Event, History
 from org_chaos.core.state import Entry, State, is_noise, is_within
+from org_chaos.fs.authors import Foreign
 from org_chaos.fs.store import Store
-from org_chaos.runner.record import Run
 
 
 class Version(NamedTuple):
     step: int
     content: Content
     span: range | None  # The bytes that its write covered, if they are known.
+    failed_sync: int | None = None  # The one that has given it up.
 
 
-@dataclass(eq=False)
 class Node:
-    entry: Entry  # As the program last saw it.
-    safe: Content
-    unsynced: list[Version] = field(default_factory=list)
-    number: int = 0  # In the order of first writes, which a run that is killed early shares with a whole one.
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry  # As the program last saw it.
+        self.safe = entry.content
+        self.unsynced: list[Version] = []
+        self.number = 0  # In the order of first writes, which a run that is killed early shares with a whole one.
+
+    @property
+    def failed_sync(self) -> int | None:
+        return next((version.failed_sync for version in self.unsynced if version.failed_sync is not None), None)
 
 
 Names = dict[Node, dict[str, Node]]
 
 
-@dataclass(eq=False)
 class NameChange:
     """One atomic step, such as a rename."""
 
-    step: int
-    folder: Node  # Whose sync makes it safe on a strict disk.
-    assignments: list[tuple[Node, str, Node | None]]
-    is_safe: bool = False
+    def __init__(self, step: int, assignments: list[tuple[Node, str, Node | None]]) -> None:
+        self.step, self.assignments = step, assignments
+        self.folder = assignments[0][0]  # Whose sync makes it safe on a strict disk.
+        self.is_safe = False
 
     def apply(self, names: Names) -> None:
         for folder, name, node in self.assignments:
@@ -51,28 +57,59 @@ class NameChange:
 
 
 class Durability:
-    def __init__(self, run: Run, before: Callable[[str], Entry | None], store: Store, strict: bool) -> None:
-        self._run, self.store, self.strict = run, store, strict
-        self.step = 0  # The disk is as it is just before this step.
+    """Follows the calls of one victim, from a place in the history at which all that `before` gives was safe."""
+
+    def __init__(
+        self,
+        history: History,
+        start: int,
+        before: Callable[[str], Entry | None],
+        store: Store,
+        strict: bool = False,
+        victim: str = "",
+        foreign: Foreign | None = None,
+    ) -> None:
+        self._history, self.store, self.strict = history, store, strict
+        self._victim, self._foreign = victim, foreign or set()
+        self.start = self.now = start  # The disk is as it is just before that event.
         self.changes: list[NameChange] = []  # From the oldest that is not safe.
         self.dirty: dict[int, Node] = {}
-        self.touched: list[Node] = []  # By the latest step.
+        self.touched: list[Node] = []  # By the latest call.
+        self._call: FileCall | None = None  # Made since the latest snapshot.
+        self._step = -1  # The place of the latest call.
         self._written = 0
-        self._root = _new_node(Entry("folder", 0))
+        self._root = Node(Entry("folder", 0))
         self._live: Names = {}
-        self._paths = {path for changes in run.changes for path in changes if not is_noise(path)}
+        changed = (path for event in history.between(start + 1) for path in event.changes or ())
+        self._paths = {path for path in changed if not is_noise(path)}
         for path in sorted(self._paths):
             self._adopt(path, before)
         self._safe: Names = {folder: dict(names) for folder, names in self._live.items()}
-        self._absorb(-1, None, run.changes[0])
 
-    def advance_to(self, step: int) -> None:
-        for index in range(self.step, step):
-            call = self._run.steps[index].call
-            self._absorb(index, call, self._run.changes[index + 1])
-            if call.operation == "sync" or call.durable:
-                self._sync(call)
-        self.step = step
+    def advance_to(self, place: int) -> None:
+        for self.now in range(self.now + 1, place + 1):  # noqa: B020
+            self._follow(self._history[self.now - 1])
+            if (changes := self._history[self.now].changes) is not None and (changes or self._call):
+                call, self._call = self._call, None
+                self._absorb(self._step, call, changes)
+                if call and (call.operation == "sync" or call.durable):
+                    self._sync(call)
+
+    def _follow(self, event: Event[object]) -> None:
+        op = event.op
+        if isinstance(op, FileCall) and event.actor.service == self._victim and event.completed is not None:
+            self._call, self._step = op, event.invoked
+        elif isinstance(op, Injected) and isinstance(op.effect, Failed) and op.effect.service == self._victim:
+            call = self._history[op.on].op if op.on is not None else None
+            if self._call and op.effect.taken is not None:
+                self._call = self._call._replace(size=op.effect.taken)
+            elif isinstance(call, FileCall) and call.operation == "sync":
+                span = _span(call, call.path)
+                for node in self._synced_by(call):
+                    node.unsynced = [
+                        version._replace(failed_sync=op.on) if _overlap(version.span, span) else version
+                        for version in node.unsynced
+                    ]
 
     def find(self, path: str) -> Node | None:
         node: Node | None = self._root
@@ -111,7 +148,7 @@ class Durability:
             return node
         above, _, name = path.rpartition("/")
         if (folder := self._adopt(above, before)) and (entry := before(path)):
-            node = next(filter(None, map(self.find, entry.names)), None) or _new_node(entry)
+            node = next(filter(None, map(self.find, entry.names)), None) or Node(entry)
             self._live.setdefault(folder, {})[name] = node
         return node
 
@@ -133,7 +170,7 @@ class Durability:
                 continue
             if not node or node.entry.kind != entry.kind or (entry.kind == "link" and entry != node.entry):
                 born_whole = entry.kind != "file" or (call and call.presynced and call.path == path)
-                node = _new_node(entry if born_whole else entry._replace(content=Content()))
+                node = Node(entry if born_whole else entry._replace(content=Content()))
                 self._name(step, (path, node))
             if entry.content != node.entry.content:
                 node.unsynced.append(Version(step, entry.content, _span(call, path)))
@@ -142,8 +179,12 @@ class Durability:
                 self.dirty[node.number] = node
                 self.touched.append(node)
             node.entry = entry
+        node = self.find(call.path) if call and call.operation == "write" else None
+        if call and node and node.failed_sync is not None and node not in self.touched:  # The same bytes once more.
+            span = _span(call, call.path) or range(node.entry.content.size)
+            node.unsynced.append(Version(step, node.entry.content, span))
         for path in changes:
-            if (step, path) in self._run.foreign:
+            if (self.now, path) in self._foreign:
                 self._spare(path)
 
     def _spare(self, path: str) -> None:
@@ -162,18 +203,26 @@ class Durability:
         places = ((path.rpartition("/"), node) for path, node in assignments)
         resolved = [(folder, name, node) for (above, _, name), node in places if (folder := self.find(above))]
         if resolved:
-            self.changes.append(NameChange(step, resolved[0][0], resolved))
+            self.changes.append(NameChange(step, resolved))
             self.changes[-1].apply(self._live)
+
+    def _synced_by(self, call: FileCall) -> list[Node]:
+        return list(filter(None, [self.find(call.path)] if call.path else self.dirty.values()))
 
     def _sync(self, call: FileCall) -> None:
         path, span = call.path, _span(call, call.path)
         target = self.find(path) if path else None
-        synced = [target] if path else list(self.dirty.values())
-        for node in filter(None, synced):
-            if span and node.unsynced and node.safe.size == node.entry.content.size:
+        for node in self._synced_by(call):
+            content = node.entry.content
+            if (failed := node.failed_sync) is not None:
+                node.safe = replayed(self.store, node.safe, node.safe, node.unsynced, syncable=True)
+                node.unsynced = [Version(node.unsynced[0].step, content, None, failed)]
+            elif span and node.unsynced and node.safe.size == content.size:
                 self._sync_part(node, span)
-            if not span or node.safe.size != node.entry.content.size or node.safe == node.entry.content:
-                node.safe, node.unsynced = node.entry.content, []
+            else:
+                node.safe = content
+            if node.safe == content:
+                node.unsynced = []
                 self.dirty.pop(node.number, None)
         for change in self.changes:
             change.is_safe |= not self.strict or not path or change.folder is target
@@ -196,8 +245,18 @@ class Durability:
         return (change for change in self.changes if not change.is_safe)
 
 
-def _new_node(entry: Entry) -> Node:
-    return Node(entry, entry.content)
+def replayed(store: Store, content: Content, seen: Content, versions: list[Version], syncable: bool = False) -> Content:
+    """`content` with the writes that led from `seen` through `versions`, or only those that a sync can save."""
+    for version in versions:
+        span, seen = version.span or store.differing(seen, version.content), version.content
+        if not syncable or version.failed_sync is None:
+            piece = store.load(seen, span.start, span.stop)
+            content = store.overwritten(store.resized(content, seen.size), span.start, piece)
+    return content
+
+
+def _overlap(one: range | None, other: range | None) -> bool:
+    return not one or not other or (one.start < other.stop and other.start < one.stop)
 
 
 def _span(call: FileCall | None, path: str) -> range | None:

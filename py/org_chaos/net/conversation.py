@@ -6,8 +6,9 @@ HTTP says where its messages end. In any other protocol, an exchange begins when
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from org_chaos.net.exchange import SAMPLE, Exchange
-from org_chaos.net.http import Message, NotHttp
+from org_chaos.core.message import SAMPLE
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.http import Framer, NotHttp
 
 Pieces = Iterator[tuple[Exchange, bytes]]
 
@@ -17,9 +18,9 @@ class Conversation:
         self._begin = begin
         self._latest: Exchange | None = None
         self.may_be_http = True
-        self.unanswered: deque[tuple[Exchange, Message]] = deque()
-        self._request: Message | None = None
-        self._reply: Message | None = None
+        self.unanswered: deque[tuple[Exchange, Framer]] = deque()
+        self._request: Framer | None = None
+        self._reply: Framer | None = None
 
     def request(self, data: bytes) -> Exchange:
         """The exchange that the client's bytes belong to, in a protocol other than HTTP."""
@@ -42,7 +43,7 @@ class Conversation:
         """The client's bytes, cut where HTTP requests end."""
         while data and self.may_be_http:
             if not self._request:
-                self._request, self._latest = Message(), self._begin()
+                self._request, self._latest = Framer(), self._begin()
                 self.unanswered.append((self._latest, self._request))
             exchange, message = self._latest, self._request
             assert exchange
@@ -62,7 +63,7 @@ class Conversation:
     def replies(self, data: bytes) -> Pieces:
         while data and self.may_be_http and self.unanswered and self.unanswered[0][0].is_http:
             exchange, request = self.unanswered[0]
-            message = self._reply = self._reply or Message(answers=request)
+            message = self._reply = self._reply or Framer(answers=request)
             try:
                 end = message.feed(data)
             except NotHttp:

@@ -27,6 +27,11 @@ class End:
         open_ends.add(self)
         self._listen()
 
+    @property
+    def addresses(self) -> tuple[tuple[str, int], tuple[str, int]]:
+        """Of the other side, and ours."""
+        return self._socket.getpeername(), self._socket.getsockname()
+
     def send(self, data: bytes) -> None:
         if not self.can_send:
             return

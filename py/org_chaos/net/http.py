@@ -18,10 +18,10 @@ class NotHttp(Exception):
     """The bytes are of some other protocol, or have turned into one."""
 
 
-class Message:
+class Framer:
     """One request, or with `answers` the reply to one, as it passes in pieces."""
 
-    def __init__(self, answers: "Message | None" = None) -> None:
+    def __init__(self, answers: "Framer | None" = None) -> None:
         self._answers = answers
         self.method, self.status, self.has_body = b"", 0, False
         self._pending = bytearray()

@@ -18,9 +18,8 @@ class Proxy:
         self._loop, self._service, self.ports = loop, service, ports
         self._listener: socket.socket | None = None
         self._ends: set[End] = set()
-        self._links: list[Link] = []
-        self._toxic = Toxic()
-        self._record: Callable[[Exchange], None] | None = None
+        self.toxics: list[Toxic] = []
+        self._record: Callable[[Link, Exchange], None] | None = None
         self._exchanges = 0
         self.was_contacted = False
 
@@ -41,22 +40,15 @@ class Proxy:
         self.refuse()
         for end in list(self._ends):
             end.close(reset=True)
-        self._links.clear()
 
-    def arm(self, toxic: Toxic | None, record: Callable[[Exchange], None]) -> None:
-        """From now on number the exchanges, show each to `record` as it begins, and let `toxic` at them."""
-        self._hand_to(toxic or Toxic())
+    def arm(self, record: Callable[[Link, Exchange], None]) -> None:
+        """From now on number the exchanges, and show each to `record` as it begins."""
         self._record, self._exchanges, self.was_contacted = record, 0, False
 
     def disarm(self) -> None:
         self._record = None
-        self._toxic.release()
-        self._hand_to(Toxic())
-
-    def _hand_to(self, toxic: Toxic) -> None:
-        self._toxic = toxic
-        for link in self._links:
-            link.toxic = toxic
+        while self.toxics:
+            self.toxics.pop(0).release()
 
     def _accept(self, events: int) -> None:
         assert self._listener
@@ -66,9 +58,7 @@ class Proxy:
             return
         except OSError as error:
             raise NoEvidence(f"the proxy for {self._service} can take no more connections: {error.strerror}") from None
-        if len(self._links) > 2 * len(self._ends):
-            self._links = [link for link in self._links if link.is_open]
-        self._links.append(Link(client, self._dial, self._begin, self._toxic))
+        Link(client, self._dial, self._begin, self._announce, self.toxics)  # It lives on in its two ends.
         self.was_contacted = True
 
     def _dial(self) -> End:
@@ -82,6 +72,8 @@ class Proxy:
             return Exchange(self._service)
         self._exchanges += 1
         self.was_contacted = True
-        exchange = Exchange(self._service, self._exchanges)
-        self._record(exchange)
-        return exchange
+        return Exchange(self._service, self._exchanges)
+
+    def _announce(self, link: Link, exchange: Exchange) -> None:
+        if self._record:
+            self._record(link, exchange)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from org_chaos.core.errors import NoEvidence
 from org_chaos.core.verdict import Verdict, worst
+from org_chaos.engine.gate import run_tests
+from org_chaos.engine.options import Options, do_nothing
 from org_chaos.errors import NoteError, Problem, in_order, suggest
-from org_chaos.judge.gate import run_tests
-from org_chaos.judge.terms import Terms, do_nothing
 from org_chaos.org.document import Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
@@ -165,12 +165,12 @@ def _verdict(
 
     def on_trial(fault: str, done: int, total: int) -> None:
         settings.on_progress(
-            Progress(project.name, f"{fault}: {criterion.title}", (index, len(result.criteria)), (done, total))
+            Progress(project.name, f"{fault}: {criterion.title}", (index, len(result.criteria)), (done, total), fault)
         )
 
-    def terms(number: int) -> Terms:
-        return Terms(settings.seed, f"{project.name} {criterion.identity} {number}", on_trial, meanwhile=meanwhile)
+    def options(number: int) -> Options:
+        return Options(settings.seed, f"{project.name} {criterion.identity} {number}", on_trial, meanwhile=meanwhile)
 
     return worst(
-        [session.verdict(experiment, terms(number)) for number, experiment in enumerate(criterion.experiments)]
+        [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]
     )

@@ -4,18 +4,17 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from org_chaos.faults.registry import FAULTS
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline import memory
 from org_chaos.pipeline.settings import name_in
 from org_chaos.spec import toml
-from org_chaos.spec.choices import choices
 from org_chaos.spec.experiment import Experiment, FaultSpec
 
 # These only choose trials and judge them. Any other key needs consent, so a new one is covered from its first day.
-_HARMLESS = {"fault", "atomic", "blame", "timeout", "success", "sample", "trust_check"}
+_HARMLESS = {"fault", "depth", "atomic", "blame", "timeout", "success", "sample", "trust_check"}
 _REMEMBERED = 5000
 # Characters that hide text or show it in another order.
 _DECEPTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
@@ -74,9 +73,9 @@ def require(deeds: Deeds, granted: list[str], lasting: bool) -> None:
         memory.store(list(dict.fromkeys(needed + earlier))[: len(needed) + _REMEMBERED], "consent", deeds.folder)
 
 
-def _free_text(fault: FaultSpec) -> dict[str, Any]:
+def _free_text(fault: FaultSpec) -> dict[str, object]:
     """The settings that could carry a command or a variable: not numbers, and not words from a fixed list."""
-    fixed = {key.name for key in FAULTS[fault.kind].keys if choices(key)}
+    fixed = {key.name for key in FAULTS[fault.kind].keys if key.shape.choices}
     return {name: value for name, value in fault.written.items() if name not in fixed and _has_text(value)}
 
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from org_chaos.core.verdict import Fractured, Held, Inconclusive, Verdict
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import short_path
-from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Document, Heading
 from org_chaos.org.edit import Editor, UnsafeEdit
 from org_chaos.org.repeaters import repeats

@@ -1,6 +1,6 @@
 """What a line of a note belongs to."""
 
-from org_chaos.faults.catalogue import CATALOGUE
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.org.document import Document
 from org_chaos.spec.discover import projects_in
 from org_chaos.spec.project import Criterion, Project

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import NoteError, Problem, short_path
-from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.files import exclusive, write_atomically
 from org_chaos.org.document import Document
 from org_chaos.org.lock import unsaved_in_emacs

@@ -32,8 +32,10 @@ def regression(note: Document, criterion: Criterion, fracture: FractureJson, rep
     except tomllib.TOMLDecodeError as error:
         raise NoteError(Problem(f"the replay block is not TOML any more ({error}); actuate again")) from None
     if isinstance(fault := keys.get("fault"), dict):
-        settings = {setting: value for setting, value in fault.items() if setting not in _PINS}
-        keys["fault"] = settings if len(settings) > 1 else fracture["fault"]
+        keys["fault"] = _unpinned(fault)
+    elif "depth" in keys and isinstance(fault, list):
+        kinds = [_unpinned(each) for each in fault]
+        keys["fault"] = [each for place, each in enumerate(kinds) if each not in kinds[:place]]
     models = [experiment for experiment in criterion.experiments if experiment.model]
     if "model" in keys and models:  # A replay has a copy of the rows, which no fix to the note's table would reach.
         keys["model"] = _source(keys, models, note, criterion)
@@ -41,6 +43,13 @@ def regression(note: Document, criterion: Criterion, fracture: FractureJson, rep
     last = max(line for line in range(heading.line, heading.last_line + 1) if note.text.lines[line - 1].strip())
     lines = ["", f"Once broken: {inline(fracture['title'])}", f"#+NAME: {name}", "#+begin_src chaos", toml.dumps(keys)]
     return Regression(last + 1, "\n".join([*lines, "#+end_src", ""]))
+
+
+def _unpinned(fault: object) -> object:
+    if not isinstance(fault, dict):
+        return fault
+    settings = {setting: value for setting, value in fault.items() if setting not in _PINS}
+    return settings if len(settings) > 1 else fault.get("kind")
 
 
 def _source(replay: dict[str, object], models: list[Experiment], note: Document, criterion: Criterion) -> object:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import NoteError, Problem, in_order, short_path, suggest
-from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.parse import read, setup_file
 from org_chaos.pipeline.notes import Place, default_folder, notes_in
 from org_chaos.report.results import CriterionResult, ProjectResult, Results

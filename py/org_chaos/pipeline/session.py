@@ -6,13 +6,13 @@ from pathlib import Path
 
 from org_chaos.core.errors import NoEvidence, Unsupported
 from org_chaos.core.verdict import Inconclusive, Verdict
-from org_chaos.judge.terms import Terms
+from org_chaos.engine.options import Options
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.settings import Settings
 from org_chaos.runner.pool import WorkerPool
 from org_chaos.spec.experiment import Experiment
 
-_NEEDED = ("org_chaos.judge.examiner",)
+_NEEDED = ("org_chaos.engine.executor",)
 
 
 class Session(ExitStack):
@@ -29,16 +29,16 @@ class Session(ExitStack):
         self.confinement = pool.layout.confinement
         return pool
 
-    def verdict(self, experiment: Experiment, terms: Terms) -> Verdict:
+    def verdict(self, experiment: Experiment, options: Options) -> Verdict:
         if experiment.model:
-            from org_chaos.judge.design import hear_model
+            from org_chaos.engine.design import explore_model
 
-            return hear_model(experiment, terms.name, terms.on_trial, self._settings.cancel)
+            return explore_model(experiment, options.name, options.on_trial, self._settings.cancel)
         try:
             if not experiment.writable and not experiment.network:
                 self.pool.workers(1, _NEEDED)  # It starts while we import the rest.
-            from org_chaos.judge.hearing import hear
+            from org_chaos.engine.engine import explore
 
-            return hear(self.pool, experiment, terms)
+            return explore(self.pool, experiment, options)
         except NoEvidence as error:
             return Inconclusive(str(error), system_only=isinstance(error, Unsupported))

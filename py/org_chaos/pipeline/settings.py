@@ -21,6 +21,7 @@ class Progress(NamedTuple):
     doing: str
     criteria: tuple[int, int] = (0, 0)  # Done, and in all.
     trials: tuple[int, int] = (0, 0)  # Of the current fault.
+    fault: str = ""
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from org_chaos.core.verdict import Fractured, Verdict
+from org_chaos.engine.catalogue import CATALOGUE
+from org_chaos.engine.options import Options
 from org_chaos.errors import NoteError, Problem, suggest
-from org_chaos.faults.catalogue import CATALOGUE
-from org_chaos.judge.terms import Terms
 from org_chaos.org.document import Block, Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
@@ -38,7 +38,7 @@ def try_keys(keys: dict[str, Any], folder: Path, settings: Settings) -> Verdict:
     check_keys(keys, CATALOGUE, complain)
     if problems or not (experiment := build(keys, 0, CATALOGUE, complain)):
         raise NoteError(*problems)
-    return _hear(experiment, folder, (), [], settings, None)
+    return _explore(experiment, folder, (), [], settings, None)
 
 
 def run_block(
@@ -64,7 +64,7 @@ def run_block(
     files = files_inside(folder, document, settings.evaluate)
     if experiment.commands:
         permit(deeds(folder, None, [("this block", experiment)], files))
-    verdict = _hear(experiment, folder, exclude, files, settings, keep)
+    verdict = _explore(experiment, folder, exclude, files, settings, keep)
     known_as = next((name for name, replay in fractures_in(document).items() if replay is block), None)
     if known_as and isinstance(verdict, Fractured):
         return replace(verdict, fractures=(replace(verdict.fractures[0], id=known_as), *verdict.fractures[1:]))
@@ -109,7 +109,7 @@ def _surroundings(document: Document, block: Block) -> tuple[Path, tuple[str, ..
     return document.path.parent, ()
 
 
-def _hear(
+def _explore(
     experiment: Experiment,
     folder: Path,
     exclude: tuple[str, ...],
@@ -118,7 +118,7 @@ def _hear(
     keep: str | None,
 ) -> Verdict:
     def on_trial(fault: str, done: int, total: int) -> None:
-        settings.on_progress(Progress(folder.name, fault, (0, 1), (done, total)))
+        settings.on_progress(Progress(folder.name, fault, (0, 1), (done, total), fault))
 
     with Session(settings, folder, exclude, files) as session:
-        return session.verdict(experiment, Terms(settings.seed, experiment.run, on_trial, keep))
+        return session.verdict(experiment, Options(settings.seed, experiment.run, on_trial, keep))

@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
-from org_chaos.core.verdict import Severity
+from org_chaos.core.fix import Severity
 
 
 class CoverageJson(TypedDict):

@@ -9,7 +9,9 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 from jinja2.bccache import Bucket
 
 from org_chaos import words
-from org_chaos.core.verdict import SEVERITIES
+from org_chaos.checkers.registry import CHECKERS
+from org_chaos.core.fix import SEVERITIES
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
 from org_chaos.report import pictures, quoting
 from org_chaos.report.format import (
@@ -18,6 +20,7 @@ from org_chaos.report.format import (
 from org_chaos.report.results import Json
 from org_chaos.report.saved import SIGNATURE, pack
 from org_chaos.report.tables import growth_table, recovery_table
+from org_chaos.spec.experiment import Experiment
 
 
 @cache
@@ -52,21 +55,11 @@ def invariants(experiment: Json) -> list[str]:
     commands = experiment["commands"]
     faults = (FAULTS[kind] for kind in dict.fromkeys(experiment["faults"]) if kind in FAULTS)
     stated = [fault.own_invariant for fault in faults if fault.own_invariant]
-    if "recover" in commands:
-        stated.append("`recover` must succeed")
-    if names := experiment["atomic"]:
-        stated.append(f"{words.listing(names)} must {'' if len(names) == 1 else 'all '}be as before or as after")
-    if "check" in commands:
-        stated.append(f'the check "{words.clip(commands["check"], 100)}" must pass')
-    elif not names:
-        stated.append("no file that had content may be left empty or missing")
-    if experiment["blame"]:
-        stated.append(f"a failure must print /{experiment['blame']}/")
-    if experiment.get("secret"):
-        stated.append(f"{words.listing(experiment['secret'])} must not show in output or in a file")
-    if experiment["timeout"]:
-        stated.append(f"no command may take more than {words.duration(experiment['timeout'])}")
-    return stated
+    given = {key.name: value for key in CATALOGUE.invariant_keys if (value := experiment.get(key.name))}
+    asked = {"recover": commands.get("recover"), "check": commands.get("check"), "timeout": experiment["timeout"]}
+    checkers = (checker(Experiment("", (), {}, invariants=given, **asked)) for checker in CHECKERS.values())
+    in_order = sorted(checkers, key=lambda checker: "run" in checker.after)  # Those about the data come first.
+    return stated + [checker.promise for checker in in_order if checker.applies and checker.promise]
 
 
 def _laid_out(part: ProjectJson) -> dict[str, object]:
@@ -77,6 +70,10 @@ def _laid_out(part: ProjectJson) -> dict[str, object]:
     not_tried = [gap for criterion in criteria for gap in criterion["not_tried"]]
     ran = not coverage or any(tried.get("unit") != "state" for tried in coverage)
     not_tried += [f"the faults {words.listing(unused, 40)}"] if unused and ran else []
+    depth = max(
+        (int(str(own.get("depth", 1))) for criterion in criteria for own in criterion["experiments"]), default=1
+    )
+    more_faults = f"more than {depth} faults in one trial" if depth > 1 else "two faults at once"
     return {**part} | {
         "fractures": sorted(fractures, key=lambda pair: SEVERITIES.index(pair[1]["severity"])),
         "held": [criterion for criterion in criteria if criterion["verdict"] == "held"],
@@ -85,6 +82,6 @@ def _laid_out(part: ProjectJson) -> dict[str, object]:
         "timed": recovery_table(part),
         "recovery_picture": pictures.recovery_name(part),
         "grown": [criterion for criterion in criteria if criterion.get("growth")],
-        "not_tried": [*dict.fromkeys(not_tried), *["two faults at once"] * ran],
+        "not_tried": [*dict.fromkeys(not_tried), *[more_faults] * ran],
         "only_models": not ran,
     }

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from org_chaos.core.curve import Curve
 from org_chaos.core.verdict import Fracture, Fractured, Inconclusive, Verdict
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import Problem
 from org_chaos.report.format import (
     CriterionJson,
@@ -110,13 +111,13 @@ def exit_status(verdicts: list[Verdict], strict: bool = False) -> int:
 
 
 def experiment_json(experiment: Experiment) -> Json:
+    stated = {key.name: experiment.invariants.get(key.name, key.default) for key in CATALOGUE.invariant_keys}
     return {
         "line": experiment.line,
         "faults": [fault.kind for fault in experiment.faults],
         "commands": experiment.commands,
-        "atomic": list(experiment.atomic),
-        "blame": experiment.blame,
-        "secret": list(experiment.secret),
+        **{name: list(value) if isinstance(value, tuple) else value for name, value in stated.items()},
+        "depth": experiment.depth,
         "timeout": experiment.timeout,
         "model": experiment.model and experiment.model.to_json(),
     }

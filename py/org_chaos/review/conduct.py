@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from org_chaos.core.verdict import Fractured, Inconclusive
+from org_chaos.engine.design import explore_model
 from org_chaos.errors import NoteError, Problem, short_path, suggest
-from org_chaos.judge.design import hear_model
 from org_chaos.review import gate
 from org_chaos.review.context import Context, gather, root_of
 from org_chaos.review.errors import NoReview
@@ -49,7 +49,7 @@ def conduct(proposal: Proposal, request: Request) -> Outcome:
     speaker = Speaker(request.llm, request.options, request.timeout, request.cancel) if request.llm else None
     for experiment in experiments:
         assert experiment.model
-        verdict = hear_model(experiment, "", lambda doing, *_: request.on_progress(doing), request.cancel)
+        verdict = explore_model(experiment, "", lambda doing, *_: request.on_progress(doing), request.cancel)
         outcome.invariants += experiment.model.invariants
         if isinstance(verdict, Fractured):
             outcome.findings += map(Finding.of, verdict.fractures)

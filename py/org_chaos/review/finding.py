@@ -3,7 +3,8 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from org_chaos.core.verdict import SEVERITIES, Fracture, Severity
+from org_chaos.core.fix import SEVERITIES, Severity
+from org_chaos.core.verdict import Fracture
 from org_chaos.report.results import FINE, FRACTURE, UNDECIDED
 
 

@@ -7,8 +7,8 @@ import tomllib
 from collections.abc import Iterator
 
 from org_chaos.core.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
+from org_chaos.engine.design import explore_model
 from org_chaos.errors import NoteError
-from org_chaos.judge.design import hear_model
 from org_chaos.review.replies import Row, WrittenModel
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.model_keys import dumps_model
@@ -23,7 +23,7 @@ class ModelledClaim:
     def __init__(self, written: WrittenModel, cancel: threading.Event) -> None:
         self._written, self._cancel = written, cancel
         self._experiment = self._read(written["rows"], "")
-        self._verdict = self._hear(self._experiment)
+        self._verdict = self._explore(self._experiment)
 
     @property
     def is_destroyed(self) -> bool:
@@ -44,7 +44,7 @@ class ModelledClaim:
         if not fixed or not fixed.model or not self._experiment or not (model := self._experiment.model):
             return ""
         work = {name for rule in model.rules for name in rule.reads} & model.written
-        holds = work <= fixed.model.written and isinstance(self._hear(fixed), Held)
+        holds = work <= fixed.model.written and isinstance(self._explore(fixed), Held)
         return dumps_model(fixed.model, fixed.written) if holds else ""
 
     def _read(self, rows: list[Row], more_state: str) -> Experiment | None:
@@ -59,7 +59,7 @@ class ModelledClaim:
         except (NoteError, SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
             return None
 
-    def _hear(self, experiment: Experiment | None) -> Verdict:
+    def _explore(self, experiment: Experiment | None) -> Verdict:
         deadline = time.monotonic() + _MAX_SECONDS
 
         def keep_time(*progress: object) -> None:
@@ -67,7 +67,7 @@ class ModelledClaim:
                 raise TimeoutError
 
         try:
-            return hear_model(experiment, "", keep_time, self._cancel) if experiment else Inconclusive("it is wrong")
+            return explore_model(experiment, "", keep_time, self._cancel) if experiment else Inconclusive("it is wrong")
         except TimeoutError:
             return Inconclusive("it cannot be searched")
 

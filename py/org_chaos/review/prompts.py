@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
 from org_chaos.report.quoting import printable
 from org_chaos.review.context import Context
@@ -13,13 +14,12 @@ from org_chaos.review.finding import Finding
 from org_chaos.review.labels import Label
 from org_chaos.review.lenses import LENSES
 from org_chaos.review.proposal import Proposal
-from org_chaos.spec.keys import EXPERIMENT_KEYS
 from org_chaos.spec.values import FUNCTIONS
 
 
 def attack_prompt(proposal: Proposal, context: Context, lens: str, untested: Sequence[str] = ()) -> str:
     model_terms = {"functions": FUNCTIONS, "labels": [label.value for label in Label]}
-    draft_terms = {"untested": untested, "keys": EXPERIMENT_KEYS, "faults": FAULTS}
+    draft_terms = {"untested": untested, "keys": CATALOGUE.keys, "faults": FAULTS}
     return _render("attack", proposal, context, lens=lens, angles=LENSES[lens], **model_terms, **draft_terms)
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import NoteError, Problem
-from org_chaos.faults.catalogue import CATALOGUE
 from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
 from org_chaos.org.parse import parse

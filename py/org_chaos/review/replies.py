@@ -6,7 +6,7 @@ required may be left out by the model; it is then read as empty, unless it is an
 
 from typing import Annotated, Literal, NotRequired, TypedDict
 
-from org_chaos.core.verdict import Severity
+from org_chaos.core.fix import Severity
 from org_chaos.spec.model_keys import MODEL_FAULTS
 
 Words = Annotated[str, {"minLength": 1}]

@@ -1,224 +1,255 @@
-"""Running one command to its end, under an attack that may step in at any of its file operations."""
+"""The one run loop: a command, or several copies of it, from start to end.
 
-import os
+The tap, the proxies, the terminal and timers offer events; a scheduler picks among the waiting calls; each event goes
+into the history, and then to the observers. All of it happens on one thread, so a history has one order.
+"""
+
+from __future__ import annotations
+
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
-from org_chaos.core.calls import CHANGES, FileCall
+from org_chaos.core.calls import FileCall
 from org_chaos.core.errors import NoEvidence
-from org_chaos.core.limits import MAX_POINTS, check_written
+from org_chaos.core.history import KILLED, Actor, Event, Exit, History, Output, Phase, Prompt, Result, Start
+from org_chaos.core.limits import MAX_EXCHANGES, MAX_POINTS
+from org_chaos.core.message import Message
+from org_chaos.core.plan import Namer, Trigger
 from org_chaos.core.state import State
-from org_chaos.fs.disk import Disk
-from org_chaos.fs.writes import Writes
+from org_chaos.core.trial import Tap
+from org_chaos.fs.snapshots import Snapshots
+from org_chaos.net.exchange import Exchange
+from org_chaos.net.link import Link
 from org_chaos.process.family import COMMANDS
 from org_chaos.process.process import Process
-from org_chaos.process.supervisor import Supervisor
-from org_chaos.runner.attack import Attack
-from org_chaos.runner.locate import locate
-from org_chaos.runner.record import KILLED, Run, Step
-from org_chaos.sandbox.lending import Loans
+from org_chaos.runner.observer import Command, Injector, Observer
+from org_chaos.runner.scheduler import Scheduler, Step
+from org_chaos.runner.services import Services
+from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.syscalls import proc
-from org_chaos.syscalls.decode import CHANGE_RULES, READ_RULES, Decoder
-from org_chaos.syscalls.kernel import read_proc
-from org_chaos.syscalls.seccomp import Rule, Stop, number_of
 
 if TYPE_CHECKING:
     from org_chaos.process.terminal import Terminal
 
+Op = TypeVar("Op")
+Armed = deque[tuple[Trigger, Injector]]
+"""The injections that are still to come. Only the first can strike."""
+
 _TERMINAL_TICK = 0.002
+_ORDERED = 200  # So many exchanges are placed exactly among what is printed.
 # How long the children of a command that has exited get to finish: if they only wait, and if they are at work.
 IDLE_GRACE, BUSY_GRACE = 1.0, 10.0
-_SETTLE_RUNNING, _SETTLE_BLOCKED = 0.002, 1.0
-
-
-class Rig:
-    """What a worker runs commands with."""
-
-    def __init__(self, supervisor: Supervisor, disk: Disk, decoder: Decoder, loans: Loans) -> None:
-        self.supervisor, self.disk, self.decoder, self.loans = supervisor, disk, decoder, loans
-        self.steps_until_located: int | None = None
-
-    def count_step(self, process: Process, stop: Stop) -> None:
-        """Raises `Located` at the step that somebody wants to know the source line of."""
-        if self.steps_until_located == 0:
-            raise locate(self.supervisor, process, stop)
-        if self.steps_until_located:
-            self.steps_until_located -= 1
-
-
-def file_rules(reads: bool) -> tuple[Rule, ...]:
-    return CHANGE_RULES + READ_RULES if reads else CHANGE_RULES
-
-
-def outcome_of(process: Process, run: Run) -> Run:
-    """`run`, with the status and output that the process has now."""
-    run.status = KILLED if process.status is None else process.status
-    run.signalled = process.signalled or process.status is None
-    run.stdout, run.stderr = bytes(process.stdout), bytes(process.stderr)
-    return run
 
 
 class Execution:
-    def __init__(
-        self, rig: Rig, attack: Attack, dialogue: Sequence[tuple[str, str]] = (), service: Process | None = None
-    ) -> None:
-        """With the tapped process of a `service`, the attack meets that one's calls instead of the command's."""
-        self.rig, self.run, self._service = rig, Run(), service if attack.taps else None
+    def __init__(self, sandbox: Sandbox, history: History, phase: Phase, services: Services | None = None) -> None:
+        """As it is made, it sees no call and meets no fault. The runner sets the attributes below for more."""
+        self.sandbox, self.history, self.phase = sandbox, history, phase
+        self.services = services if services is not None else Services(sandbox, ())
+        self.attempt = 1
+        self.tap = Tap()
+        self.scheduler = Scheduler()
+        self.observers: list[Observer] = []  # Injectors come after these, the latest first.
+        self.armed: Armed = deque()
         self.terminal: Terminal | None = None
-        if dialogue:
-            from org_chaos.process import terminal
 
-            self.terminal = terminal.Terminal(rig.supervisor, dialogue)
-        self._attack = attack
-        self._killed: Run | None = None
-        self._last: Stop | None = None  # The last call that was let through.
-        self._writes = Writes()
-        self._changed: set[str] = set()
-        self._stored = 0  # Bytes of their later versions.
-        self._overhead = 0.0
-        self.process = Process()
+        self.commands: dict[Actor, Process] = {}
+        self.running: list[Actor] = []
+        self.tapped: list[tuple[Actor, Process]] = []
+        self._printed: dict[Actor, tuple[int, int]] = {}  # Bytes of output and errors that are in the history.
+        self._messages: list[tuple[Event[Message], Exchange]] = []
+        self._killed: dict[Actor, Result] = {}
+        self._calls, self._began, self._overhead = 0, 0.0, 0.0
+
+    def run(self, commands: Sequence[Command], limit: float, lingers: bool = False) -> Result:
+        """Give the result of the first. Unless what it starts `lingers`, that gets a moment to finish, and is ended."""
+        self._watchers = len(self.observers)
+        self._namer, self._snapshots = Namer(self.phase, self.attempt), Snapshots(self.sandbox.disk)
+        supervisor, hung = self.sandbox.supervisor, False
+        for service in self.services.values():
+            service.proxy.arm(self._on_exchange)
+        try:
+            commands = self._start(commands)
+            hung = self._await_exits(limit * max(command.slowdown for command in commands))
+            seconds = time.monotonic() - self._began - self._overhead
+            survivors = () if lingers or hung else self._outwait_children()
+            if not self._killed:
+                self._arm(Actor(), Result())
+                for observer in self.observers:
+                    observer.on_exit(self)
+            results = self._killed or self._results()
+        finally:
+            if hung or not lingers:
+                supervisor.end()
+            contacted = self._let_go()
+        changes = self._snapshots.last(supervisor.has_services) if self.tapped else None
+        for actor, result in results.items():
+            self.sandbox.loans.check_output(result.stdout, result.stderr)
+            hung_after = limit if hung and actor in self.running else 0
+            results[actor] = result._replace(
+                seconds=seconds / len(results), hung_after=hung_after, survivors=survivors, contacted=contacted
+            )
+            self.history.record(self.phase, results[actor], actor, changes if self._is_recording else None)
+        return next(iter(results.values()))
+
+    def record(self, op: Op) -> Event[Op]:
+        return self.history.record(self.phase, op)
+
+    def prevent(self, event: Event[FileCall]) -> None:
+        """Note that a call has no effect."""
+        self.history.amend(event._replace(completed=None))
+
+    def kill(self, service: str = "") -> None:
+        """`kill -9` the whole process tree of a service, or of the command."""
+        if not service:
+            self._killed = {actor: result._replace(killed=True) for actor, result in self._results().items()}
+        self.sandbox.supervisor.end(self.services[service].family if service else COMMANDS)
+
+    def process_of(self, actor: Actor) -> Process:
+        return self.services[actor.service].process if actor.service else self.commands[Actor(copy=actor.copy)]
 
     @property
-    def subject(self) -> Process:
-        return self._service or self.process
+    def _is_recording(self) -> bool:
+        return self._calls < self.tap.snapshots
 
-    def carry_out(self, command: str, env: dict[str, str], limit: float, alone: bool = True) -> Run:
-        """With `alone`, wait a little for children that the command leaves, then end all processes."""
-        attack, supervisor, terminal = self._attack, self.rig.supervisor, self.terminal
-        tap = file_rules(attack.sees_reads) if attack.taps and not self._service else ()
-        started, subject = time.monotonic(), self.subject
-        usual, subject.on_stop = subject.on_stop, subject.stops.append
-        try:
-            command = terminal.wrap(command) if terminal else command
-            process = self.process = supervisor.spawn(command, env, tap)
-            if terminal:
-                terminal.attach(process)
-            while process.status is None and not self._killed and not self.run.hung:
-                left = started + limit + self._overhead - time.monotonic()
-                self._serve(min(left, attack.tick, _TERMINAL_TICK if terminal else left))
-                self.run.hung = process.status is None and (left <= 0 or bool(terminal and terminal.is_stuck()))
-            self.run.seconds = time.monotonic() - started - self._overhead
-            if alone and not self.run.hung:
-                self._outwait_children()
-            if not self._killed:
-                attack.on_exit(self)
-                process.drain()
-            run = self._killed or outcome_of(self.process, self.run)
-        finally:
-            if alone or self.run.hung:
-                supervisor.end()
-            subject.on_stop = usual
-            if terminal:
-                self.run.answered = terminal.asked
-                terminal.close()
-        self.rig.loans.check_output(run.stdout, run.stderr)
-        if attack.taps:
-            changes = self._last_snapshot()
-            if attack.snapshots:
-                run.changes.append((run.changes.pop() if self._killed or run.cut_off else {}) | changes)
-        while subject.stops:
-            usual(subject.stops.popleft())
-        return run
+    def _start(self, commands: Sequence[Command]) -> Sequence[Command]:
+        start = Start(self.attempt)
+        self._arm(Actor(), start)
+        for observer in reversed(self.observers):
+            commands = [observer.on_start(self, command) for command in commands]
+        changes = self._snapshots.first(self._recorded()) if self._is_recording else None
+        self.history.record(self.phase, start, changes=changes)
+        rules, self._began = self.scheduler.rules(self.tap), time.monotonic()
+        for name in sorted(self.tap.victims & self.services.keys()):
+            self.tapped.append((Actor(name), process := self.services[name].process))
+            process.on_stop = process.stops.append
+        for command in commands:
+            text = self.terminal.wrap(command.text) if self.terminal else command.text
+            process = self.sandbox.supervisor.spawn(text, dict(command.env), rules)
+            self.commands[actor := Actor(copy=command.copy)] = process
+            self.running.append(actor)
+            self.tapped += [(actor, process)] if rules else []
+            if self.terminal:
+                self.terminal.attach(process)
+        return commands
 
-    def let_through(self, stop: Stop, call: FileCall) -> None:
-        if call.operation == "sync":
-            stop.answer()  # Nothing in a throwaway copy needs to reach a real disk.
-            return
-        if call.operation == "map":
-            self.rig.disk.mapped.add(call.path)
-        self._last = stop
-        stop.proceed()
+    def _recorded(self) -> State:
+        return {path: entry for event in self.history for path, entry in (event.changes or {}).items()}
 
-    def kill(self) -> None:
-        """`kill -9` the whole process tree, so that the waiting call never happens."""
-        step = self.run.steps.pop()
-        if self._service:
-            self.run.cut_off = step
-        else:
-            self._killed = outcome_of(self.process, self.run)
-        self.rig.supervisor.end(self.subject.family)
+    def _await_exits(self, limit: float) -> bool:
+        """Whether it hangs."""
+        while self.scheduler.is_busy(self) and not self._killed:
+            left = self._began + limit + self._overhead - time.monotonic()
+            self._serve(left)
+            if left <= 0 or (self.terminal and self.terminal.is_stuck()):
+                break
+        return bool(self.running) and not self._killed
 
-    def note(self, result: str) -> None:
-        """Say in the trace what became of the waiting call."""
-        self.run.steps[-1] = self.run.steps[-1]._replace(result=result)
+    def _outwait_children(self) -> tuple[str, ...]:
+        """The command lines of those that stay."""
+        supervisor = self.sandbox.supervisor
+        while supervisor.has_commands() and not self._killed:
+            self._serve(0.02)
+            waited = time.monotonic() - max(process.exited_at for process in self.commands.values())
+            left = supervisor.members(COMMANDS) if waited > IDLE_GRACE else []
+            if left and (proc.rest_mark(left) or waited > BUSY_GRACE):
+                return tuple(filter(None, map(proc.command_line, left)))
+        return ()
 
     def _serve(self, seconds: float) -> None:
-        self.rig.supervisor.wait(seconds)
-        if self.subject.stops:
-            self._answer_stops()
+        for observer in self.observers:
+            seconds = min(seconds, observer.tick)
+        self.sandbox.supervisor.wait(min(seconds, _TERMINAL_TICK if self.terminal else self.scheduler.patience))
+        for actor in [actor for actor in self.running if self.commands[actor].status is not None]:
+            self.running.remove(actor)
+            self._note_output(actor)
+            self.history.record(self.phase, Exit(self.commands[actor].status or 0), actor)
+        if self.tapped:
+            began = time.monotonic()
+            while not self._killed and (step := self.scheduler.pick(self)):
+                self._take(step)
+            self._overhead += time.monotonic() - began if self.scheduler.is_transparent else 0
         if not self._killed:
-            self._attack.on_tick(self)
+            for observer in self.observers:
+                observer.on_tick(self)
             if self.terminal and self.terminal.is_prompting():
-                self._attack.on_prompt(self)
+                self._on_prompt(self.terminal)
 
-    def _answer_stops(self) -> None:
-        began = time.monotonic()
-        while self.subject.stops:
-            stop = self.subject.stops.popleft()
-            call = self.rig.decoder.decode(stop)
-            if call and (call.operation in CHANGES or call.operation == "sync" or self._is_wanted_read(call)):
-                self._step(stop, call)
-            else:
-                stop.proceed()
-        self._overhead += time.monotonic() - began
+    def _take(self, step: Step) -> None:
+        actor, stop, calls = step
+        if self._calls >= MAX_POINTS:
+            raise NoEvidence(f"`{self.phase}` passed the limit of {MAX_POINTS:,} file operations; give it less work")
+        self._note_output(actor)
+        for call in calls:
+            changes = self._snapshots.before(stop) if self._is_recording else None
+            event = self.history.record(self.phase, call, actor, changes)
+            self._calls += 1
+            self.sandbox.loans.check_call(call)
+            self._snapshots.expect(stop, call)
+            self._arm(actor, call)
+            for observer in self.observers:
+                if observer.on_call(self, event, stop):
+                    self._calls -= len(self.history) == event.invoked  # It may have been dropped.
+                    return
+        self.sandbox.let_through(stop, calls[-1])
 
-    def _is_wanted_read(self, call: FileCall) -> bool:
-        return self._attack.sees_reads and call.operation in ("open", "read") and not call.absent
+    def _on_exchange(self, link: Link, exchange: Exchange) -> None:
+        if len(self._messages) < MAX_EXCHANGES:
+            actor = link.caller = link.caller or self.services.caller(link, self.commands)
+            if len(self._messages) < _ORDERED:
+                self._note_output(actor)
+            event = self.history.record(self.phase, exchange.message(time.monotonic() - self._began), actor)
+            self._messages.append((event, exchange))
+            exchange.clock = self.history.__len__
+            self._arm(actor, event.op)
+            for observer in self.observers:
+                observer.on_exchange(self, event, link, exchange)
 
-    def _step(self, stop: Stop, call: FileCall) -> None:
-        if len(self.run.steps) >= MAX_POINTS:
-            raise NoEvidence(f"`run` passed the limit of {MAX_POINTS:,} file operations; give it less work")
-        is_another_thread = self._last is not None and self._last.thread != stop.thread
-        if self._last and is_another_thread:
-            self._await_return(self._last)
-        self.process.drain()
-        printed = len(self.process.stdout), len(self.process.stderr)
-        self.run.steps.append(Step(call, printed, self.process.status, heard=len(self.run.exchanges)))
-        if self._attack.snapshots:
-            self.run.changes.append(self._snapshot())
-            # A slow call of another thread may not have made its change yet.
-            self._writes.recent = self._writes.recent if is_another_thread else {}
-        self._last = None
-        self.rig.loans.check_call(call)
-        self._writes.add(stop, call)
-        self.rig.count_step(self.subject, stop)
-        self._attack.on_step(self, stop, call)
+    def _on_prompt(self, terminal: Terminal) -> None:
+        self._note_output(Actor())
+        self._arm(Actor(), self.record(Prompt(terminal.dialogue[terminal.asked][0])).op)
+        if not any(observer.on_prompt(self) for observer in self.observers):
+            terminal.answer()
 
-    def _snapshot(self) -> State:
-        disk = self.rig.disk
-        stored = disk.store.added
-        changes = disk.scan(self._writes.recent)
-        if self._changed.issuperset(changes):  # The first version of a file is the project's size, not the run's.
-            self._stored += disk.store.added - stored
-            check_written(self._stored)
-        self._changed.update(changes)
-        return changes
+    def _arm(self, actor: Actor, op: object) -> None:
+        if self.armed and (seen := self._namer.name(actor, op)):
+            while self.armed and self.armed[0][0].matches(seen):
+                self.observers.insert(self._watchers, self.armed.popleft()[1])
 
-    def _last_snapshot(self) -> State:
-        """With services or several writers, the calls that were seen may not be the whole story."""
-        if not self.rig.supervisor.has_services and not self._writes.may_overlap:
-            return self.rig.disk.scan(self._writes.recent)
-        return self.rig.disk.scan(also=self._writes.paths | self._changed if self._attack.snapshots else ())
+    def _note_output(self, actor: Actor) -> None:
+        if process := self.commands.get(actor := Actor("", actor.copy)):
+            process.drain()
+            out, err = self._printed.get(actor, (0, 0))
+            if len(process.stdout) > out or len(process.stderr) > err:
+                self._printed[actor] = len(process.stdout), len(process.stderr)
+                self.history.record(self.phase, Output(bytes(process.stdout[out:]), bytes(process.stderr[err:])), actor)
 
-    def _await_return(self, earlier: Stop) -> None:
-        """Another thread's call may still be running, and a snapshot must not show half of it."""
-        began = time.monotonic()
-        while not any(waiting.thread == earlier.thread for waiting in self.subject.stops):
-            doing = read_proc(f"{earlier.thread}/syscall").partition(" ")[0].strip()
-            inside = doing == str(number_of(earlier.name)) and proc.run_state(earlier.thread) == "D"
-            patience = _SETTLE_RUNNING if doing == "running" else _SETTLE_BLOCKED if inside else 0
-            if time.monotonic() - began >= patience:
-                return
-            os.sched_yield()
-            self.rig.supervisor.wait(0)
+    def _results(self) -> dict[Actor, Result]:
+        results = {}
+        for actor, process in self.commands.items():
+            self._note_output(actor)
+            status, output = process.status, (bytes(process.stdout), bytes(process.stderr))
+            signalled = process.signalled or status is None
+            results[actor] = Result(KILLED if status is None else status, *output, signalled=signalled)
+        return results
 
-    def _outwait_children(self) -> None:
-        exited = time.monotonic()
-        while self.rig.supervisor.has_commands() and not self._killed:
-            self._serve(0.02)
-            waited = time.monotonic() - exited
-            left = self.rig.supervisor.members(COMMANDS) if waited > IDLE_GRACE else []
-            if left and (proc.rest_mark(left) or waited > BUSY_GRACE):
-                self.run.survivors = tuple(filter(None, map(proc.command_line, left)))
-                return
+    def _let_go(self) -> frozenset[str]:
+        """End what faults do to the links, and say which services were contacted."""
+        for _, process in self.tapped:
+            process.on_stop = self.sandbox.let_pass
+            while process.stops:
+                process.on_stop(process.stops.popleft())
+        if self.terminal:
+            self.terminal.close()
+        for service in self.services.values():
+            service.proxy.disarm()
+        for event, exchange in self._messages:
+            self.history.amend(event._replace(op=exchange.message(event.op.began), completed=exchange.answered_at))
+        return frozenset(name for name, service in self.services.items() if service.proxy.was_contacted)
+
+
+def run_alone(sandbox: Sandbox, command: str, env: Mapping[str, str], limit: float) -> Result:
+    """Run a command that is no part of a trial's history."""
+    return Execution(sandbox, History(), "setup").run([Command(command, env)], limit)

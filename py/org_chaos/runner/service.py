@@ -4,37 +4,29 @@ import re
 import signal
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from org_chaos.net.ports import PortPair, Ports, accepts, is_free
+from org_chaos.core.history import Outage
+from org_chaos.net.ports import PortPair, accepts, is_free
 from org_chaos.net.proxy import Proxy
 from org_chaos.process.process import Process
-from org_chaos.runner.execution import Rig
+from org_chaos.sandbox.sandbox import Sandbox
+from org_chaos.spec.experiment import ServiceSpec, port_variable
 from org_chaos.syscalls import proc
-from org_chaos.syscalls.seccomp import Rule, Stop
+from org_chaos.syscalls.seccomp import Rule
 
 _PROBES = 512  # Added to a service's family, it gives that of its `ready` command.
 _SHORT_PAUSE, _LONG_PAUSE = 0.002, 0.05  # Between two looks at a port or a process, and two runs of `ready`.
 _PORT_TAKEN = re.compile(rb"already in use|EADDRINUSE|AddrInUse|\bbind", re.IGNORECASE)
 _FREEZE_PATIENCE, _SHUTDOWN_PATIENCE = 2.0, 5.0
 _PROBATION = 2  # Started again, one without a port must last this many times as long as its first start took.
-_SYNCS = ("fsync", "fdatasync", "sync", "syncfs")
-
-
-class Trouble(NamedTuple):
-    """Why a service is not there."""
-
-    summary: str
-    log: str
-    is_hang: bool = False
 
 
 class Service:
-    def __init__(self, rig: Rig, name: str, start: str, ready: str | None, ports: Ports, index: int) -> None:
-        self._rig, self._start, self._ready, self._family = rig, start, ready, index + 1
-        self.name, self._supply = name, ports
-        self.variable = f"{name.upper().replace('-', '_')}_PORT"
-        self.proxy = Proxy(rig.supervisor, name, ports.pair(index))
+    def __init__(self, sandbox: Sandbox, spec: ServiceSpec, index: int) -> None:
+        self._sandbox, self._supervisor = sandbox, sandbox.supervisor
+        self.name, self._start, self._ready, self.family = spec.name, spec.start, spec.ready, index + 1
+        self.variable = port_variable(spec.name)
+        self.proxy = Proxy(sandbox.supervisor, spec.name, sandbox.ports.pair(index))
         self.process = Process()
         self.has_port = True
         self.boot_seconds: float | None = None  # Of its latest start after the first.
@@ -60,20 +52,20 @@ class Service:
         """One that has put itself in the background counts as long as anything of it is left."""
         return self.process.status is None or (self.process.status == 0 and bool(self._members()))
 
-    def launch(self, env: dict[str, str], tap: tuple[Rule, ...], limit: float) -> Trouble | None:
+    def launch(self, env: dict[str, str], tap: tuple[Rule, ...], limit: float) -> Outage | None:
         """Start it for a new trial. With `tap`, an execution can take over its calls."""
         self._env, self.process = env, Process()
         self._past_log, self.boot_seconds, self._tap = b"", None, tap
-        self._rig.supervisor.at_end.append(self.proxy.close)
+        self._supervisor.at_end.append(self.proxy.close)
         self._boot = self._booting(is_first=True)
         return self._finish_boot(limit)
 
-    def revive(self, limit: float) -> Trouble | None:
+    def revive(self, limit: float) -> Outage | None:
         """Return when it is ready again, after starting it if it has died."""
         if not self._boot and self.is_alive:
             self._boot = self._becoming_ready() if self._ready or not accepts(self.ports.service) else iter(())
-            if not (trouble := self._finish_boot(limit)) or trouble.is_hang:
-                return trouble
+            if not (outage := self._finish_boot(limit)) or outage.is_hang:
+                return outage
         self._boot = self._boot or self._booting()
         return self._finish_boot(limit)
 
@@ -83,7 +75,7 @@ class Service:
 
         def advance() -> None:
             if self._boot is boot and (pause := next(boot, None)) is not None:
-                self._rig.supervisor.later(pause, advance)
+                self._supervisor.later(pause, advance)
             elif self._boot is boot:
                 self._boot = None
 
@@ -91,14 +83,14 @@ class Service:
 
     def kill(self) -> None:
         self.proxy.refuse()
-        self._rig.supervisor.end(self._family)
+        self._supervisor.end(self.family)
         self.process.status = self.process.status or 128 + signal.SIGKILL
 
     def await_death(self) -> None:
         """After a signal. One that takes too long is killed, as by an init system."""
         deadline = time.monotonic() + _SHUTDOWN_PATIENCE
         while self.is_alive and time.monotonic() < deadline:
-            self._rig.supervisor.wait(_LONG_PAUSE)
+            self._supervisor.wait(_LONG_PAUSE)
         self.kill()
 
     def send(self, number: int) -> None:
@@ -120,11 +112,11 @@ class Service:
     def is_resting(self) -> bool:
         return self.rest_mark() is not None
 
-    def death(self) -> Trouble:
-        return Trouble(f"the service {self.name} exits with {self.process.status}", self.log.decode(errors="replace"))
+    def death(self) -> Outage:
+        return Outage(f"the service {self.name} exits with {self.process.status}", self.log.decode(errors="replace"))
 
     def _members(self) -> list[int]:
-        return self._rig.supervisor.members(self._family)
+        return self._supervisor.members(self.family)
 
     def _booting(self, is_first: bool = False) -> Iterator[float]:
         """Gives the pauses to make until it is ready or dead."""
@@ -137,7 +129,7 @@ class Service:
         yield from self._starting()
         # Without SO_REUSEADDR, a server cannot have its port back for a minute.
         if not self.is_alive and not was_free and _PORT_TAKEN.search(self.log):
-            self.proxy.ports = self.ports._replace(service=self._supply.claim().service)
+            self.proxy.ports = self.ports._replace(service=self._sandbox.ports.claim().service)
             yield from self._starting()
         if is_first:
             self._first_boot, self.boot_seconds = time.monotonic() - began, None
@@ -152,16 +144,16 @@ class Service:
 
     def _starting(self) -> Iterator[float]:
         self._env = self._env | {"PORT": str(self.ports.service)}
-        self.process = self._rig.supervisor.spawn(self._start, self._env, self._tap, self._family)
-        self.process.on_stop = self._let_pass
+        self.process = self._supervisor.spawn(self._start, self._env, self._tap, self.family)
+        self.process.on_stop = self._sandbox.let_pass
         yield from self._becoming_ready()
 
     def _becoming_ready(self) -> Iterator[float]:
-        supervisor = self._rig.supervisor
+        supervisor = self._supervisor
         while self.is_alive:
             if self._ready:
                 env = self._env | {self.variable: str(self.ports.service)}
-                probe = supervisor.spawn(self._ready, env, (), self._family + _PROBES)
+                probe = supervisor.spawn(self._ready, env, (), self.family + _PROBES)
                 while probe.status is None and self.is_alive:
                     yield _SHORT_PAUSE
                 supervisor.end(probe.family)
@@ -171,27 +163,17 @@ class Service:
                 return
             yield _LONG_PAUSE if self._ready else _SHORT_PAUSE
 
-    def _finish_boot(self, limit: float) -> Trouble | None:
+    def _finish_boot(self, limit: float) -> Outage | None:
         boot, self._boot = self._boot, None
         deadline = time.monotonic() + limit
         for pause in boot or ():
             if (until := time.monotonic() + pause) > deadline:
                 why = "`ready` does not succeed" if self._ready else "nothing listens on 127.0.0.1:$PORT"
                 log = (self._probe_output + self.log).decode(errors="replace")
-                return Trouble(f"the service {self.name} is not ready after {limit:g} s: {why}", log, is_hang=True)
+                return Outage(f"the service {self.name} is not ready after {limit:g} s: {why}", log, is_hang=True)
             while (left := until - time.monotonic()) > 0:
-                self._rig.supervisor.wait(left)
+                self._supervisor.wait(left)
         if not self.is_alive:
             return self.death()
         self.proxy.open()
         return None
-
-    def _let_pass(self, stop: Stop) -> None:
-        """Outside `run` nothing is a point."""
-        call = self._rig.decoder.decode(stop) if stop.name in ("mmap", *_SYNCS) else None
-        if call and call.operation == "sync":
-            stop.answer()
-            return
-        if call:
-            self._rig.disk.mapped.add(call.path)
-        stop.proceed()

@@ -1,22 +1,17 @@
 """Everything that a worker owns, set up inside its sandbox."""
 
-from __future__ import annotations
-
 import os
 import resource
 import stat
-from functools import cached_property
-from typing import TYPE_CHECKING
 
+from org_chaos.core.calls import FileCall
 from org_chaos.core.state import AREAS, State
 from org_chaos.fs.disk import Disk
 from org_chaos.fs.folders import copy_tree, remove
 from org_chaos.fs.store import Store
+from org_chaos.net.ports import Ports
 from org_chaos.process.monitor import LimitMonitor
 from org_chaos.process.supervisor import Supervisor
-from org_chaos.runner.attack import Chore
-from org_chaos.runner.execution import Execution, Rig
-from org_chaos.runner.record import Run
 from org_chaos.sandbox import landlock
 from org_chaos.sandbox.layout import Layout
 from org_chaos.sandbox.lending import Loans
@@ -25,9 +20,10 @@ from org_chaos.sandbox.redirect import redirect_files
 from org_chaos.sandbox.shared_memory import SharedMemory
 from org_chaos.syscalls import kernel
 from org_chaos.syscalls.decode import Decoder
+from org_chaos.syscalls.guard import Guard
+from org_chaos.syscalls.seccomp import Stop
 
-if TYPE_CHECKING:
-    from org_chaos.net.ports import Ports
+_NOTED = ("mmap", "fsync", "fdatasync", "sync", "syncfs")
 
 
 class Sandbox:
@@ -43,27 +39,18 @@ class Sandbox:
             kernel.adopt_orphans()
             if confined:
                 kernel.drop_privileges()
-        self._guard = None
+        guard = None
         if uses_landlock:
-            from org_chaos.syscalls.guard import Guard
-
             landlock.confine((*writable, layout.store), readable_paths(layout))
-            self._guard = Guard(writable, layout.network)
+            guard = Guard(writable, layout.network)
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(layout.tree, layout.pristine, Store(layout.store))
         redirect_files(layout, self.disk)
         monitor = LimitMonitor(layout.tree, layout.pristine, self._shared_memory.size if self._shared_memory else int)
-        self.supervisor = Supervisor(layout.working_folder, lifeline, self._guard, monitor)
-        places = (
-            areas | {layout.working_folder: "project"} | {f"{layout.project}/{n}": f"project/{n}" for n in layout.lent}
-        )
-        self.rig = Rig(self.supervisor, self.disk, Decoder(places), Loans(layout))
-
-    @cached_property
-    def ports(self) -> Ports:
-        from org_chaos.net.ports import Ports
-
-        return Ports(self.layout.has_own_network, self._guard.ports if self._guard else set())
+        self.supervisor = Supervisor(layout.working_folder, lifeline, guard, monitor)
+        lent = {f"{layout.project}/{name}": f"project/{name}" for name in layout.lent}
+        self.decoder, self.loans = Decoder(areas | {layout.working_folder: "project"} | lent), Loans(layout)
+        self.ports = Ports(layout.has_own_network, guard.ports if guard else set())
 
     def reset(self, floor: State, delta: State) -> None:
         """End all processes, and put the files into a known state."""
@@ -72,9 +59,18 @@ class Sandbox:
         if self._shared_memory:
             self._shared_memory.clear()
 
-    def run(self, command: str, env: dict[str, str], limit: float, alone: bool = True) -> Run:
-        """Run a command that is under no attack."""
-        return Execution(self.rig, Chore()).carry_out(command, env, limit, alone)
+    def let_pass(self, stop: Stop) -> None:
+        """For a tapped call that is no point, such as one of a service that is starting."""
+        call = self.decoder.decode(stop) if stop.name in _NOTED else None
+        self.let_through(stop, call or FileCall("pass"))
+
+    def let_through(self, stop: Stop, call: FileCall) -> None:
+        if call.operation == "sync":
+            stop.answer()  # Nothing in a throwaway copy needs to reach a real disk.
+            return
+        if call.operation == "map":
+            self.disk.mapped.add(call.path)
+        stop.proceed()
 
     def put_aside(self, name: str, data: bytes, mode: int = 0o644) -> str:
         """Make a file for commands to use, outside the states, and give its path."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from org_chaos.spec.keys import AT, Configured, Toml
 
 if TYPE_CHECKING:
     from org_chaos.spec.model import Model
@@ -11,8 +13,8 @@ if TYPE_CHECKING:
 
 class FaultSpec(NamedTuple):
     kind: str
-    settings: dict[str, Any]  # Every parameter of the fault, with the defaults filled in.
-    written: dict[str, Any]
+    settings: Toml  # Converted.
+    written: Toml
 
 
 class ServiceSpec(NamedTuple):
@@ -22,18 +24,22 @@ class ServiceSpec(NamedTuple):
     ready: str | None = None
 
 
+def port_variable(service: str) -> str:
+    return f"{service.upper().replace('-', '_')}_PORT"
+
+
 class Experiment(NamedTuple):
     run: str
     faults: tuple[FaultSpec, ...]
-    written: dict[str, Any]  # The keys as typed, with those from `use`.
+    written: Toml  # The keys as typed, with those from `use`.
     line: int = 0
     services: tuple[ServiceSpec, ...] = ()
+    depth: int = 1
     setup: str | None = None
     recover: str | None = None
     check: str | None = None
-    atomic: tuple[str, ...] = ()
-    blame: str | None = None
-    secret: tuple[str, ...] = ()
+    invariants: Mapping[str, object] = {}  # The keys that checkers declare, converted.
+    more_commands: Mapping[str, str] = {}  # Those among the keys of faults and checkers.
     timeout: float | None = None
     success: tuple[int, ...] = (0,)
     dialogue: tuple[tuple[str, str], ...] = ()
@@ -54,20 +60,42 @@ class Experiment(NamedTuple):
         return "fault" not in self.written
 
     @property
+    def is_sequence(self) -> bool:
+        """Whether its faults are one pinned plan, to be struck in their order, as in a replay block."""
+        return self.depth == len(self.faults) > 1 and all("at" in fault.settings for fault in self.faults)
+
+    @property
     def states_an_invariant(self) -> bool:
-        return bool(self.check or self.atomic or self.blame or self.secret or self.timeout)
+        return bool(self.check or self.timeout or self.invariants)
 
     @property
     def commands(self) -> dict[str, str]:
-        others: dict[str, str | None] = {}
-        for place, fault in enumerate(self.faults):
-            own = {"with": fault.settings.get("with")}
-            own |= {f"same {number}": command for number, command in enumerate(fault.settings.get("same", ()), 1)}
-            others |= {f"{key} of fault {place + 1}" if place else key: command for key, command in own.items()}
         named = {
-            f"{key} of {service.name}": getattr(service, key)
+            f"{key} of {service.name}": command
             for service in self.services
-            for key in ("init", "start", "ready")
+            for key, command in (("init", service.init), ("start", service.start), ("ready", service.ready))
         }
-        named |= {"setup": self.setup, "run": self.run, **others, "recover": self.recover, "check": self.check}
+        named |= {"setup": self.setup, "run": self.run, **self.more_commands}
+        named |= {"recover": self.recover, "check": self.check}
         return {name: command for name, command in named.items() if command}
+
+
+class Kind(Configured):
+    """What a block can name under `fault`: a `Fault`, which is injected, or a `Variation` of the workload."""
+
+    summary: ClassVar[str]
+    own_invariant: ClassVar[str] = ""  # In words, if it brings one.
+    needs_invariant: ClassVar[bool] = True  # Without one that the experiment states, surviving it shows little.
+    needs_service: ClassVar[bool] = False
+    is_its_own_control: ClassVar[bool] = False  # A control that fails is then a fracture.
+    at = AT
+
+    def __init__(self, experiment: Experiment, spec: FaultSpec) -> None:
+        self.experiment, self.kind, self.settings = experiment, spec.kind, spec.settings
+
+    def pinned_by(self, setting: str) -> str:
+        return f"`{setting}` pins {self.kind} to one point, which says nothing about the others; remove it"
+
+    def objection(self) -> str | None:
+        """Why its settings and the experiment's keys make no sense together, if they do not."""
+        return None

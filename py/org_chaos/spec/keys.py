@@ -1,124 +1,162 @@
-"""The keys of a `chaos` block and of its faults. Validation, help and the manual's tables all come from these."""
+"""Declaring a key of a `chaos` block, once. Validation, completion and the manual's tables all come from that."""
 
 import math
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 from org_chaos.errors import suggest
 
+T = TypeVar("T")
+V = TypeVar("V")
+W = TypeVar("W")
+T_co = TypeVar("T_co", covariant=True)
 
-class Shape(NamedTuple):
+Toml = Mapping[str, object]
+
+
+class Shape(NamedTuple, Generic[T_co]):
     """`convert` gives the value in the form that is kept, or raises `ValueError`, perhaps with a reason."""
 
     wanted: str
-    convert: Callable[[Any], Any]
+    convert: Callable[[object], T_co]
+    choices: tuple[str, ...] = ()  # If it takes no other words.
+    is_command: bool = False
 
 
-class Key(NamedTuple):
-    name: str
-    shape: Shape
-    meaning: str
-    default: Any = None
+class Key(Generic[T_co]):
+    """As an attribute of a `Configured` class, it reads as the value that the block gives it."""
+
+    @overload
+    def __init__(self: "Key[V | None]", name: str, shape: Shape[V], meaning: str) -> None: ...
+    @overload
+    def __init__(self: "Key[V]", name: str, shape: Shape[V], meaning: str, default: object) -> None: ...
+    def __init__(self, name: str, shape: Shape[object], meaning: str, default: object = None) -> None:
+        self.name, self.shape, self.meaning, self.default = name, shape, meaning, default
+
+    @overload
+    def __get__(self, owner: None, kind: type) -> Self: ...
+    @overload
+    def __get__(self, owner: "Configured", kind: type) -> T_co: ...
+    def __get__(self, owner: "Configured | None", kind: type) -> object:
+        return self if owner is None else owner.settings.get(self.name, self.default)
 
 
-def _require(condition: object, value: Any) -> Any:
-    if not condition:
+class Configured:
+    """Something that a block sets up through keys: a fault, or a checker."""
+
+    keys: ClassVar[tuple[Key[object], ...]] = ()
+    settings: Toml  # Converted.
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        attributes = (value for base in reversed(cls.__mro__) for value in vars(base).values())
+        cls.keys = tuple({key.name: key for key in attributes if isinstance(key, Key)}.values())
+
+
+def _checked(kind: type[T], value: object, test: Callable[[T], object] = lambda value: True) -> T:
+    if not isinstance(value, kind) or not test(value):
         raise ValueError
     return value
 
 
-def _text(value: Any) -> str:
-    return str(_require(isinstance(value, str) and value.strip() and "\0" not in value, value))
+def _text(value: object) -> str:
+    return _checked(str, value, lambda text: text.strip() and "\0" not in text)
 
 
-def _pattern(value: Any) -> str:
+def _pattern(value: object) -> str:
     try:
         return re.compile(_text(value)).pattern
     except re.error as error:
         raise ValueError(str(error)) from None
 
 
-def _spelled(item: Any) -> str:
-    _require(isinstance(item, str | int | float) and "\0" not in str(item), item)
+def _spelled(item: object) -> str:
+    _checked(object, item, lambda _: isinstance(item, str | int | float) and "\0" not in str(item))
     return str(item).lower() if isinstance(item, bool) else str(item)
 
 
-def table(wanted: str, names: Shape, values: Shape) -> Shape:
-    def convert(value: Any) -> dict[str, Any]:
-        pairs = _require(isinstance(value, dict), value).items()
-        return {names.convert(name): values.convert(item) for name, item in pairs}
+def _number(wanted: str, test: Callable[[float], bool]) -> Shape[float]:
+    def convert(value: object) -> float:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not test(value):
+            raise ValueError
+        return value
 
     return Shape(wanted, convert)
 
 
-def whole_number(least: int, most: int | None = None) -> Shape:
+def table(wanted: str, names: Shape[str], values: Shape[T]) -> Shape[dict[str, T]]:
+    return Shape(
+        wanted, lambda v: {names.convert(name): values.convert(own) for name, own in _checked(dict, v).items()}
+    )
+
+
+def whole_number(least: int, most: int | None = None) -> Shape[int]:
     wanted = f"a whole number from {least}" + (f" to {most}" if most else "")
-    return Shape(wanted, lambda value: _require(type(value) is int and least <= value <= (most or value), value))
+    return Shape(wanted, lambda value: _checked(int, value, lambda n: type(n) is int and least <= n <= (most or n)))
 
 
-def above_zero(wanted: str, most: float = 1e9) -> Shape:
-    return Shape(wanted, lambda v: _require(type(v) in (int, float) and math.isfinite(v) and 0 < v <= most, v))
+def above_zero(wanted: str, most: float = 1e9) -> Shape[float]:
+    return _number(wanted, lambda number: math.isfinite(number) and 0 < number <= most)
 
 
-def from_zero(wanted: str) -> Shape:
-    return Shape(wanted, lambda v: _require(type(v) in (int, float) and 0 <= v <= 1e9, v))
+def from_zero(wanted: str) -> Shape[float]:
+    return _number(wanted, lambda number: 0 <= number <= 1e9)
 
 
-def one_of(*choices: str, **other_names: str) -> Shape:
-    def convert(value: Any) -> str:
+def one_of(*choices: str, **other_names: str) -> Shape[str]:
+    def convert(value: object) -> str:
         value = other_names.get(str(value), value)
         if value not in choices:
             raise ValueError(suggest(str(value), choices))
         return str(value)
 
-    return Shape(" or ".join(f'"{choice}"' for choice in choices), convert)
+    return Shape(" or ".join(f'"{choice}"' for choice in choices), convert, choices)
 
 
-def several(shape: Shape, may_be_empty: bool = False) -> Shape:
+def several(shape: Shape[T], may_be_empty: bool = False) -> Shape[tuple[T, ...]]:
     """A list, or one item that stands for a list."""
 
-    def convert(value: Any) -> tuple[Any, ...]:
+    def convert(value: object) -> tuple[T, ...]:
         items = value if isinstance(value, list) else [value]
-        return tuple(map(shape.convert, _require(items or may_be_empty, items)))
+        return tuple(map(shape.convert, _checked(list, items, lambda _: items or may_be_empty)))
 
-    return Shape(f"{shape.wanted}, or a list of them", convert)
+    return Shape(f"{shape.wanted}, or a list of them", convert, shape.choices, shape.is_command)
 
 
-def pairs(wanted: str, first: Callable[[Any], Any], second: Callable[[Any], Any]) -> Shape:
-    def convert(value: Any) -> tuple[tuple[Any, Any], ...]:
-        _require(isinstance(value, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in value), value)
-        return tuple((first(one), second(other)) for one, other in value)
+def pairs(wanted: str, first: Callable[[object], V], second: Callable[[object], W]) -> Shape[tuple[tuple[V, W], ...]]:
+    def convert(value: object) -> tuple[tuple[V, W], ...]:
+        items = [_checked(list, pair, lambda pair: len(pair) == 2) for pair in _checked(list, value)]
+        return tuple((first(one), second(other)) for one, other in items)
 
     return Shape(wanted, convert)
 
 
-COMMAND = Shape("a command in quotes", _text)
+COMMAND = Shape("a command in quotes", _text, is_command=True)
 NAME = Shape("a name in quotes", _text)
 PATH = Shape("a path in quotes", _text)
-VARIABLE_NAME = Shape("a variable's name", lambda name: _require(re.fullmatch(r"[^=$\s]+", _text(name)), name))
+PATTERN = Shape("a regular expression", _pattern)
+VARIABLE_NAME = Shape("a variable's name", lambda name: _checked(str, _text(name), re.compile(r"[^=$\s]+").fullmatch))
 VARIABLE_VALUE = Shape("a text in quotes", _spelled)
 SECONDS = from_zero("a number of seconds")
-FLAG = Shape("true or false", lambda value: _require(isinstance(value, bool), value))
-_FAULTS = Shape('a name, a table { kind = "…" } or a list of them', lambda value: _require(value, value))
+FLAG = Shape("true or false", lambda value: _checked(bool, value))
+FAULT = Shape('a name, a table { kind = "…" } or a list of them', lambda value: _checked(object, value, bool))
 _VARIABLES = table('a table such as { NAME = "value" }', VARIABLE_NAME, VARIABLE_VALUE)
-_DIALOGUE = pairs("a list of [prompt, answer] pairs", _text, lambda value: _require(isinstance(value, str), value))
-_SERVICES = Shape(
-    "tables such as [service.db]",
-    lambda value: _require(isinstance(value, dict) and all(isinstance(own, dict) for own in value.values()), value),
+_DIALOGUE = pairs("a list of [prompt, answer] pairs", _text, lambda value: _checked(str, value))
+SERVICES: Shape[dict[str, Toml]] = table(
+    "tables such as [service.db]", Shape("", str), Shape("", lambda own: _checked(dict, own))
 )
 
+MAX_DEPTH = 8
 AT = Key("at", whole_number(1), "Try only the Nth point. That can fracture, but never hold.")
 
-EXPERIMENT_KEYS = (
+EXPERIMENT_KEYS: tuple[Key[object], ...] = (
     Key("run", COMMAND, "The work under attack."),
-    Key("fault", _FAULTS, "What happens to it. Left out, it is the gauntlet."),
+    Key("fault", FAULT, "What happens to it. Left out, it is the gauntlet."),
+    Key("depth", whole_number(1, MAX_DEPTH), "How many faults one trial may hold, one after another.", 1),
     Key("setup", COMMAND, "Runs first, unharmed. What it leaves counts as safely on disk."),
     Key("recover", COMMAND, "Runs after the fault has ended, timed. It must exit with 0."),
     Key("check", COMMAND, "An invariant, run last. Status 0 means that it holds."),
-    Key("atomic", several(PATH), "Files, folders or globs that end all as before `run` or all as after it.", ()),
-    Key("blame", Shape("a regular expression", _pattern), "What `run` must print when a fault makes it fail."),
-    Key("secret", several(VARIABLE_NAME), "It gets a made-up value, which must not show in output or a file.", ()),
     Key("timeout", above_zero("a number of seconds"), "Seconds that each command may take. Passing it is a hang."),
     Key("success", several(whole_number(0, 255)), "The statuses that mean that `run` worked.", (0,)),
     Key("dialogue", _DIALOGUE, "`run` gets a terminal, and each answer once it has shown that prompt.", ()),
@@ -128,8 +166,9 @@ EXPERIMENT_KEYS = (
     Key("network", FLAG, "Whether commands may reach beyond the trial's own loopback.", False),
     Key("use", NAME, "The `#+NAME` of another `chaos` block, whose keys are the defaults."),
     Key("trust_check", FLAG, "Do not try `check` on plainly wrong states first.", False),
-    Key("service", _SERVICES, "Servers that each trial has for itself, started in this order."),
+    Key("service", SERVICES, "Servers that each trial has for itself, started in this order."),
 )
+"""Those that the runner reads. A fault or a checker declares its own."""
 
 SERVICE_KEYS = (
     Key("init", COMMAND, "Runs once, before the first start, to make the server's files."),

@@ -5,7 +5,7 @@ import unicodedata
 
 from org_chaos.errors import suggest
 from org_chaos.spec import toml
-from org_chaos.spec.keys import EXPERIMENT_KEYS, NAME, Key, Shape, one_of, several, whole_number
+from org_chaos.spec.keys import EXPERIMENT_KEYS, NAME, Key, Shape, Toml, one_of, several, whole_number
 from org_chaos.spec.model import COLUMNS, Model
 from org_chaos.spec.values import TooLarge, frozen
 
@@ -41,7 +41,9 @@ def _rules(value: object) -> dict[str, str]:
 
 
 _KIND = one_of(*MODEL_FAULTS)
-_FAULT = Shape(_KIND.wanted, lambda v: _KIND.convert(v["kind"] if isinstance(v, dict) and list(v) == ["kind"] else v))
+_FAULT = _KIND._replace(
+    convert=lambda v: _KIND.convert(v["kind"] if isinstance(v, dict) and list(v) == ["kind"] else v)
+)
 _RULES = Shape('a table such as { "What it means" = "x <= 1" }, or just conditions', _rules)
 
 MODEL_KEYS = (
@@ -58,7 +60,7 @@ MODEL_KEYS = (
 ONLY_IN_MODELS = {key.name for key in MODEL_KEYS} - {key.name for key in EXPERIMENT_KEYS}
 
 
-def dumps_model(model: Model, keys: dict[str, object]) -> str:
+def dumps_model(model: Model, keys: Toml) -> str:
     """A block that carries its rows, one to a line, so that it can stand where the table does not."""
     rows = "".join(f"  {toml.value(row.to_keys())},\n" for row in model.rows)
     others = {name: value for name, value in keys.items() if name != "model"}

@@ -40,7 +40,7 @@ def read_model(
             raise NoteError(*problems)
 
     wrong: list[tuple[int, str]] = []
-    keys = {key.name: key.default for key in MODEL_KEYS}
+    keys: dict[str, Any] = {key.name: key.default for key in MODEL_KEYS}
     keys |= check_model_keys(written, lambda word, message: wrong.append((line_of(word), message)))
     if "model" not in written:
         wrong.append((line_of(""), 'this block has no "model"; name its table, as in model = "checkout"'))

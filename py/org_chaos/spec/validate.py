@@ -2,77 +2,88 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from org_chaos.errors import suggest
 from org_chaos.spec import toml
-from org_chaos.spec.experiment import Experiment, FaultSpec, ServiceSpec
-from org_chaos.spec.keys import AT, EXPERIMENT_KEYS, SERVICE_KEYS, Key
+from org_chaos.spec.experiment import Experiment, FaultSpec, Kind, ServiceSpec, port_variable
+from org_chaos.spec.keys import EXPERIMENT_KEYS, SERVICE_KEYS, Configured, Key, Toml
 from org_chaos.words import clip
 
 Complain = Callable[[str, str], None]
 """Takes the word of the block that is wrong, and the message."""
 
 
-class FaultKind(Protocol):
-    """What validation needs to know of a fault."""
-
-    @property
-    def keys(self) -> tuple[Key, ...]: ...
-
-    @property
-    def needs_service(self) -> bool: ...
-
-    def objection(self, settings: dict[str, Any], keys: dict[str, Any]) -> str | None: ...
-
-
 class Catalogue(NamedTuple):
-    faults: Mapping[str, FaultKind]
+    faults: Mapping[str, type[Kind]]
     gauntlet: tuple[str, ...]
+    checkers: Mapping[str, type[Configured]]
+
+    @property
+    def invariant_keys(self) -> tuple[Key[object], ...]:
+        return tuple(key for checker in self.checkers.values() for key in checker.keys)
+
+    @property
+    def keys(self) -> tuple[Key[object], ...]:
+        return EXPERIMENT_KEYS + self.invariant_keys
 
 
-def check_keys(written: dict[str, Any], catalogue: Catalogue, complain: Complain) -> None:
+def check_keys(written: Toml, catalogue: Catalogue, complain: Complain) -> None:
     """Find what is wrong with each key by itself. A block that is only used by others need not be complete."""
-    for name, own in convert_keys(written, EXPERIMENT_KEYS, "", complain).get("service", {}).items():
+    for name, own in convert_keys(written, catalogue.keys, "", complain).get("service", {}).items():
         if not re.fullmatch(r"[A-Za-z_][\w-]*", name, re.ASCII):
             complain(name, f'the service "{name}" cannot name a variable; use letters, digits and underscores')
         convert_keys(own, SERVICE_KEYS, f" for the service {name}", complain)
     _faults(written, catalogue, complain)
 
 
-def build(written: dict[str, Any], line: int, catalogue: Catalogue, complain: Complain) -> Experiment | None:
+def build(written: Toml, line: int, catalogue: Catalogue, complain: Complain) -> Experiment | None:
     """An experiment from keys that have passed `check_keys`, if they also make sense together."""
-    keys = convert_keys(written, EXPERIMENT_KEYS, "", complain)
-    faults = _faults(written, catalogue, complain)
-    objections = [text for fault in faults if (text := catalogue.faults[fault.kind].objection(fault.settings, keys))]
-    for objection in objections:
-        complain("fault", objection)
-    if "run" not in keys:
-        complain("", 'this experiment has no "run"; add the command to attack, as in run = "python3 app.py"')
-    services = keys.pop("service", {})
+    keys = convert_keys(written, catalogue.keys, "", complain)
+    faults, services = _faults(written, catalogue, complain), keys.pop("service", {})
     mistakes = list(_service_mistakes(services, faults))
+    if "run" not in keys:
+        mistakes.append(("", 'this experiment has no "run"; add the command to attack, as in run = "python3 app.py"'))
+    keys.pop("fault", None)
+    invariants = {key.name: keys.pop(key.name) for key in catalogue.invariant_keys if key.name in keys}
+    commands = _commands(catalogue.invariant_keys, invariants)
+    for place, fault in enumerate(faults):
+        own = _commands(catalogue.faults[fault.kind].keys, fault.settings)
+        commands |= {f"{name} of fault {place + 1}" if place else name: text for name, text in own.items()}
+    specs = tuple(ServiceSpec(name, **{"start": ""} | own) for name, own in services.items())
+    keys = {"run": "", "invariants": invariants, "more_commands": commands} | keys
+    experiment = Experiment(faults=faults, written=written, line=line, services=specs, **keys)
+    objections = (catalogue.faults[fault.kind](experiment, fault).objection() for fault in faults)
+    mistakes += (("fault", objection) for objection in objections if objection)
     for word, message in mistakes:
         complain(word, message)
-    if objections or mistakes or "run" not in keys:
-        return None
-    keys.pop("fault", None)
-    specs = tuple(ServiceSpec(name, **own) for name, own in services.items())
-    return Experiment(faults=faults, written=written, line=line, services=specs, **keys)
+    return None if mistakes else experiment
 
 
-def _service_mistakes(services: dict[str, Any], faults: tuple[FaultSpec, ...]) -> Iterator[tuple[str, str]]:
+def _commands(keys: Iterable[Key[object]], settings: Toml) -> dict[str, str]:
+    commands: dict[str, str] = {}
+    for name in (key.name for key in keys if key.shape.is_command and key.name in settings):
+        if isinstance(value := settings[name], tuple):
+            commands |= {f"{name} {number}": str(command) for number, command in enumerate(value, 1)}
+        else:
+            commands[name] = str(value)
+    return commands
+
+
+def _service_mistakes(services: Mapping[str, Toml], faults: tuple[FaultSpec, ...]) -> Iterator[tuple[str, str]]:
     variables: dict[str, str] = {}
     for name, own in services.items():
         if "start" not in own:
             yield name, f'the service {name} has no "start"; add the command that runs the server'
-        if (twin := variables.setdefault(name.upper().replace("-", "_"), name)) != name:
+        if (twin := variables.setdefault(port_variable(name), name)) != name:
             yield name, f"the services {twin} and {name} would share one variable; rename one"
-    for target in (fault.settings.get("target") for fault in faults):
+    for target in (str(fault.settings.get("target", "")) for fault in faults):
         if target and target not in services:
             yield "target", f'no service is named "{target}"; {suggest(target, services)}'
 
 
-def convert_keys(written: dict[str, Any], known: Iterable[Key], owner: str, complain: Complain) -> dict[str, Any]:
+def convert_keys(written: Toml, known: Iterable[Key[object]], owner: str, complain: Complain) -> dict[str, Any]:
+    """Each value has the type of its key's shape."""
     keys, converted = {key.name: key for key in known}, {}
     for name, value in written.items():
         if name not in keys:
@@ -86,7 +97,7 @@ def convert_keys(written: dict[str, Any], known: Iterable[Key], owner: str, comp
     return converted
 
 
-def _faults(written: dict[str, Any], catalogue: Catalogue, complain: Complain) -> tuple[FaultSpec, ...]:
+def _faults(written: Toml, catalogue: Catalogue, complain: Complain) -> tuple[FaultSpec, ...]:
     usable = (kind for kind in catalogue.gauntlet if written.get("service") or not catalogue.faults[kind].needs_service)
     wishes = written.get("fault") or list(usable)
     specs = []
@@ -98,8 +109,6 @@ def _faults(written: dict[str, Any], catalogue: Catalogue, complain: Complain) -
         elif kind not in catalogue.faults:
             complain(kind, f'unknown fault "{kind}"; {suggest(kind, catalogue.faults)}')
         else:
-            known = (*catalogue.faults[kind].keys, AT)
-            settings = {key.name: key.default for key in known}
-            settings |= convert_keys(parameters, known, f" for the fault {kind}", complain)
+            settings = convert_keys(parameters, catalogue.faults[kind].keys, f" for the fault {kind}", complain)
             specs.append(FaultSpec(kind, settings, parameters))
     return tuple(specs)

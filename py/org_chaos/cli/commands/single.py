@@ -42,6 +42,8 @@ def replay(report: str, fracture_id: str | None, keep: bool, **options: Any) -> 
 @click.option("--recover", metavar="COMMAND", help="Runs after the fault.")
 @click.option("--check", metavar="COMMAND", help="Exits with 0 if all is well.")
 @click.option("--atomic", multiple=True, metavar="FILE", help="Must end as before or as after; may be repeated.")
+@click.option("--observe", metavar="COMMAND", help="Prints the state, which must end as before or as after.")
+@click.option("--depth", type=int, metavar="N", help="How many faults one trial may hold.")
 @click.option("--fault", multiple=True, help="A name, or a table such as '{kind=\"crash\",at=3}'; may be repeated.")
 @click.option("--blame", metavar="REGEX", help="What a failing run must print.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="How long each command may take.")
@@ -58,7 +60,7 @@ def try_(jobs: int | None, seed: int, unconfined: bool, as_json: bool, **given: 
 
     faults = list(map(_fault, given["fault"]))
     given |= {"fault": faults[0] if len(faults) == 1 else faults, "atomic": list(given["atomic"])}
-    order = ("setup", "run", "fault", "recover", "check", "atomic", "blame", "timeout", "sample")
+    order = ("setup", "run", "fault", "depth", "recover", "check", "atomic", "observe", "blame", "timeout", "sample")
     keys = {name: given[name] for name in order if given[name] not in (None, [])}
     with progress_bar() as on_progress:
         verdict = try_keys(keys, Path.cwd(), Settings(jobs, seed, unconfined, on_progress))

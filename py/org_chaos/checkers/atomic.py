@@ -1,0 +1,144 @@
+"""The `atomic` invariant: files are all as before, or all as after."""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from org_chaos.checkers.checker import Calibration, Checker
+from org_chaos.core.effects import (
+    Damaged,
+)
+from org_chaos.core.history import Phase
+from org_chaos.core.state import same, shown
+from org_chaos.core.trial import Baseline, Judgement, Trial, Valid, Violation
+from org_chaos.spec.keys import PATH, Key, several
+from org_chaos.words import listing
+
+if TYPE_CHECKING:
+    from org_chaos.runner.runner import Runner
+
+
+Digests = dict[str, bytes]
+"""By the name under which the user knows a file. One that does not exist has no entry."""
+
+_EMPTY = b"empty"
+
+
+class Versions(NamedTuple):
+    digests: Digests
+    unmatched: tuple[str, ...] = ()  # The patterns that name no file.
+    still_damaged: tuple[str, ...] = ()  # As the fault itself left them, which `run` is not to blame for.
+
+
+class Ends(NamedTuple):
+    before: Digests
+    after: Digests
+
+
+class Atomic(Checker):
+    patterns = Key(
+        "atomic", several(PATH), "Files, folders or globs that end all as before `run` or all as after it.", ()
+    )
+
+    @property
+    def promise(self) -> str:
+        return f"{listing(self.patterns)} must {'' if len(self.patterns) == 1 else 'all '}be as before or as after"
+
+    def calibrate(self, runner: Runner, control: Trial) -> Calibration:
+        self.workload.set_up(runner)
+        before, after = self._versions(runner), control.history.last(Versions) or Versions({})
+        # A name that is never there may be meant to stay absent, such as a journal's, so it is no doubt.
+        never = (name for name in after.unmatched if name in before.unmatched)
+        gaps = tuple(f"`atomic` on a file {name}, as there is none before or after the control" for name in never)
+        doubt = self._unfitness(runner, before.digests, after.digests)
+        return Calibration(None if doubt else Ends(before.digests, after.digests), doubt, gaps)
+
+    def read(self, runner: Runner, baseline: Baseline, phase: Phase) -> None:
+        versions, damage = self._versions(runner), runner.trial.effects(Damaged)
+        kept = tuple(shown(path) for path, entry in damage if same(runner.sandbox.disk.entry(path), entry))
+        runner.record(versions._replace(still_damaged=kept), phase)
+
+    def check(self, trial: Trial, baseline: Baseline) -> Judgement:
+        if not (ends := baseline.expected(Ends)) or not (now := trial.history.last(Versions)):
+            return Valid()
+        excused = {name: ends.before[name] for name in now.still_damaged if name in ends.before}
+        if wrong := _wrong(now.digests | excused, *ends, trial.succeeded):
+            return Violation("files", wrong[1][0], wrong[0], files=tuple(wrong[1]))
+        return Valid()
+
+    def _versions(self, runner: Runner) -> Versions:
+        runner.sandbox.disk.scan()
+        found = {pattern: dict(_files(runner, pattern)) for pattern in self.patterns}
+        digests = {name: _digest(runner, file) for files in found.values() for name, file in files.items()}
+        return Versions(digests, tuple(pattern for pattern, files in found.items() if not files))
+
+    def _unfitness(self, runner: Runner, before: Digests, after: Digests) -> str:
+        """Why the control's files are nothing to compare a trial's with, if they are not."""
+        sandbox = runner.sandbox
+        places = {name: os.path.realpath(os.path.join(sandbox.layout.working_folder, name)) for name in self.patterns}
+        if strays := [name for name, place in places.items() if not sandbox.decoder.inside(place)]:
+            return f"`atomic` names {listing(strays)}, but only the trial's own files are attacked and restored"
+        if before == after:
+            exists = "does not change" if before else "does not exist before or after"
+            return f"`atomic` shows nothing, because {listing(self.patterns)} {exists} in the control"
+        if doubt := self.repeat_control(runner):
+            return doubt
+        if names := _differing(self._versions(runner).digests, after):
+            unlike = f"two controls leave {listing(names)} different"
+            return f"`atomic` has no one result to expect: {unlike}; use `observe` or a `check`"
+        return ""
+
+
+def _files(runner: Runner, pattern: str) -> Iterator[tuple[str, str]]:
+    """Names and real paths. Files are opened as a program would open them, through any links."""
+    folders = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR"}
+    first, _, rest = pattern.partition("/")
+    base, label = (
+        (runner.fixture.env[folders[first]], first) if first in folders else (runner.sandbox.layout.working_folder, "")
+    )
+    wanted = os.path.normpath(rest if label else pattern)
+    literal = os.path.lexists(os.path.join(base, wanted))
+    for name in [wanted] if literal else glob.glob(wanted, root_dir=base, recursive=True):
+        path = os.path.join(base, name)
+        below = [f"{folder}/{file}" for folder, _, files in os.walk(path) for file in files]
+        for file in filter(os.path.isfile, below or [path]):
+            yield os.path.normpath(os.path.join(label, name + file[len(path) :])), file
+
+
+def _digest(runner: Runner, path: str) -> bytes:
+    """From the snapshot, which has read only what has changed of a large file."""
+    name = runner.sandbox.decoder.inside(os.path.realpath(path))
+    if not os.access(path, os.R_OK):
+        return b"unreadable"
+    if not os.path.getsize(path):
+        return _EMPTY
+    if entry := name and runner.sandbox.disk.entry(name):
+        return hashlib.sha256(b"".join(map(b"".join, entry.content.groups))).digest()
+    with open(path, "rb", buffering=0) as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _differing(one: Digests, other: Digests) -> list[str]:
+    return sorted(name for name in one.keys() | other.keys() if one.get(name) != other.get(name))
+
+
+def _wrong(now: Digests, before: Digests, after: Digests, succeeded: bool) -> tuple[str, list[str]] | None:
+    """What is wrong and with which files, if anything is."""
+    not_old, not_new = _differing(now, before), _differing(now, after)
+    if not not_new or (not not_old and not succeeded):
+        return None
+    if broken := [name for name in not_old if name in not_new]:
+        state = {None: "missing", _EMPTY: "empty"}.get(now.get(broken[0]), "neither as before nor as after")
+        return f"{broken[0]} is {state}", broken
+    stale = f"{listing(not_new)} {_is(not_new)} still as before"
+    return (
+        f"{listing(not_old)} {_is(not_old)} new, but {stale}" if not_old else f"`run` succeeded, but {stale}"
+    ), not_new
+
+
+def _is(names: list[str]) -> str:
+    return "is" if len(names) == 1 else "are"

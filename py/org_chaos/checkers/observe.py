@@ -1,0 +1,156 @@
+"""The `observe` invariant: what a command prints of the state is as before `run`, or as after it.
+
+With copies it is serializability: some order of them, one after another, must print the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations, permutations
+from typing import TYPE_CHECKING, NamedTuple
+
+from org_chaos.checkers.checker import Calibration, Checker
+from org_chaos.checkers.commands import exit_of
+from org_chaos.core.effects import (
+    Damaged,
+)
+from org_chaos.core.history import Phase, Result
+from org_chaos.core.trial import Baseline, Judgement, Trial, Unknown, Valid, Violation
+from org_chaos.runner.workload import Workload, serially
+from org_chaos.spec.experiment import Experiment
+from org_chaos.spec.keys import COMMAND, Key
+from org_chaos.words import clip
+
+if TYPE_CHECKING:
+    from org_chaos.runner.runner import Runner
+
+
+_ALL_ORDERS_UP_TO = 4  # Copies.
+_MOST_RUNS = 2000  # Of a copy, in search of an order for one trial.
+_LINES_SHOWN = 4
+
+
+class Views(NamedTuple):
+    before: bytes | None  # None if it fails then.
+    after: bytes
+
+
+class Excuse(NamedTuple):
+    """The search for another way to what a trial has printed, which no fault is to blame for."""
+
+    is_found: bool
+    is_complete: bool = True
+
+
+class Observe(Checker):
+    after = ("recover", "check")  # The search takes the runner, so it waits until the trial is over.
+    command = Key("observe", COMMAND, "Prints the state that matters, which must end as before `run` or as after it.")
+
+    def __init__(self, experiment: Experiment, workload: Workload = Workload()) -> None:
+        super().__init__(experiment, workload)
+        self._serial: dict[tuple[int, ...], bytes | None] = {}
+
+    @property
+    def promise(self) -> str:
+        return f'"{clip(self.command or "", 100)}" must print what it does before `run` or after it'
+
+    def calibrate(self, runner: Runner, control: Trial) -> Calibration:
+        after = (control.history.last(Result, "observe") or Result()).stdout
+        self.workload.set_up(runner)
+        if (before := self._view(runner)) == after:
+            return Calibration(doubt="`observe` shows nothing, because it prints the same before and after the control")
+        if doubt := self.repeat_control(runner):
+            return Calibration(doubt=doubt)
+        if self._view(runner) != after:
+            advice = "let it leave out times and made-up names"
+            return Calibration(
+                doubt=f"`observe` has no one result to expect: two controls print different things; {advice}"
+            )
+        return Calibration(Views(before, after))
+
+    def read(self, runner: Runner, baseline: Baseline, phase: Phase) -> None:
+        trial, views = runner.trial, baseline.expected(Views)
+        if phase == "recover":
+            self._view(runner)
+        elif views and (seen := trial.history.last(Result, "observe")) and not _is_expected(trial, seen, views):
+            excuse = self._in_turn(runner, trial, seen) if trial.copies else self._damage_alone(runner, trial, seen)
+            trial.history.record(phase, excuse)
+
+    def check(self, trial: Trial, baseline: Baseline) -> Judgement:
+        views, seen = baseline.expected(Views), trial.history.last(Result, "observe")
+        if not seen or seen.hung:  # A hang has a checker of its own.
+            return Valid()
+        if baseline.trial is trial:
+            return exit_of(trial, "observe", "state")
+        if not views or not (excuse := trial.history.last(Excuse)) or excuse.is_found:
+            return Valid()
+        if not excuse.is_complete:
+            return Unknown(
+                "the order of the copies matters to `observe`, and there are too many to try each; use fewer"
+            )
+        if views.before is None and not trial.succeeded and not trial.copies:
+            return Unknown("`observe` fails before `run`, so it cannot tell an untouched state from a broken one")
+        if seen.status:
+            return exit_of(trial, "observe", "state")
+        shown = {"now": seen.stdout, "before `run`": views.before, "after the control": views.after}
+        printed = "\n".join(f"{when}: {_gist(view)}" for when, view in shown.items() if view is not None)
+        return Violation("state", "`observe`", _summary(trial, seen, views), printed)
+
+    def _view(self, runner: Runner) -> bytes | None:
+        result = runner.ask("observe", self.command or "")
+        return None if result.status else result.stdout
+
+    def _damage_alone(self, runner: Runner, trial: Trial, seen: Result) -> Excuse:
+        """A `run` that refuses a damaged file, and touches nothing, is not to blame for what that file shows."""
+        if trial.succeeded or not (damage := dict(trial.effects(Damaged))):
+            return Excuse(False)
+        self.workload.set_up(runner)
+        runner.sandbox.disk.impose(damage)
+        return Excuse(runner.ask("observe", self.command or "")[:2] == seen[:2])
+
+    def _in_turn(self, runner: Runner, trial: Trial, seen: Result) -> Excuse:
+        """Among many copies, two opposite orders stand for all, if they agree."""
+        if seen.status:
+            return Excuse(False)
+        by_size, runs = dict[int, set[bytes | None]](), 0
+        for order in _orders(trial):
+            if order not in self._serial:
+                if (runs := runs + len(order)) > _MOST_RUNS:
+                    return Excuse(False, is_complete=False)
+                runner.run(self.workload, serially(order))
+                runner.recover()
+                self._serial[order] = self._view(runner)
+            if self._serial[order] == seen.stdout:
+                return Excuse(True)
+            by_size.setdefault(len(order), set()).add(self._serial[order])
+        return Excuse(False, len(trial.copies) <= _ALL_ORDERS_UP_TO or all(len(v) == 1 for v in by_size.values()))
+
+
+def _is_expected(trial: Trial, seen: Result, views: Views) -> bool:
+    may_be_untouched = not trial.succeeded and not trial.copies
+    return not seen.status and (seen.stdout == views.after or (may_be_untouched and seen.stdout == views.before))
+
+
+def _orders(trial: Trial) -> Iterator[tuple[int, ...]]:
+    """Each has all the copies that succeeded, and some of those that failed."""
+    done = tuple(number for number, copy in trial.copies.items() if copy.status in trial.success)
+    failed = tuple(number for number in trial.copies if number not in done)
+    for size in range(len(failed) + 1):
+        if len(trial.copies) <= _ALL_ORDERS_UP_TO:
+            yield from (order for counted in combinations(failed, size) for order in permutations(done + counted))
+        else:
+            yield tuple(sorted(done + failed[:size]))
+            yield tuple(sorted(done + failed[::-1][:size], reverse=True))
+
+
+def _summary(trial: Trial, seen: Result, views: Views) -> str:
+    if trial.copies:
+        return "`observe` prints what it does after no order of the copies, one after another"
+    if seen.stdout == views.before:
+        return "`run` succeeded, but `observe` prints what it did before"
+    return "`observe` prints neither what it did before nor what it does after"
+
+
+def _gist(view: bytes) -> str:
+    lines = view.decode(errors="replace").splitlines()
+    return " | ".join(lines[:_LINES_SHOWN]) + " | …" * (len(lines) > _LINES_SHOWN) or "nothing"

@@ -1,0 +1,119 @@
+"""The `secret` invariant: a made-up value never shows in output or in a file."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from org_chaos.checkers.checker import Checker
+from org_chaos.checkers.unpack import chunks, unpacked
+from org_chaos.core.history import Phase
+from org_chaos.core.state import Entry, shown
+from org_chaos.core.trial import Baseline, Judgement, Trial, Valid, Violation
+from org_chaos.fs.store import Store
+from org_chaos.spec.keys import VARIABLE_NAME, Key, several
+from org_chaos.words import listing
+
+if TYPE_CHECKING:
+    from org_chaos.runner.runner import Runner
+
+
+_OVERLAP = 512  # Bytes carried over from one piece to the next: more than the longest disguise.
+_MAX_QUOTED_FROM = 64 * 2**20  # Bytes of a file in which to look for the line to show.
+
+
+class Sighting(NamedTuple):
+    variable: str
+    encoding: str
+    place: str
+    line: str  # That holds it, if it is there as plain text.
+    path: str = ""
+
+
+class Secret(Checker):
+    after = ("run", "recover")
+    variables = Key(
+        "secret", several(VARIABLE_NAME), "It gets a made-up value, which must not show in output or a file.", ()
+    )
+
+    @property
+    def promise(self) -> str:
+        return f"{listing(self.variables)} must not show in output or in a file"
+
+    def read(self, runner: Runner, baseline: Baseline, phase: Phase) -> None:
+        if phase == "run" or self.experiment.recover:
+            sightings = (_sighting(runner, variable) for variable in self.variables)
+            if seen := next(filter(None, sightings), None):
+                runner.record(seen, phase)
+
+    def check(self, trial: Trial, baseline: Baseline) -> Judgement:
+        if not (seen := trial.history.last(Sighting)):
+            return Valid()
+        summary = f"${seen.variable} shows in {seen.place}" + (seen.encoding and f", {seen.encoding}")
+        return Violation("secret", f"${seen.variable}", summary, seen.line, (shown(seen.path),) if seen.path else ())
+
+
+def made_up(variable: str) -> str:
+    """The same on every run, so that a replay is exact. Letters and digits fit any format of token."""
+    return "chaos" + hashlib.sha256(variable.encode()).hexdigest()[:27]
+
+
+@cache
+def _disguises(variable: str) -> dict[bytes, str]:
+    """In lower case, as all that is searched."""
+    value = made_up(variable).encode()
+    forms = {value: "", value.hex().encode(): "in hexadecimal", b"\0".join(bytes([b]) for b in value): "in UTF-16"}
+    forms["".join(f"%{byte:02x}" for byte in value).encode()] = "percent-encoded"
+    # What stands before it shifts the groups, and the first and last of them depend on their neighbours.
+    for encode, name, group, letters in ((base64.b64encode, "in base64", 3, 4), (base64.b32encode, "in base32", 5, 8)):
+        for shift in range(group):
+            encoded = encode(bytes(shift) + value)[letters:-letters].lower()
+            forms |= dict.fromkeys((encoded, encoded.translate(bytes.maketrans(b"+/", b"-_"))), name)
+    return forms
+
+
+def _sighting(runner: Runner, variable: str) -> Sighting | None:
+    """Look in what the commands have printed, in the services' logs, and in the files that changed since `setup`."""
+    trial, disk, outputs = runner.trial, runner.sandbox.disk, []
+    for name, result in (("run", trial.run), *(("recover", result) for result in trial.results("recover"))):
+        outputs += [(f"the output of `{name}`", result.stdout), (f"the errors of `{name}`", result.stderr)]
+    outputs += [(f"the log of {name}", service.log) for name, service in runner.services.items()]
+    for place, output in outputs:
+        if (encoding := _find(variable, [output])) is not None:
+            return Sighting(variable, encoding, place, _line_with(variable, output))
+    for path, entry in sorted(disk.delta().items()):
+        encoding = _find(variable, _pieces(disk.store, path, entry))
+        # A file in which `setup` has put it is where it belongs.
+        if encoding is not None and _find(variable, _pieces(disk.store, path, runner.fixture.before(path))) is None:
+            line = _line_with(variable, disk.store.load(entry.content, 0, _MAX_QUOTED_FROM) if entry else b"")
+            return Sighting(variable, encoding, f"the file {shown(path)}", line, path)
+    return None
+
+
+def _line_with(variable: str, data: bytes) -> str:
+    before, found, after = data.partition(made_up(variable).encode())
+    line = before[-100:].rpartition(b"\n")[2] + found + after[:100].partition(b"\n")[0]
+    return line.decode(errors="replace") if found else ""
+
+
+def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
+    if not entry:
+        return
+    yield path.encode(errors="replace")
+    yield from chunks(store, entry.content)
+    yield from unpacked(store, entry.content)
+
+
+def _find(variable: str, pieces: Iterable[bytes]) -> str | None:
+    """How it is encoded where it is found. Line ends and blanks, with which encoders wrap and group, are ignored."""
+    tail = b""
+    for piece in pieces:
+        text = tail + piece.translate(None, b" \r\n").lower()
+        for form, encoding in _disguises(variable).items():
+            if form in text:
+                return encoding
+        tail = text[-_OVERLAP:]
+    return None

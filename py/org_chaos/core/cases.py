@@ -1,0 +1,34 @@
+"""The plans that are worth trying, with what the engine must know to choose among them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from org_chaos.core.plan import Plan
+
+Pin = Mapping[str, object]
+"""The settings that narrow a fault to one case, in a replay block. None takes a setting away."""
+
+
+class Case(NamedTuple):
+    plan: Plan
+    point: int = 1  # From 1: what `at` pins, and `sample` counts.
+    pins: tuple[Pin, ...] = ({},)  # One for each injection, or one for the workload.
+    state: bytes = b""  # Cases with the same one end alike. Empty if that cannot be told beforehand.
+
+
+class Sweep(NamedTuple):
+    cases: list[Case]  # Earliest first.
+    points: int
+    gaps: tuple[str, ...] = ()  # What these cases do not cover.
+    doubt: str = ""  # Why they cannot show that it holds.
+    grows: bool = False  # Its trials lead to further cases.
+    is_chosen: bool = False  # `sample` must not thin the cases out.
+    is_sample: bool = False
+
+
+class Leads(NamedTuple):
+    """Further cases that a trial suggests. They add nothing if one of the same likeness came at no higher cost."""
+
+    cases: tuple[Case, ...]
+    likeness: bytes
+    cost: int

@@ -1,0 +1,1 @@
+"""Why a trial broke: causes that fit its history, confirmed by mending the state."""

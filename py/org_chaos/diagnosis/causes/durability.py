@@ -1,0 +1,137 @@
+"""Why a power cut does harm that a crash does not."""
+
+from org_chaos.core.calls import CHANGES
+from org_chaos.core.effects import Lost
+from org_chaos.core.fix import Fix
+from org_chaos.core.state import has_content, shown
+from org_chaos.diagnosis.causes.unfinished import half_written
+from org_chaos.diagnosis.failure import BY_SILENCE, Failure, Hypothesis, Intervention, explains
+from org_chaos.words import listing
+
+_MOST_SUSPECTS = 8
+
+
+@explains(Lost)
+def failed_sync_ignored(failure: Failure) -> Hypothesis | None:
+    lost = failure.effect(Lost)
+    if not lost.failed_syncs:
+        return None
+    path, sync = next(iter(lost.failed_syncs.items()))
+    call = failure.done[sync]
+    is_repeated = any(at > sync and later[:2] == call[:2] for at, later in failure.done.items())
+    reaction = (
+        "syncs again, which saves nothing: Linux has given that data up" if is_repeated else "goes on all the same"
+    )
+    return Hypothesis(
+        "failed-sync-ignored",
+        "critical",
+        f'The step "{call}" fails, and the program {reaction}. A power cut then takes what it relies on.',
+        Fix(
+            f"{call}; if that fails, {'sync again' if is_repeated else 'go on'}",
+            "a failed sync ends the save: keep the old data in use, and write the new from the start or report failure",
+        ),
+        (path, *call.paths),
+        sync,
+        ((Intervention({path: lost.whole[path] for path in lost.failed_syncs if path in lost.whole}),), *BY_SILENCE),
+    )
+
+
+@explains(Lost)
+def renamed_before_sync(failure: Failure) -> Hypothesis | None:
+    lost = failure.effect(Lost)
+    arrivals = {call.to: index for index, call in failure.done.items() if call.to in lost.data}
+    if not arrivals:
+        return None
+    path, index = next(iter(arrivals.items()))
+    draft, name = shown(failure.done[index].path), shown(path)
+    return Hypothesis(
+        "rename-before-sync",
+        "critical",
+        f"{draft} becomes {name} before its data is synced. The name can reach the disk first, and lead to nothing.",
+        Fix(f"write {draft}, rename it to {name}", f"sync the new file first, and only then give it the name {name}"),
+        (path,),
+        index,
+        (
+            (
+                Intervention(
+                    {p: lost.whole[p] for i in arrivals.values() for p in failure.done[i].paths if p in lost.whole}
+                ),
+            ),
+        ),
+    )
+
+
+@explains(Lost)
+def folder_not_synced(failure: Failure) -> Hypothesis | None:
+    lost = failure.effect(Lost)
+    commits = [index for index in lost.names if failure.done[index].operation in ("rename", "swap", "link", "remove")]
+    if commits:
+        return _unsafe_name(failure, next((index for index in commits if failure.done[index].to), commits[0]))
+    return _unsafe_name(failure, lost.names[0]) if lost.names and not lost.has_unsynced_data else None
+
+
+@explains(Lost)
+def new_name_not_synced(failure: Failure) -> Hypothesis | None:
+    lost = failure.effect(Lost)
+    return _unsafe_name(failure, lost.names[0]) if lost.names else None
+
+
+def _unsafe_name(failure: Failure, index: int) -> Hypothesis:
+    lost = failure.effect(Lost)
+    call = failure.done[index]
+    folder = shown(call.paths[-1].rpartition("/")[0])
+    folder = "the project folder" if folder == "." else f"the folder {folder}"
+    return Hypothesis(
+        "no-folder-sync",
+        "critical",
+        f'The step "{call}" changes {folder}, which is not synced. A power cut can undo it after it was relied on.',
+        Fix(f"{call}, and go on", f"{call}, sync {folder}, and only then acknowledge or go on"),
+        call.paths,
+        index,
+        ((Intervention(lost.with_names),),),
+    )
+
+
+@explains(Lost)
+def acknowledged_before_durable(failure: Failure) -> Hypothesis | None:
+    lost = failure.effect(Lost)
+    steps = [*lost.data.values(), *lost.names]
+    if not steps or not (failure.succeeded or failure.trial.run.output):
+        return None
+    paths = tuple(lost.data) or failure.done[steps[0]].paths
+    names = listing(map(shown, paths))
+    return Hypothesis(
+        "acknowledged-before-durable",
+        "critical",
+        f"Success is reported while {names} is only in memory. A power cut then takes what was promised.",
+        Fix(f"write {names}, acknowledge", f"write {names}, sync it (and its folder, if it is new), then acknowledge"),
+        paths,
+        steps[0],
+        BY_SILENCE,
+    )
+
+
+@explains(Lost)
+def no_barrier(failure: Failure) -> list[Hypothesis]:
+    lost = failure.effect(Lost)
+    found = []
+    for path, written in list(lost.data.items())[:_MOST_SUSPECTS]:
+        changes = (call for at, call in failure.done.items() if at > written and call.operation in CHANGES)
+        later = [call for call in changes if path not in call.paths]
+        if other := next((call.paths[-1] for call in reversed(later) if call.paths[-1] not in lost.data), None):
+            first, second = shown(path), shown(other)
+            explanation = f"{second} relies on {first}, but with no sync between them they reach the disk in any order."
+            fix = Fix(f"write {first}, change {second}", f"write {first}, sync it, and only then change {second}")
+            proofs = ((Intervention({path: lost.whole[path]}),),)
+            found.append(Hypothesis("no-barrier", "critical", explanation, fix, (path, other), written, proofs))
+    return found
+
+
+@explains(Lost)
+def torn_in_place(failure: Failure) -> Hypothesis | None:
+    lost = failure.effect(Lost)
+    written = {call.path for call in failure.done.values() if call.operation == "write"}
+    return next(
+        (half_written(failure, path) for path in lost.data if path in written and has_content(failure.after(path))),
+        None,
+    )

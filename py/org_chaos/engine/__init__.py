@@ -1,0 +1,1 @@
+"""From an experiment to its verdict: baseline, exploration, replay and shrinking."""

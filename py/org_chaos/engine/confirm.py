@@ -1,0 +1,161 @@
+"""From a case that broke to a finding: a real replay, the shortest plan, its cause, and its line of source."""
+
+from typing import NamedTuple
+
+from org_chaos.checkers.checker import Checker, judge
+from org_chaos.checkers.commands import RunSucceeds
+from org_chaos.core.calls import FileCall
+from org_chaos.core.cases import Case, Pin
+from org_chaos.core.curve import Curve
+from org_chaos.core.effects import Injected, Killed, Measured
+from org_chaos.core.errors import NoEvidence
+from org_chaos.core.history import KILLED, History, Result, Start
+from org_chaos.core.plan import Plan, triggers
+from org_chaos.core.state import State
+from org_chaos.core.trial import Tap, Trial, Violation
+from org_chaos.diagnosis import source
+from org_chaos.diagnosis.aftermath import aftermath, difference
+from org_chaos.diagnosis.diagnose import diagnose, hypotheses
+from org_chaos.diagnosis.failure import Failure, Hypothesis, Intervention
+from org_chaos.diagnosis.trace import trace
+from org_chaos.engine.shrink import shrink
+from org_chaos.engine.sweep import sweep
+from org_chaos.engine.trials import Trials
+from org_chaos.workloads.variation import Variation
+
+REPLAYS = 3
+_SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a plan simpler.
+_PRINTED_LINES, _PRINTED_WIDTH = 12, 300
+
+
+class Finding(NamedTuple):
+    case: Case
+    hypothesis: Hypothesis
+    violation: Violation
+    title: str
+    trace: tuple[str, ...]
+    difference: str
+    aftermath: str
+    source: tuple[str, int] | None
+    curves: tuple[Curve, ...]
+
+
+class Confirmation:
+    _failure: Failure
+    _checker: Checker
+
+    def __init__(self, trials: Trials, case: Case) -> None:
+        self._trials, self._runner, self._case = trials, trials.runner, case
+
+    def finding(self) -> Finding | None:
+        """None if it does not break again."""
+        if not (broken := next(filter(None, (self._break(self._case.plan) for _ in range(REPLAYS))), None)):
+            return None
+        self._failure, self._checker = broken
+        budget = _SHRINKS_OF_A_HANG if self._failure.harm == "hang" else _SHRINKS
+        shrink(self._case.plan, self._take_if_alike, lambda plan: bool(self._case_of(plan)), budget)
+        # Two controls in the same second can agree on a file that holds the time.
+        if not self._trials.control.violation and (again := self._checker.calibrate(self._runner, self._control)).doubt:
+            raise NoEvidence(again.doubt)
+        return self._investigated(self._failure)
+
+    @property
+    def _control(self) -> Trial:
+        return self._trials.baseline.trial
+
+    def _break(self, plan: Plan) -> tuple[Failure, Checker] | None:
+        if not (trial := self._trials.provoke(plan)).fired:
+            return None
+        found, checker = self._trials.judge()
+        if (
+            not checker
+            or not isinstance(found, Violation)
+            or (found.harm == "hang" and not self._runner.experiment.timeout)
+        ):
+            return None
+        return self._trials.failure(trial, found), checker
+
+    def _take_if_alike(self, plan: Plan) -> bool:
+        """With a fault less, other causes may fit, and it is enough that the same invariant breaks."""
+        if not (broken := self._break(plan)) or broken[0].harm != self._failure.harm:
+            return False
+        if not plan.injections and hypotheses(broken[0]).keys() != hypotheses(self._failure).keys():
+            return False
+        (self._failure, self._checker), self._case = broken, self._case_of(plan) or self._case
+        return True
+
+    def _case_of(self, plan: Plan) -> Case | None:
+        """With the pins that a replay block needs. A plan that none can name is of no use."""
+        trials = self._trials
+        if isinstance(trials.workload, Variation):
+            pin: Pin | None = trials.workload.pin(plan)
+            return None if pin is None else Case(plan, pins=(pin,))
+        parent = self._case_of(plan.parent) if plan.parent.injections else None
+        if (plan.parent.injections and not parent) or not (recording := trials.recording(plan.parent)):
+            return None
+        number = plan.injections[-1].fault
+        cases = sweep(trials.faults[number], number, recording, parent, merges=False).cases
+        return next((case for case in cases if case.plan == plan), None)
+
+    def _investigated(self, failure: Failure) -> Finding:
+        fixture, trial = self._runner.fixture, failure.trial
+        hypothesis, shown = diagnose(failure, self._helps), fixture.as_shown
+        printed = shown(failure.violation.printed).strip().splitlines()[-_PRINTED_LINES:]
+        return Finding(
+            self._case,
+            hypothesis._replace(proofs=()),
+            failure.violation._replace(printed="\n".join(line[:_PRINTED_WIDTH] for line in printed)),
+            title=f"{trial.title} → {failure.violation.summary}",
+            trace=tuple(map(shown, trace(failure, hypothesis, self._runner.experiment.run))),
+            difference=shown(difference(failure, hypothesis.paths, fixture.sandbox.disk.store)),
+            aftermath=shown(aftermath(failure, self._run_again)),
+            source=self._source(hypothesis.culprit if hypothesis.fix else failure.moment),
+            curves=tuple(curve for measured in trial.effects(Measured) for curve in measured.curves),
+        )
+
+    def _rewind(self, files: State) -> None:
+        """Go back to just after the last fault, with `files` on top. What services hold in memory takes a new trial."""
+        trial = self._failure.trial
+        if self._runner.services:
+            self._trials.provoke(trial.plan)
+            self._runner.sandbox.disk.impose(files)
+        else:
+            self._runner.resume(trial.until(trial.left_at), trial.left | files)
+        self._runner.trial.tap = Tap()
+
+    def _helps(self, intervention: Intervention) -> bool:
+        self._rewind(intervention.files)
+        if intervention.silent:
+            trial, silent = self._runner.trial, History()
+            effects = [event.op for event in trial.history.of(Injected)]
+            for op in (*effects, Start(), Injected(Killed()), Result(KILLED, signalled=True)):
+                silent.record("run", op)
+            trial.history = silent
+        found, _ = self._trials.judge()
+        return not isinstance(found, Violation) or found.harm in ("blame", "leak")
+
+    def _run_again(self) -> Violation | None:
+        runner = self._runner
+        self._rewind({})
+        runner.revive()
+        runner.work()
+        found, _ = judge(runner, [*self._trials.checkers, RunSucceeds(runner.experiment)], self._trials.baseline)
+        return found if isinstance(found, Violation) else None
+
+    def _source(self, place: int | None) -> tuple[str, int] | None:
+        """Provoke the plan once more, and end it at the first call from that place on."""
+        trial, fixture = self._failure.trial, self._runner.fixture
+        calls = (e for e in trial.history.of(FileCall) if place is not None and 0 <= place <= e.invoked < trial.left_at)
+        if not (call := next(calls, None)):
+            return None
+        trigger = self._trials.steady(triggers(trial.history)[call.invoked])
+        if not any(trigger.subject in event.op.paths for event in self._control.history.of(FileCall)):
+            trigger = trigger._replace(subject=None)
+        usual, fixture.plain_env = fixture.plain_env, fixture.plain_env | source.ENVIRONMENT
+        try:
+            self._trials.provoke(trial.plan, [source.Locator(trigger)])
+        except source.Located as located:
+            return located.source
+        finally:
+            fixture.plain_env = usual
+        return None

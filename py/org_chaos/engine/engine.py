@@ -1,0 +1,225 @@
+"""One experiment from start to verdict. The trials themselves happen in the workers' executors.
+
+The search is breadth-first in the number of faults: all trials with one, then all with two that go on from a trial
+that passed. So a fracture is first seen with the fewest faults that show it, and a state is explored where it is
+first reached, which is where the most faults can still follow.
+"""
+
+from collections import deque
+from dataclasses import replace
+
+from org_chaos.core.cases import Case, Sweep
+from org_chaos.core.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
+from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
+from org_chaos.engine import environment
+from org_chaos.engine.confirm import REPLAYS
+from org_chaos.engine.executor import Executor, Outcome
+from org_chaos.engine.fractures import Fractures
+from org_chaos.engine.options import Options
+from org_chaos.engine.search import Results, Search
+from org_chaos.engine.vacuity import WRONG_STATES
+from org_chaos.faults.registry import FAULTS
+from org_chaos.fs.folders import copy_tree
+from org_chaos.runner.pool import WorkerPool
+from org_chaos.runner.spread import spread
+from org_chaos.runner.worker import Worker
+from org_chaos.spec.experiment import Experiment
+from org_chaos.words import count
+
+MAX_HANGS = 3  # Each one costs a whole time limit.
+MAX_DEEPER = 50_000  # Trials with one number of faults above 1.
+_CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of them breaks again.
+_CASES_PER_WORKER = 2
+
+
+def explore(pool: WorkerPool, experiment: Experiment, options: Options) -> Verdict:
+    try:
+        return Engine(pool, experiment, options).verdict()
+    except NeedsCopy:
+        pool.stock(lends=False)
+        return Engine(pool, experiment, options).verdict()
+
+
+class Engine:
+    _lead: Worker[Executor]
+
+    def __init__(self, pool: WorkerPool, experiment: Experiment, options: Options) -> None:
+        self._pool, self._experiment, self._options = pool, experiment, options
+        self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
+        self._evidence = Evidence()
+        self._doubts: list[NoEvidence] = []
+        self._pointless: dict[int, NoPoint] = {}
+        self._fractures = Fractures(experiment, options.name)
+        self._installed: dict[Worker[object], Worker[Executor]] = {}
+        self._has_tried_check = not experiment.check or experiment.trust_check
+        self._states: set[tuple[int, bytes]] = set()  # That each fault has led to.
+        self._deeper: dict[int, Sweep] = {}  # What each fault can add to the trials that have passed.
+
+    def verdict(self) -> Verdict:
+        experiment = self._experiment
+        for number in [0] if experiment.is_sequence else range(len(self._kinds)):
+            self._guarded(number, None)
+        for depth in range(2, experiment.depth + 1):
+            sweeps, self._deeper = self._deeper, {}
+            if not sweeps and not self._fractures:
+                self._gap(f"{depth} faults in one trial, as none has a point after {depth - 1} of them")
+                break
+            for number, sweep in sorted(sweeps.items()):
+                self._guarded(number, sweep)
+        if not experiment.is_gauntlet or not self._evidence.trials:
+            self._doubts += list(self._pointless.values())[: 1 if experiment.is_gauntlet else None]
+        if not experiment.states_an_invariant and any(kind.needs_invariant for kind in self._kinds):
+            self._doubt("the experiment states no invariant, so surviving it shows little; add `check` or `atomic`")
+        if experiment.check and experiment.trust_check:
+            self._evidence += Evidence(basis=("trusted check",))
+        if experiment.writable:
+            self._gap("faults in the `writable` paths, which are not reset between trials")
+        if self._fractures:
+            return Fractured(self._fractures.worst_first(), self._evidence)
+        if self._doubts:
+            reason = self._fractures.redacted("; ".join(dict.fromkeys(map(str, self._doubts))))
+            return Inconclusive(reason, self._evidence, all(isinstance(doubt, Unsupported) for doubt in self._doubts))
+        return Held(self._evidence)
+
+    def _doubt(self, reason: str) -> None:
+        """Keep the experiment from holding, though its trials were made."""
+        self._doubts.append(NoEvidence(reason))
+
+    def _gap(self, untried: str) -> None:
+        self._evidence += Evidence(gaps=(self._fractures.redacted(untried),))
+
+    def _guarded(self, number: int, later: Sweep | None) -> None:
+        """What keeps one fault from being tried must not keep the others."""
+        try:
+            self._try(number, later)
+            self._pointless.pop(number, None)
+            return
+        except NeedsCopy:
+            raise
+        except NoPoint as error:
+            self._pointless[number] = error
+        except NoEvidence as error:
+            self._doubts.append(error)
+            self._gap(f"{self._kinds[number].kind}, in full ({error})")
+        if not all(worker.is_idle for worker in self._installed):
+            self._pool.dismiss()
+            self._installed.clear()
+
+    def _enlist(self, wanted: int) -> list[Worker[Executor]]:
+        workers = self._pool.workers(wanted)
+        for worker in workers:
+            if worker not in self._installed:
+                env = environment.scrubbed(self._experiment, worker.layout)
+                self._installed[worker] = worker.install(Executor, self._experiment, env, self._options.seed)
+        return [self._installed[worker] for worker in workers]
+
+    def _try(self, number: int, later: Sweep | None) -> None:
+        """That fault alone, or its `later` cases, which follow other faults."""
+        experiment, kind = self._experiment, self._kinds[number]
+        label = f"{kind.kind} after another fault" if later else kind.kind
+        self._options.on_trial(label, 0, 0)
+        self._take_control(number)
+        sweep = later or self._lead.call(Executor.sweep, number)
+        sweep = sweep._replace(cases=[case for case in sweep.cases if self._is_new(number, case)])
+        search = Search(label, sweep, None if later else kind.at, experiment.sample, self._options.seed)
+        if doubt := kind.pinned_by("at") if kind.at else sweep.doubt:
+            self._doubt(doubt)
+        while search.wave:
+            search.take(self._attempt_all(number, label, search.wave))
+        self._count(label, search)
+        self._confirm(number, search.results)
+        if not self._has_tried_check and (accepted := self._lead.call(Executor.accepted_wrong_states)) is not None:
+            self._has_tried_check = True
+            self._evidence += Evidence(blind_spots=accepted)
+            if len(accepted) == len(WRONG_STATES):
+                self._doubt(
+                    "the check cannot fail: it also passes with no files, empty files and garbage; make it read them"
+                )
+
+    def _is_new(self, number: int, case: Case) -> bool:
+        is_known = bool(case.state) and (number, case.state) in self._states
+        self._states.add((number, case.state))
+        return not is_known
+
+    def _take_control(self, number: int) -> None:
+        experiment = self._experiment
+        self._pool.allow(environment.writable_paths(experiment, self._pool.layout.project), experiment.network)
+        self._lead = self._enlist(1)[0]
+        control = self._lead.submit(Executor.turn_to, number)
+        self._options.meanwhile()
+        self._lead.await_all_but_last()
+        if not self._kinds[number].is_its_own_control:
+            self._pool.workers(2, (Executor.__module__,))  # It starts during the control, not to slow the lead's start.
+        for doubt in control.result():
+            self._doubt(doubt)
+
+    def _attempt_all(self, number: int, label: str, cases: list[Case]) -> Results:
+        helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]
+        if helpers:
+            briefing = self._lead.call(Executor.briefing, number)
+            for helper in helpers:
+                helper.submit(Executor.join, briefing)
+        waiting, outcomes, hangs, deeper = deque(cases), dict[int, Outcome](), 0, 0
+        for case, outcome in spread(Executor.attempt, waiting, self._lead, helpers, self._pool.cancel):
+            outcomes[id(case)] = outcome
+            self._options.on_trial(label, len(outcomes), len(cases))
+            hangs += outcome.hung
+            if hangs >= MAX_HANGS and waiting:
+                self._gap(f"the rest of {label}, after {MAX_HANGS} hangs")
+                waiting.clear()
+            if (deeper := deeper + sum(len(sweep.cases) for sweep in outcome.deeper.values())) > MAX_DEEPER:
+                raise NoEvidence(
+                    f"`depth` passes the limit of {MAX_DEEPER:,} trials that follow {label}; narrow it with `path` or "
+                    "`sample`, or give `run` less work"
+                )
+        results = [(case, outcomes[id(case)]) for case in cases if id(case) in outcomes]
+        for _, outcome in results:
+            for follower, sweep in outcome.deeper.items():
+                self._queue(follower, sweep)
+        return results
+
+    def _queue(self, number: int, sweep: Sweep) -> None:
+        """Its points are numbered on from those before, for `sample`."""
+        if sweep.cases:
+            known = self._deeper.get(number) or Sweep([], 0)
+            for case in sweep.cases:
+                known.cases.append(case._replace(point=known.points + case.point))
+            gaps = tuple(dict.fromkeys(known.gaps + sweep.gaps))
+            self._deeper[number] = Sweep(known.cases, known.points + sweep.points, gaps)
+
+    def _count(self, label: str, search: Search) -> None:
+        outcomes = [outcome for _, outcome in search.results]
+        fired = [outcome for outcome in outcomes if outcome.fired]
+        doubt = next((outcome.doubt for outcome in outcomes if outcome.doubt), None)
+        if outcomes and not fired:
+            raise NoEvidence(doubt or f"{label} never fired: the trials did not reach the points of the control")
+        if doubt or 2 * len(fired) < len(outcomes):
+            self._doubt(doubt or f"{label} fired in only {len(fired)} of {len(outcomes)} trials")
+        survived = [outcome for outcome in fired if not outcome.violation and not outcome.doubt]
+        recoveries = tuple(outcome.recovery for outcome in survived if outcome.recovery is not None)
+        missed = sum(not outcome.fired and not outcome.doubt for outcome in outcomes)
+        gaps = (f"{count(missed, 'trial')} of {label} whose point `run` did not reach again",) if missed else ()
+        growth = tuple(outcome.curves for outcome in fired if outcome.curves)
+        coverage = Coverage(label, search.points, len(fired), len(survived), recoveries)
+        self._evidence += search.evidence + Evidence((coverage,), gaps=gaps, growth=growth)
+
+    def _confirm(self, number: int, results: Results) -> None:
+        groups: dict[tuple[str, ...], Results] = {}
+        for case, outcome in results:
+            if outcome.violation:
+                groups.setdefault(outcome.symptoms, []).append((case, outcome))
+        for alike in groups.values():
+            first = alike[0][1]
+            if first.hung and not self._experiment.timeout:
+                self._doubt(f"{first.violation}; state a `timeout` if that is a hang")
+                continue
+            findings = (self._lead.call(Executor.confirm, case) for case, _ in alike[:_CANDIDATES])
+            if not (finding := next(filter(None, findings), None)):
+                self._doubt(f"a failure did not happen again in {REPLAYS} replays: {first.violation}")
+                continue
+            if self._options.keep and not self._fractures:
+                self._lead.call(Executor.leave_broken, finding.case)
+                copy_tree(f"{self._lead.layout.own_folder}/tree", self._options.keep)
+            if finding.curves:  # The report must not show two measurements of one thing.
+                self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
+            self._fractures.add(number, finding, len(alike))

@@ -1,0 +1,181 @@
+"""The engine's half that lives in a worker: it holds one experiment, and carries out its cases."""
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import NamedTuple, cast
+
+from org_chaos.checkers.checker import Checker
+from org_chaos.checkers.registry import CHECKERS
+from org_chaos.core.cases import Case, Leads, Sweep
+from org_chaos.core.curve import Curve
+from org_chaos.core.effects import Measured, Missed
+from org_chaos.core.errors import NeedsCopy, NoEvidence, Overrun
+from org_chaos.core.history import Result
+from org_chaos.core.plan import Action, Injection, Plan
+from org_chaos.core.trial import Judgement, Tap, Trial, Unknown, Valid, Violation
+from org_chaos.diagnosis.diagnose import symptoms
+from org_chaos.engine.baseline import ALL_SNAPSHOTS, Control, take_control
+from org_chaos.engine.confirm import Confirmation, Finding
+from org_chaos.engine.sweep import sweep
+from org_chaos.engine.trials import Trials
+from org_chaos.engine.vacuity import accepted_wrong_states
+from org_chaos.faults.fault import Fault
+from org_chaos.faults.recording import Recording
+from org_chaos.faults.registry import FAULTS
+from org_chaos.runner.fixture import Fixture, Prepared
+from org_chaos.runner.observer import Injector
+from org_chaos.runner.runner import Restart, Runner
+from org_chaos.runner.workload import Workload
+from org_chaos.sandbox.sandbox import Sandbox
+from org_chaos.spec.experiment import Experiment
+from org_chaos.workloads.variation import Variation
+
+
+class Outcome(NamedTuple):
+    fired: bool = True
+    violation: str = ""  # In words.
+    symptoms: tuple[str, ...] = ()
+    hung: bool = False
+    doubt: str = ""
+    recovery: float | None = None  # Seconds from the restart of a service, or else of `recover`, to a passing check.
+    curves: tuple[Curve, ...] = ()
+    leads: Leads | None = None
+    deeper: Mapping[int, Sweep] = {}  # The cases with one more fault, by the place of that fault in the experiment.
+
+
+class Briefing(NamedTuple):
+    """What a further worker needs to take part in a sweep."""
+
+    number: int
+    shape: tuple[object, ...]
+    shared: tuple[Prepared | None, Control] | None  # None if paths or ports differ, and each needs its own control.
+
+
+class Executor:
+    _trials: Trials
+
+    def __init__(self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int) -> None:
+        self._experiment, self._seed = experiment, seed
+        self._runner = Runner(Fixture(sandbox, experiment, env), self._injector)
+        self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
+        self._faults = {n: cast(Fault[Action], kind) for n, kind in enumerate(self._kinds) if isinstance(kind, Fault)}
+        self._by_control: dict[int | Tap, Trials] = {}
+
+    def turn_to(self, number: int, control: Control | None = None) -> tuple[str, ...]:
+        """Make sure of the control of that fault. The answer is why checkers are no evidence, if some are not."""
+        kind, experiment = self._kinds[number], self._experiment
+        workload, tap = (kind, kind.tap) if isinstance(kind, Variation) else (Workload(), self._tap(number))
+        # Faults that need to see the same share one control.
+        key = number if isinstance(kind, Variation) else tap._replace(is_optional=False)
+        if key not in self._by_control:
+            brought = kind.checkers if isinstance(kind, Variation) else ()
+            first, *others = CHECKERS.values()  # A secret that shows is worse than all else.
+            every = (checker(experiment, workload) for checker in (first, *brought, *others))
+            checkers: list[Checker] = [checker for checker in every if checker.applies]
+            control = control or take_control(self._runner, workload, tap, checkers, kind.is_its_own_control)
+            key = key if control.baseline.trial.tap.victims == tap.victims else tap
+            self._by_control[key] = Trials(self._runner, workload, self._faults, checkers, control)
+        self._trials = self._by_control[key]
+        self._runner.fixture.usual = self._trials.control.seconds
+        return self._trials.control.doubts
+
+    def sweep(self, number: int) -> Sweep:
+        """The cases with that fault alone."""
+        trials, kind = self._trials, self._kinds[number]
+        if isinstance(kind, Variation):
+            found = kind.sweep(self._runner, trials.baseline.trial, self._seed)
+        else:
+            control = trials.recording(Plan())
+            assert control
+            self._faults[number].require_points(self._runner, control)
+            found = self._sweep(number, control, None)
+        return found._replace(gaps=found.gaps + trials.control.gaps)
+
+    def briefing(self, number: int) -> Briefing:
+        layout, control = self._runner.sandbox.layout, self._trials.control
+        is_alike = layout.same_paths and (layout.has_own_network or not self._runner.services)
+        return Briefing(number, control.shape, (self._runner.fixture.prepared, control) if is_alike else None)
+
+    def join(self, briefing: Briefing) -> bool:
+        """Whether the lead's cases mean the same here."""
+        if briefing.shared:
+            self._runner.fixture.prepared, control = briefing.shared
+            self.turn_to(briefing.number, control)
+            return True
+        try:
+            return not self.turn_to(briefing.number) and self._trials.control.shape == briefing.shape
+        except (NeedsCopy, Overrun):
+            raise
+        except NoEvidence:
+            return False
+
+    def accepted_wrong_states(self) -> tuple[str, ...] | None:
+        """None if the control gives nothing to build wrong states from."""
+        trials = self._trials
+        if trials.control.violation:
+            return None
+        return accepted_wrong_states(self._runner, trials.workload, trials.baseline.trial)
+
+    def attempt(self, case: Case) -> Outcome:
+        trials = self._trials
+        if case.plan == Plan():
+            return self._outcome(case, trials.baseline.trial, trials.control.violation or Valid())
+        if not (trial := trials.rebuild(case.plan) or trials.provoke(case.plan)).fired:
+            return Outcome(fired=False, doubt=(trial.history.last(Missed) or Missed()).reason)
+        return self._outcome(case, trial, trials.judge()[0])
+
+    def confirm(self, case: Case) -> Finding | None:
+        return Confirmation(self._trials, case).finding()
+
+    def leave_broken(self, case: Case) -> None:
+        """Leave the files as the last fault of this case does."""
+        self._trials.provoke(case.plan)
+
+    def _outcome(self, case: Case, trial: Trial, found: Judgement) -> Outcome:
+        workload = self._trials.workload
+        outcome = Outcome(
+            curves=tuple(curve for measured in trial.effects(Measured) for curve in measured.curves),
+            leads=workload.leads(trial) if isinstance(workload, Variation) else None,
+        )
+        if isinstance(found, Violation):
+            seen = symptoms(self._trials.failure(trial, found))
+            return outcome._replace(
+                violation=f"{trial.title} → {found.summary}", symptoms=seen, hung=found.harm == "hang"
+            )
+        if isinstance(found, Unknown):
+            return outcome._replace(doubt=found.reason)
+        return outcome._replace(recovery=_recovery(trial), deeper=self._deeper(case, trial))
+
+    def _deeper(self, case: Case, trial: Trial) -> dict[int, Sweep]:
+        if not 0 < (depth := len(case.plan.injections)) < self._experiment.depth:
+            return {}
+        recording = self._trials.remember(trial)
+        numbers = [depth] if self._experiment.is_sequence else self._faults
+        return {number: self._sweep(number, recording, case) for number in numbers}
+
+    def _sweep(self, number: int, recording: Recording, parent: Case | None) -> Sweep:
+        fault, is_last = self._faults[number], len(recording.trial.plan.injections) + 1 == self._experiment.depth
+        # Equal files may differ in what is synced, which a later power cut would show.
+        merges = is_last or fault.sees_unsynced or not any(other.sees_unsynced for other in self._faults.values())
+        return sweep(fault, number, recording, parent, merges)
+
+    def _tap(self, number: int) -> Tap:
+        """A trial with several faults must see what any of them needs."""
+        taps = (
+            [fault.tap for fault in self._faults.values()] if self._experiment.depth > 1 else [self._faults[number].tap]
+        )
+        victims = reduce(frozenset.union, (tap.victims for tap in taps))
+        snapshots = ALL_SNAPSHOTS if victims else 0
+        return Tap(victims, any(tap.reads for tap in taps), snapshots, all(tap.is_optional for tap in taps))
+
+    def _injector(self, injection: Injection) -> Injector:
+        return self._faults[injection.fault].injector(self._runner, injection.action)
+
+
+def _recovery(trial: Trial) -> float | None:
+    restart, recover, check = (
+        trial.history.last(Restart),
+        trial.history.last(Result, "recover"),
+        trial.history.last(Result, "check"),
+    )
+    return sum(part.seconds for part in (restart, recover, check) if part) if restart or recover else None

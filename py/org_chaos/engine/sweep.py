@@ -1,0 +1,61 @@
+"""From a trial that has passed to the cases that have one more fault."""
+
+from org_chaos.core.cases import Case, Sweep
+from org_chaos.core.history import Event, Start
+from org_chaos.core.message import Message
+from org_chaos.core.plan import Action, Injection
+from org_chaos.faults.disk.crash import KillFault
+from org_chaos.faults.fault import Fault
+from org_chaos.faults.recording import Recording
+from org_chaos.fs.timeline import Timeline
+
+
+def sweep(fault: Fault[Action], number: int, recording: Recording, parent: Case | None, merges: bool = True) -> Sweep:
+    """`number` is the fault's place in the experiment. With `merges`, cases that end in one state are one."""
+    plan, pins = recording.trial.plan, parent.pins if parent else ()
+    states, cases, points = _States(fault, recording), dict[object, Case](), 0
+    for points, (event, actions, pin) in enumerate(fault.points(recording), 1):
+        for action in actions if fault.at in (None, points) else ():
+            injection = Injection(number, recording.triggers[event.invoked], action)
+            if _is_new(injection, plan.injections):
+                state = states.after(event, injection) if merges else b""
+                case = Case(plan.then(injection), points, (*pins, pin or {"at": points}), state)
+                cases.setdefault(state or injection, case)
+    return Sweep(list(cases.values()), points, fault.gaps(recording))
+
+
+def _is_new(injection: Injection, earlier: tuple[Injection, ...]) -> bool:
+    """Of several that strike as one command starts, each set is tried in one order."""
+    together = (other for other in earlier if other.trigger == injection.trigger)
+    return all((other.fault, repr(other.action)) < (injection.fault, repr(injection.action)) for other in together)
+
+
+class _States:
+    """Tells, without a run, which injections must end alike."""
+
+    def __init__(self, fault: Fault[Action], recording: Recording) -> None:
+        self._fault, self._recording = fault, recording
+        self._timeline = Timeline(recording.own(fault.victim)[0], recording.before)
+        self._starts = {(e.phase, e.op.attempt): e.invoked for e in recording.history.of(Start)}
+        self._messages = iter([event.invoked for event in recording.history.of(Message)])
+        self._next_message = -1
+
+    def after(self, event: Event[object], injection: Injection) -> bytes:
+        plan, trigger = self._recording.trial.plan, injection.trigger
+        has_services = bool(self._fault.experiment.services)
+        if isinstance(self._fault, KillFault):
+            foresight = self._fault.foresee(self._recording, event, injection.action)
+            digest = self._timeline.go_to(event.invoked).digest(foresight.files)
+            # What services hold in memory is in no history, so there the way to a state counts too.
+            return digest + ascii((plan, trigger[:2], self._heard_until(event))).encode() * has_services
+        if has_services or not plan.injections or plan.injections[-1].trigger[:2] == trigger[:2]:
+            return b""
+        # It strikes a command that has started since the last fault, and so depends only on what that found.
+        start = self._starts[trigger.phase, trigger.attempt]
+        return self._timeline.go_to(start).digest({}) + ascii((trigger._replace(attempt=0), injection.action)).encode()
+
+    def _heard_until(self, event: Event[object]) -> int:
+        """The place of the next message."""
+        while self._next_message < event.invoked:
+            self._next_message = next(self._messages, len(self._recording.history))
+        return self._next_message

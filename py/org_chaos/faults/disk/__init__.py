@@ -1,0 +1,1 @@
+"""Faults at a program's files."""

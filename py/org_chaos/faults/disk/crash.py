@@ -1,0 +1,107 @@
+"""`crash`: `kill -9` before each change to a file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple
+
+from org_chaos.core.calls import FileCall, mapping_gap
+from org_chaos.core.effects import Injected, Killed
+from org_chaos.core.history import Event, Result
+from org_chaos.core.state import State
+from org_chaos.faults.disk.file_fault import FileFault
+from org_chaos.faults.fault import A, Point
+from org_chaos.faults.recording import Recording
+from org_chaos.runner.observer import Injector
+
+if TYPE_CHECKING:
+    from org_chaos.runner.execution import Execution
+    from org_chaos.runner.runner import Runner
+    from org_chaos.syscalls.seccomp import Stop
+
+
+class Foresight(NamedTuple):
+    """What a kill comes to."""
+
+    files: State  # On top of those at its point.
+    injected: Callable[[], list[Injected]]
+
+
+class KillFault(FileFault[A]):
+    """The tap holds the program before each change, so the files at each stop of one run are the crash states."""
+
+    blow: ClassVar[str] = "kill -9"
+
+    def moments(self, recording: Recording) -> list[Event[object]]:
+        """Before each call, and after each command that has ended by itself."""
+        ends = [event for event in recording.events if isinstance(event.op, Result) and not event.op.killed]
+        return sorted([*self.calls(recording), *ends], key=lambda event: event.invoked)
+
+    def require_points(self, runner: Runner, control: Recording) -> None:
+        if not self.target or self.path:
+            super().require_points(runner, control)
+        # Its death takes its memory, whatever it has written. Without a port, there is no telling whether it was used.
+        elif not self.calls(control) and self.target not in control.trial.run.contacted | control.trial.portless:
+            raise self.no_point(f"`run` gives {self.target} nothing to do")
+
+    def gaps(self, recording: Recording) -> tuple[str, ...]:
+        return mapping_gap(event.op for event in recording.history.of(FileCall))
+
+    def injector(self, runner: Runner, action: A) -> Injector:
+        return _Killing(self, runner, action)
+
+    def foresee(self, recording: Recording, event: Event[object], action: A) -> Foresight:
+        """From the history alone, so that the trial needs no run."""
+        files, aftermath = self.consequences(recording, event.invoked, action)
+        return Foresight(files, lambda: [self.killed(event), *aftermath()])
+
+    def killed(self, event: Event[object]) -> Injected:
+        blow = f"{self.blow} of {self.target}" if self.target else self.blow
+        if isinstance(event.op, FileCall):
+            title = f"{blow} before {'it' if self.target else self.subject(event)} can {event.op}"
+            return Injected(Killed(self.victim), title, (title,), on=event.invoked)
+        title = f"{blow} after `{event.phase}` exits"
+        return Injected(Killed(self.victim), title, (title if self.target else blow,))
+
+    def consequences(self, recording: Recording, place: int, action: A) -> Foresight:
+        """What follows from the kill."""
+        return Foresight({}, list)
+
+
+class _Killing(Injector, Generic[A]):
+    def __init__(self, fault: KillFault[A], runner: Runner, action: A) -> None:
+        self._fault, self._runner, self._action = fault, runner, action
+        self._has_struck = False
+
+    def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
+        if self._has_struck:
+            return False
+        self._has_struck = True
+        execution.prevent(event)
+        execution.record(self._fault.killed(event))
+        execution.kill(self._fault.victim)
+        return True
+
+    def on_exit(self, execution: Execution) -> None:
+        if self._fault.target:  # At once, or it would have time to catch up.
+            execution.kill(self._fault.target)
+
+    def on_end(self, execution: Execution) -> None:
+        fault, history, disk = self._fault, execution.history, execution.sandbox.disk
+        if not self._has_struck:
+            execution.record(fault.killed(history.of(Result)[-1]))
+        if fault.target:
+            execution.services[fault.target].kill()
+        recording = Recording(self._runner.trial, disk, bool(execution.services))
+        files, aftermath = fault.consequences(recording, len(history) - 1, self._action)
+        if files:
+            disk.impose(files)
+        for injected in aftermath():
+            execution.record(injected)
+
+
+class Crash(KillFault[None]):
+    summary = "`kill -9` of the whole process tree before each change or sync of a file, and after `run` exits."
+
+    def points(self, recording: Recording) -> Iterable[Point[None]]:
+        return (Point(event, [None]) for event in self.moments(recording))

@@ -1,0 +1,51 @@
+"""The points of a fault that strikes just before an operation on a file."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from org_chaos.core.calls import CHANGES, FileCall
+from org_chaos.core.state import matches, shown
+from org_chaos.core.trial import Tap
+from org_chaos.faults.fault import A, Fault
+from org_chaos.spec.keys import NAME, PATH, Key
+
+if TYPE_CHECKING:
+    from org_chaos.core.history import Event
+    from org_chaos.faults.recording import Recording
+    from org_chaos.runner.runner import Runner
+
+
+class FileFault(Fault[A]):
+    path = Key("path", PATH, "A glob. Only operations on files that match it are points.")
+    target = Key("target", NAME, "A service whose operations are the points, in place of those of `run`.")
+
+    @property
+    def victim(self) -> str:
+        return self.target or ""
+
+    @property
+    def tap(self) -> Tap:
+        return Tap(frozenset({self.victim}), is_optional=False)
+
+    def subject(self, event: Event[object]) -> str:
+        """Who makes the call, for a sentence."""
+        return self.target or ("it" if event.phase == "run" else f"`{event.phase}`")
+
+    def concerns(self, call: FileCall) -> bool:
+        is_change = call.operation in CHANGES or call.operation == "sync"
+        return (is_change or self.tap.reads) and (not (glob := self.path) or _matches(call, glob))
+
+    def calls(self, recording: Recording) -> list[Event[FileCall]]:
+        first, victim = recording.events[0].invoked if recording.events else len(recording.history), self.victim
+        own = (event for event in recording.history.of(FileCall) if event.actor.service == victim)
+        return [event for event in own if event.invoked >= first and self.concerns(event.op)]
+
+    def require_points(self, runner: Runner, control: Recording) -> None:
+        if not any(event.op.operation in CHANGES or self.tap.reads for event in self.calls(control)):
+            which = f" that matches {self.path}" if self.path else ""
+            raise self.no_point(f"{self.target or '`run`'} changes no file{which}")
+
+
+def _matches(call: FileCall, glob: str) -> bool:
+    return any(matches(shown(path), glob) for path in call.paths)

@@ -1,0 +1,105 @@
+"""`io-error`: the disk is full, or fails."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from org_chaos.core.calls import READS
+from org_chaos.core.effects import (
+    Failed,
+    Injected,
+)
+from org_chaos.core.trial import Tap
+from org_chaos.faults.disk.file_fault import FileFault
+from org_chaos.faults.fault import Point
+from org_chaos.runner.observer import Injector
+from org_chaos.spec.keys import FLAG, Key, one_of, several
+from org_chaos.syscalls.short_write import write_short
+
+if TYPE_CHECKING:
+    from org_chaos.core.calls import FileCall
+    from org_chaos.core.history import Event
+    from org_chaos.faults.recording import Recording
+    from org_chaos.runner.execution import Execution
+    from org_chaos.runner.runner import Runner
+    from org_chaos.syscalls.seccomp import Stop
+
+Manner = Literal["once", "from then on", "short"]
+
+_PHRASES: dict[Manner, str] = {"once": "{}", "from then on": "{} from then on", "short": "a short write, then {},"}
+_OUT_OF_SPACE = ("ENOSPC", "EDQUOT", "EFBIG")
+_NEEDS_NO_SPACE = READS | {"remove", "rmdir", "empty", "chmod", "touch"}
+_FAILURES_TRACED = 50  # A program may try again for ever.
+
+
+class Fail(NamedTuple):
+    error: str
+    manner: Manner
+
+
+class IoError(FileFault[Fail]):
+    summary = "Each change or sync fails in turn: once; from then on; and as a short write, with later writes failing."
+    errors = Key(
+        "errors",
+        several(one_of("ENOSPC", "EIO", "EDQUOT", "EFBIG", "EROFS", "EACCES", "EPERM")),
+        "The errors to try. Lack of space spares calls that need none, such as a removal.",
+        ("ENOSPC", "EIO"),
+    )
+    reads = Key("reads", FLAG, "Opening and reading the trial's files fail too.", False)
+
+    @property
+    def tap(self) -> Tap:
+        return super().tap._replace(reads=self.reads)
+
+    def require_points(self, runner: Runner, control: Recording) -> None:
+        super().require_points(runner, control)
+        if not any(point.actions for point in self.points(control)):
+            raise self.no_point(f"no call of `run` can meet {self.errors[0]}")
+
+    def points(self, recording: Recording) -> Iterator[Point[Fail]]:
+        for event in self.calls(recording):
+            if event.completed is not None:  # Or an earlier fault makes it fail already.
+                manners = [manner for manner in _PHRASES if manner != "short" or _can_be_short(event.op)]
+                errors = [error for error in self.errors if self.can_fail(error, event.op)]
+                yield Point(event, [Fail(error, manner) for error in errors for manner in manners])
+
+    def injector(self, runner: Runner, action: Fail) -> Injector:
+        return _Failing(self, *action)
+
+    def can_fail(self, error: str, call: FileCall) -> bool:
+        spared = call.operation == "map" or (error in _OUT_OF_SPACE and call.operation in _NEEDS_NO_SPACE)
+        return not spared and self.concerns(call) and not (error == "EROFS" and call.operation in READS)
+
+
+class _Failing(Injector):
+    def __init__(self, fault: IoError, error: str, manner: Manner) -> None:
+        self._fault, self._error, self._manner = fault, error, manner
+        self._failures = 0
+
+    def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
+        fault, call, error = self._fault, event.op, self._error
+        lasts = self._manner == "from then on" or (self._manner == "short" and call.operation == "write")
+        if event.actor.service != fault.victim or not fault.can_fail(error, call) or (self._failures and not lasts):
+            return False
+        self._failures += 1
+        title = f"{_PHRASES[self._manner].format(error)} when {fault.subject(event)} tries to {call}"
+        title = title if self._failures == 1 else ""
+        if title and self._manner == "short" and _can_be_short(call):
+            taken = write_short(stop, call)
+            effect, fate = Failed(error, fault.victim, taken), f"the disk takes only {taken:,}"
+        else:
+            effect, fate = Failed(error, fault.victim), f"fails with {error}"
+            execution.prevent(event)
+            stop.fail(getattr(errno, error))
+        is_last = event.invoked == len(execution.history) - 1
+        if self._failures > _FAILURES_TRACED and is_last and not event.changes and call.operation != "sync":
+            execution.history.drop_last()
+        else:
+            execution.record(Injected(effect, title, on=event.invoked, fate=fate))
+        return True
+
+
+def _can_be_short(call: FileCall) -> bool:
+    return call.operation == "write" and (call.size or 0) > 1

@@ -1,0 +1,99 @@
+"""`power-loss`: a crash that also takes what was not synced."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from org_chaos.core.calls import FileCall
+from org_chaos.core.content import Content
+from org_chaos.core.effects import Injected, Lost
+from org_chaos.core.history import Event, Start
+from org_chaos.core.state import shown
+from org_chaos.faults.disk.crash import Foresight, KillFault
+from org_chaos.faults.fault import Point
+from org_chaos.faults.recording import Recording
+from org_chaos.fs.crash_states import CrashState, Loss, crash_state, losses
+from org_chaos.fs.durability import Durability, Node
+from org_chaos.fs.timeline import Timeline
+from org_chaos.spec.keys import FLAG, Key
+from org_chaos.words import count
+
+_LINES = 3
+
+
+class PowerLoss(KillFault[Loss]):
+    """What is unsynced stays so across every earlier fault, but for an earlier power cut."""
+
+    summary = "Like `crash`, and what was not synced is lost, wholly or in part."
+    strict = Key(
+        "strict", FLAG, "A name is safe only once its own folder is synced; a grown file may end in zeros.", False
+    )
+    blow = "power loss"
+    sees_unsynced = True
+    _model: tuple[Recording, Durability] | None = None
+
+    def points(self, recording: Recording) -> Iterable[Point[Loss]]:
+        def ways(event: Event[object]) -> Iterator[Loss]:
+            coming = event.op if isinstance(event.op, FileCall) else None
+            yield from dict.fromkeys(losses(self._disk_at(recording, event.invoked), coming))
+
+        start = self._start(recording)
+        return (Point(event, ways(event)) for event in self.moments(recording) if event.invoked > start)
+
+    def consequences(self, recording: Recording, place: int, action: Loss) -> Foresight:
+        disk = self._disk_at(recording, place)
+        left = crash_state(disk, action)
+        return Foresight(left.files, partial(self._lost, recording, disk, left, action))
+
+    def _start(self, recording: Recording) -> int:
+        """Where the first command since the last power cut begins."""
+        effects = ((event.invoked, event.op.effect) for event in recording.history.of(Injected))
+        last = max((at for at, cut in effects if isinstance(cut, Lost) and cut.service == self.victim), default=-1)
+        return next((e.invoked for e in recording.history.of(Start) if e.invoked > last), len(recording.history))
+
+    def _disk_at(self, recording: Recording, place: int) -> Durability:
+        """Points come in their order, so the model of the one before can mostly go on."""
+        if not self._model or self._model[0] is not recording or self._model[1].now > place:
+            start, (history, foreign) = self._start(recording), recording.own(self.victim)
+            safe = Timeline(recording.history, recording.before).go_to(start).files
+            disk, layers = recording.disk, (safe, recording.trial.floor)
+            model = Durability(
+                history, start, lambda path: disk.entry(path, *layers), disk.store, self.strict, self.victim, foreign
+            )
+            self._model = recording, model
+        self._model[1].advance_to(place)
+        return self._model[1]
+
+    def _lost(self, recording: Recording, disk: Durability, state: CrashState, loss: Loss) -> list[Injected]:
+        files, names, harmed = state
+        undone = tuple(dict.fromkeys(change.step for change in names if change.step >= 0))
+        lines = _few([f'"{recording.history[step].op}" never reached the disk' for step in undone])
+        left = {path: entry for path in harmed if (entry := files[path])}
+        lines += _few([_describe(path, harmed[path], entry.content, loss) for path, entry in left.items()])
+        lost = Lost(
+            self.victim,
+            with_names=disk.state(disk.places([]), {harmed[path]: entry.content for path, entry in left.items()}),
+            whole={path: entry._replace(content=harmed[path].entry.content) for path, entry in left.items()},
+            data={path: node.unsynced[-1].step for path, node in harmed.items()},
+            names=undone,
+            has_unsynced_data=bool(disk.dirty),
+            failed_syncs={path: sync for path, node in harmed.items() if (sync := node.failed_sync) is not None},
+        )
+        return [Injected(lost, lines=tuple(lines))]
+
+
+def _few(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= _LINES + 1 else [*lines[:_LINES], f"… and {len(lines) - _LINES} more like that"]
+
+
+def _describe(path: str, node: Node, left: Content, loss: Loss) -> str:
+    name, size = shown(path), node.entry.content.size
+    if left == node.safe:
+        return f"the unsynced data of {name} never reached the disk"
+    if left.size != size:
+        return f"{name} has {left.size:,} of its {count(size, 'byte')}"
+    ending = {
+        "zeros": "ends in zeros",
+        "drop": "lacks one write, though later ones arrived",
+        "from": "lacks its last writes",
+    }
+    return f"{name} {ending.get(loss.mode, 'has only a part of one write')}"

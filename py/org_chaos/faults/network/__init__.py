@@ -1,0 +1,1 @@
+"""Faults of a service, and of the links to it."""

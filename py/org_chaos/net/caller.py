@@ -1,0 +1,43 @@
+"""Which process holds the other end of a loopback connection."""
+
+import contextlib
+import os
+import socket
+import struct
+from collections.abc import Iterable
+
+from org_chaos.net.end import End
+
+_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST = 4, 20, 1
+_HEADER = struct.Struct("IHHII")
+_INODE_AT = _HEADER.size + 68  # In `struct inet_diag_msg`.
+
+
+def caller_of(end: End, processes: Iterable[int]) -> int | None:
+    """None if it is none of these, or has closed its socket already."""
+    try:
+        wanted = f"socket:[{_inode(*end.addresses)}]"
+    except (OSError, struct.error):
+        return None
+    for process in processes:
+        with contextlib.suppress(OSError), os.scandir(f"/proc/{process}/fd") as descriptors:
+            for descriptor in descriptors:
+                with contextlib.suppress(OSError):
+                    if os.readlink(descriptor.path) == wanted:
+                        return process
+    return None
+
+
+def _inode(source: tuple[str, int], target: tuple[str, int]) -> int:
+    """Asks for the one socket, since reading /proc/net/tcp takes milliseconds."""
+    hosts = (socket.inet_aton(host) for host, _ in (source, target))
+    identity = struct.pack("!HH16s16sI8s", source[1], target[1], *hosts, 0, b"\xff" * 8)
+    request = struct.pack("BBBxI", socket.AF_INET, socket.IPPROTO_TCP, 0, 0xFFFFFFFF) + identity
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
+        kernel.send(_HEADER.pack(_HEADER.size + len(request), _SOCK_DIAG_BY_FAMILY, _REQUEST, 0, 0) + request)
+        reply = kernel.recv(4096)
+    return (
+        int(struct.unpack_from("I", reply, _INODE_AT)[0])
+        if _HEADER.unpack_from(reply)[1] == _SOCK_DIAG_BY_FAMILY
+        else 0
+    )

@@ -1,0 +1,43 @@
+"""What a block names under `fault`, though nothing is injected: the work itself is varied."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from org_chaos.checkers.checker import Checker
+from org_chaos.core.cases import Leads, Pin, Sweep
+from org_chaos.core.plan import Plan
+from org_chaos.core.trial import Tap, Trial
+from org_chaos.runner.workload import Workload
+from org_chaos.spec.experiment import Kind
+
+if TYPE_CHECKING:
+    from org_chaos.runner.runner import Runner
+
+
+class Variation(Kind, Workload):
+    """Its plans have `params` or a `schedule`. It records an `Injected` to say how a trial differs from the control."""
+
+    checkers: ClassVar[tuple[type[Checker], ...]] = ()  # Those that it brings.
+    unfit_keys: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def tap(self) -> Tap:
+        return Tap()
+
+    def objection(self) -> str | None:
+        unfit = [key for key in self.unfit_keys if self.experiment.written.get(key)]
+        if unfit := unfit or ["depth"] * (self.experiment.depth > 1 and not self.is_its_own_control):
+            return f"{self.kind} cannot be used with `{unfit[0]}`; give it an experiment of its own"
+        return None
+
+    def sweep(self, runner: Runner, control: Trial, seed: int) -> Sweep:
+        """Raises `NoPoint` if there is nothing to try."""
+        raise NotImplementedError
+
+    def leads(self, trial: Trial) -> Leads | None:
+        return None
+
+    def pin(self, plan: Plan) -> Pin | None:
+        """For a plan that the shrinker proposes: the settings that repeat it, or None if it is none of its own."""
+        return None
