@@ -1,9 +1,12 @@
 import re
+import subprocess
+import sys
 import tomllib
 
 import pytest
 
 from manual import PAGES, filled
+from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
 from places import ROOT
 from support import commit, fractures, held, needs, org_chaos, write
@@ -32,8 +35,8 @@ def test_the_tables_agree_with_the_declarations():
 
 
 def test_every_cause_is_listed():
-    source = "".join(file.read_text() for file in (ROOT / "py/org_chaos/judge/causes").glob("*.py"))
-    causes = set(re.findall(r'Suspicion\(\s*"([a-z-]+)"', source))
+    source = "".join(file.read_text() for file in (ROOT / "py/org_chaos/diagnosis/causes").glob("*.py"))
+    causes = set(re.findall(r'Hypothesis\(\s*"([a-z-]+)"', source))
     table = MANUAL.partition("| `cause` |")[2].partition("\n\n")[0]
     assert causes == set(re.findall(r"^\| `([a-z-]+)` \|", table, re.MULTILINE))
 
@@ -79,3 +82,20 @@ def test_every_link_leads_somewhere():
             assert path.exists(), (page.name, target)
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
             assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_examples_of_extensions_are_whole_and_typed():
+    examples = fenced("python", (ROOT / "docs/architecture.md").read_text())
+    assert len(examples) == 3
+    for number, example in enumerate(examples):
+        write(f"example{number}.py", example)
+    arguments = ["--strict", "--follow-imports=silent", f"--cache-dir={ROOT}/.mypy_cache/examples", "."]
+    checked = subprocess.run(
+        [sys.executable, "-m", "mypy", *arguments], env={"MYPYPATH": ROOT / "py"}, capture_output=True
+    )
+    assert checked.returncode == 0, checked.stdout.decode()
+
+
+def test_no_two_keys_share_a_name():
+    names = [key.name for key in CATALOGUE.keys]
+    assert len(names) == len(set(names))

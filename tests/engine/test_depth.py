@@ -38,7 +38,7 @@ def test_a_crash_in_recovery_needs_a_depth_of_two_and_replays_from_its_block():
 def test_equal_states_are_explored_once(confinement):
     write("bank.sh", BANK)
     first, *later = held(TRANSFER, recover="sh bank.sh careful", depth=4, jobs=2).coverage
-    assert later[0].fault == "crash after another fault"
+    assert later[0].fault == "crash as a later fault"
     assert first.trials == first.points and sum(each.points for each in later) > 5 * sum(each.trials for each in later)
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import glob
 import hashlib
 import os
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.checkers.checker import Calibration, Checker
@@ -72,7 +70,7 @@ class Atomic(Checker):
 
     def _versions(self, runner: Runner) -> Versions:
         runner.sandbox.disk.scan()
-        found = {pattern: dict(_files(runner, pattern)) for pattern in self.patterns}
+        found = {pattern: dict(runner.fixture.files(pattern)) for pattern in self.patterns}
         digests = {name: _digest(runner, file) for files in found.values() for name, file in files.items()}
         return Versions(digests, tuple(pattern for pattern, files in found.items() if not files))
 
@@ -91,22 +89,6 @@ class Atomic(Checker):
             unlike = f"two controls leave {listing(names)} different"
             return f"`atomic` has no one result to expect: {unlike}; use `observe` or a `check`"
         return ""
-
-
-def _files(runner: Runner, pattern: str) -> Iterator[tuple[str, str]]:
-    """Names and real paths. Files are opened as a program would open them, through any links."""
-    folders = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR"}
-    first, _, rest = pattern.partition("/")
-    base, label = (
-        (runner.fixture.env[folders[first]], first) if first in folders else (runner.sandbox.layout.working_folder, "")
-    )
-    wanted = os.path.normpath(rest if label else pattern)
-    literal = os.path.lexists(os.path.join(base, wanted))
-    for name in [wanted] if literal else glob.glob(wanted, root_dir=base, recursive=True):
-        path = os.path.join(base, name)
-        below = [f"{folder}/{file}" for folder, _, files in os.walk(path) for file in files]
-        for file in filter(os.path.isfile, below or [path]):
-            yield os.path.normpath(os.path.join(label, name + file[len(path) :])), file
 
 
 def _digest(runner: Runner, path: str) -> bytes:

@@ -69,15 +69,15 @@ class Failure:
         """The latest of that kind. There must be one, as there is for a cause that `explains` it."""
         return self.trial.effects(kind)[-1]
 
-    def struck(self, kind: type) -> list[Event[object]]:
-        """The calls or messages that effects of that kind were on."""
-        found = (event.op for event in self.trial.history.of(Injected) if isinstance(event.op.effect, kind))
-        return [self.trial.history[injected.on] for injected in found if injected.on is not None]
+    def struck(self, effect: type, kind: type[T]) -> list[Event[T]]:
+        """The events of one kind, `FileCall` or `Message`, that such effects were on."""
+        places = {event.op.on for event in self.trial.history.of(Injected) if isinstance(event.op.effect, effect)}
+        return [event for event in self.trial.history.of(kind) if event.invoked in places]
 
     @cached_property
     def calls(self) -> list[Event[FileCall]]:
         """Up to the last `recover`. Those that failed count, and those that a kill or a signal prevented do not."""
-        prevented = {event.invoked for kind in (Killed, Signalled) for event in self.struck(kind)}
+        prevented = {event.invoked for kind in (Killed, Signalled) for event in self.struck(kind, FileCall)}
         calls = [e for e in self.trial.history.of(FileCall) if e.invoked < self.trial.left_at]
         return [e for at, e in enumerate(calls) if e.invoked not in prevented and not _says_nothing(calls, at)]
 
@@ -143,7 +143,7 @@ class Failure:
     @property
     def message(self) -> Message | None:
         """The latest that a fault struck."""
-        return next((event.op for event in reversed(self.struck(object)) if isinstance(event.op, Message)), None)
+        return next((event.op for event in reversed(self.struck(object, Message))), None)
 
     @property
     def succeeded(self) -> bool:

@@ -9,6 +9,7 @@ from org_chaos.core.calls import CHANGES, LOCKS, FileCall
 from org_chaos.core.effects import Injected, Killed, Measured, Regenerated, Rerun
 from org_chaos.core.history import Event, Exit, Output, Prompt, Result, Start
 from org_chaos.core.message import Message
+from org_chaos.core.trial import Trial
 from org_chaos.diagnosis.failure import Failure, Hypothesis
 from org_chaos.words import clip, count
 
@@ -75,7 +76,15 @@ def _matters(failure: Failure, output: Event[object]) -> bool:
     """A prompt has a line of its own, and the last words of a program that dies of a fault are no step."""
     trial = failure.trial
     is_prompt = any(isinstance(event.op, Prompt) for event in trial.history.between(output.invoked, output.invoked + 2))
-    return not is_prompt and not (trial.cut_short and output.invoked > trial.strikes[-1].invoked)
+    return (
+        not is_prompt
+        and not _is_measured(trial)
+        and not (trial.cut_short and output.invoked > trial.strikes[-1].invoked)
+    )
+
+
+def _is_measured(trial: Trial) -> bool:
+    return any(measured.curves for measured in trial.effects(Measured))
 
 
 def _milestones(failure: Failure, event: Event[object]) -> tuple[str, ...]:
@@ -86,8 +95,9 @@ def _milestones(failure: Failure, event: Event[object]) -> tuple[str, ...]:
         return ("`recover` starts" + " again" * (op.attempt > 1),)
     if not isinstance(op, Exit) or event.actor.copy:
         return ()
-    is_measured = any(measured.curves for measured in trial.effects(Measured))
-    is_told = event.invoked < trial.started("run") or trial.cut_short or failure.harm == "failure" or is_measured
+    is_told = (
+        event.invoked < trial.started("run") or trial.cut_short or failure.harm == "failure" or _is_measured(trial)
+    )
     return () if event.phase == "run" and is_told else (f"`{event.phase}` exits with {op.status}",)
 
 

@@ -116,7 +116,7 @@ class Engine:
     def _try(self, number: int, later: Sweep | None) -> None:
         """That fault alone, or its `later` cases, which follow other faults."""
         experiment, kind = self._experiment, self._kinds[number]
-        label = f"{kind.kind} after another fault" if later else kind.kind
+        label = f"{kind.kind} as a later fault" if later else kind.kind
         self._options.on_trial(label, 0, 0)
         self._take_control(number)
         sweep = later or self._lead.call(Executor.sweep, number)
@@ -192,7 +192,7 @@ class Engine:
         fired = [outcome for outcome in outcomes if outcome.fired]
         doubt = next((outcome.doubt for outcome in outcomes if outcome.doubt), None)
         if outcomes and not fired:
-            raise NoEvidence(doubt or f"{label} never fired: the trials did not reach the points of the control")
+            raise NoEvidence(doubt or f"{label} never fired: no trial reached a point of the control and was struck")
         if doubt or 2 * len(fired) < len(outcomes):
             self._doubt(doubt or f"{label} fired in only {len(fired)} of {len(outcomes)} trials")
         survived = [outcome for outcome in fired if not outcome.violation and not outcome.doubt]

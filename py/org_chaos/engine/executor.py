@@ -88,7 +88,8 @@ class Executor:
             control = trials.recording(Plan())
             assert control
             self._faults[number].require_points(self._runner, control)
-            found = self._sweep(number, control, None)
+            if not (found := self._sweep(number, control, None)).points:
+                raise self._faults[number].no_point("`run` does nothing that it can strike")
         return found._replace(gaps=found.gaps + trials.control.gaps)
 
     def briefing(self, number: int) -> Briefing:

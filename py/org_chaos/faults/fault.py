@@ -49,7 +49,7 @@ class Fault(Kind, Generic[A]):
         raise NotImplementedError
 
     def require_points(self, runner: Runner, control: Recording) -> None:
-        """Raise `no_point` with the reason, if the control gives it nothing to fire at."""
+        """Raise `no_point`, to say more exactly why the control gives it nothing to fire at."""
 
     def gaps(self, recording: Recording) -> tuple[str, ...]:
         """What its points do not cover, for the report's "Not tried"."""

@@ -32,6 +32,7 @@ from org_chaos.syscalls import proc
 
 if TYPE_CHECKING:
     from org_chaos.process.terminal import Terminal
+    from org_chaos.syscalls.seccomp import Stop
 
 Op = TypeVar("Op")
 Armed = deque[tuple[Trigger, Injector]]
@@ -100,6 +101,11 @@ class Execution:
     def prevent(self, event: Event[FileCall]) -> None:
         """Note that a call has no effect."""
         self.history.amend(event._replace(completed=None))
+
+    def fail(self, event: Event[FileCall], stop: Stop, error: int) -> None:
+        """End a waiting call with that `errno`."""
+        self.prevent(event)
+        stop.fail(error)
 
     def kill(self, service: str = "") -> None:
         """`kill -9` the whole process tree of a service, or of the command."""

@@ -31,7 +31,7 @@ class Observer:
         return command
 
     def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
-        """The call waits at `stop`. To deal with it is to end it there."""
+        """The call waits at `stop`. To deal with it is to end it there, as `execution.fail` does."""
         return False
 
     def on_exchange(self, execution: Execution, event: Event[Message], link: Link, exchange: Exchange) -> None:

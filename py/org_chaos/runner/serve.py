@@ -60,6 +60,13 @@ def serve() -> None:
             replies.send(reply)
     except (EOFError, BrokenPipeError, Cancelled):
         pass
+    except Exception as bug:
+        import traceback
+
+        frames = (
+            f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in traceback.extract_tb(bug.__traceback__)
+        )
+        print(f"{bug!r} at {' > '.join(frames)}", flush=True)
     finally:
         sandbox.supervisor.end_all()
         sandbox.disk.close()

@@ -42,7 +42,7 @@ class NoDrift(Checker):
     after = ("run",)
 
     def check(self, trial: Trial, baseline: Baseline) -> Judgement:
-        for found in trial.effects(Regenerated):
+        for found in trial.effects(Regenerated) if trial.plan.params else ():
             if found.difference:
                 return Violation("workload", "same", "the answers differ", found.difference)
             if names := list(map(shown, found.changed)):
@@ -51,7 +51,7 @@ class NoDrift(Checker):
 
 
 class Drift(Variation):
-    """The trial runs once more than the control, which tells a stale copy from one that differs every time."""
+    """A control without drift is the one trial. One with drift is run again, and only then counts as broken."""
 
     summary = "`run` regenerates files and must change none; or, after it, some commands must all print the same."
     questions = Key("same", several(COMMAND), "Two or more commands. With them, `run` may change files.", ())
@@ -75,14 +75,14 @@ class Drift(Variation):
         written += () if runner.services else control.left
         if not self.questions and not any(map(_is_kept, written)):
             self._rule_out_trust_in_times(runner, control.tap)
-        return Sweep([Case(_AS_KEPT)], 1)
+        return Sweep([Case(_AS_KEPT if any(control.effects(Regenerated)[0]) else Plan())], 1)
 
     def perform(self, runner: Runner, plan: Plan) -> None:
         self.set_up(runner, plan)
         if plan in (_NEWEST_FIRST, _OLDEST_FIRST):
             _give_times(runner.sandbox.disk.root, plan == _NEWEST_FIRST)
         runner.work()
-        if plan.params:
+        if plan.params or (runner.trial.succeeded and not runner.trial.run.hung):
             runner.record(self._compared(runner) if self.questions else _regenerated(runner))
 
     def _rule_out_trust_in_times(self, runner: Runner, tap: Tap) -> None:

@@ -126,6 +126,8 @@ class Growth(Variation):
                         effects.add((prepared_bytes, runner.trial.run.stdout[:1000]))
         if self.experiment.check and runner.fixture.variables != {VARIABLE: str(sizes[-1])}:
             self._measure(runner, sizes[-1])  # A check must find the files of the largest size.
+        told = runner.trial.history.of(Injected)[0]  # The curves tell of all sizes, not of the last alone.
+        runner.trial.history.amend(told._replace(op=told.op._replace(lines=())))
         runner.record(self._measured(_curves(seen), has_effect=len(effects) > 1))
 
     def _is_unclear(self, seen: dict[int, list[Usage]]) -> bool:

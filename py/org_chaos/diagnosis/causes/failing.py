@@ -1,6 +1,6 @@
 """Why a program does harm when something that it relies on fails."""
 
-from org_chaos.core.calls import CHANGES
+from org_chaos.core.calls import CHANGES, FileCall
 from org_chaos.core.effects import (
     Absent,
     Damaged,
@@ -46,7 +46,7 @@ def swallowed_failure(failure: Failure) -> Hypothesis | None:
             "each step's result decides whether the next one runs, and the first failure becomes the exit status",
         ),
         tuple(failure.spoiled),
-        next((event.invoked for event in failure.struck(Failed)), None),
+        next((event.invoked for event in failure.struck(Failed, FileCall)), None),
     )
 
 
@@ -77,7 +77,7 @@ def cut_in_place(failure: Failure) -> Hypothesis | None:
 
 def _short_write(failure: Failure) -> tuple[int, str] | None:
     """Its place and its file."""
-    shorts = (event.invoked for event in failure.struck(Failed) if event.completed is not None)
+    shorts = (event.invoked for event in failure.struck(Failed, FileCall) if event.completed is not None)
     return next(((index, failure.done[index].path) for index in shorts), None)
 
 

@@ -91,8 +91,7 @@ class _Failing(Injector):
             effect, fate = Failed(error, fault.victim, taken), f"the disk takes only {taken:,}"
         else:
             effect, fate = Failed(error, fault.victim), f"fails with {error}"
-            execution.prevent(event)
-            stop.fail(getattr(errno, error))
+            execution.fail(event, stop, getattr(errno, error))
         is_last = event.invoked == len(execution.history) - 1
         if self._failures > _FAILURES_TRACED and is_last and not event.changes and call.operation != "sync":
             execution.history.drop_last()
