@@ -1,0 +1,1 @@
+"""What `org-chaos init` finds out about a project, and the note that it writes."""
