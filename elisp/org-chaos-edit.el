@@ -43,11 +43,18 @@
       (org-with-point-at (org-element-property :post-affiliated block)
         (line-beginning-position 2)))))
 
+(defun org-chaos--note-for-names (code)
+  "Return the note as arguments if CODE ends in the name of a source block."
+  (when (string-match-p "\\<block *= *[\"']?[[:alnum:]_-]*\\'" code)
+    (with-current-buffer (if (org-src-edit-buffer-p) (org-src-source-buffer) (current-buffer))
+      (when (derived-mode-p 'org-mode)
+        (org-chaos--here)))))
+
 (defun org-chaos-completion-at-point ()
   "Complete the key, fault or setting at point in a `chaos' block."
   (when-let* ((start (org-chaos--code-start))
               (code (and (<= (point-min) start (point)) (buffer-substring-no-properties start (point))))
-              (found (org-chaos--ask "complete" (list :code code)))
+              (found (org-chaos--ask "complete" `(:code ,code ,@(org-chaos--note-for-names code))))
               (candidates (mapcar (lambda (candidate) (cons (plist-get candidate :name) candidate))
                                   (plist-get found :candidates))))
     (cl-flet ((about (name key) (plist-get (cdr (assoc name candidates)) key)))

@@ -5,6 +5,7 @@ from org_chaos.editor.request import Reply, Request
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import Problem, in_order
 from org_chaos.org.parse import parse
+from org_chaos.org.tangle.header_args import header_args
 from org_chaos.org.text import Text
 from org_chaos.pipeline.single import run_block
 from org_chaos.report.quoting import inert
@@ -33,12 +34,14 @@ def mistakes(request: Request) -> list[Reply]:
 
 
 def _in_edited_block(request: Request, code: str) -> list[Reply]:
-    """It is put after the note, so that it can `use` the note's blocks."""
+    """It is put after the note, so that it can refer to the note's blocks."""
     text = f"{request.text(request.file)}\n* Edited\n#+begin_src chaos\n{code}\n#+end_src\n"
     note = parse(Text.of(text), request.file)
     if not note.blocks:
         return []
     reader, block = BlockReader(note, CATALOGUE), note.blocks[-1]
+    if original := next((own for own in note.blocks if own.line <= request.line <= own.end_line), None):
+        block.arguments = f":noweb {header_args(note, original, evaluated=False).written.get(':noweb') or 'no'}"
     reader.keys(block)
     return [_located(problem, block.line) for problem in in_order(reader.problems) if problem.line >= block.line]
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from org_chaos.editor.request import Request
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
+from org_chaos.org.babel.command import LANGUAGES
 from org_chaos.report.results import Json
 from org_chaos.spec.blocks import is_model
 from org_chaos.spec.keys import FAULT, FLAG, SERVICE_KEYS, Key
 from org_chaos.spec.model_keys import MODEL_KEYS
+from org_chaos.spec.named_code import BLOCK, named_blocks
 
 # A block is not valid TOML while it is being typed, so it is only cut into tokens.
 _TOKEN = re.compile(
@@ -34,7 +36,22 @@ def complete(request: Request) -> Json:
     code: str = request.fields["code"]
     before = re.sub(r"[\w-]+\Z", "", code)
     place = _place(before)
-    return {"length": len(code) - len(before), "candidates": _candidates(*place) if place else []}
+    if place and place[0].key == BLOCK.name and _is_command(place[0].owner):
+        candidates = _block_names(request, quoted=place[1])
+    else:
+        candidates = _candidates(*place) if place else []
+    return {"length": len(code) - len(before), "candidates": candidates}
+
+
+def _is_command(name: str) -> bool:
+    keys = (*CATALOGUE.keys, *SERVICE_KEYS, *(key for fault in FAULTS.values() for key in fault.keys))
+    return any(key.name == name and key.shape.is_command for key in keys)
+
+
+def _block_names(request: Request, quoted: bool) -> list[Json]:
+    blocks = named_blocks(request.document()).values() if "file" in request.fields else ()
+    languages = {block.name: block.language for block in blocks if block.name and block.language in LANGUAGES}
+    return [_candidate(name, f"{kind} block", name if quoted else f'"{name}"') for name, kind in languages.items()]
 
 
 def _place(code: str) -> tuple[_Table, bool] | None:
@@ -85,6 +102,8 @@ def _keys(table: _Table) -> Iterable[Key[object]]:
         if is_model(table.values):
             return MODEL_KEYS
         return CATALOGUE.keys if "run" in table.values else (*MODEL_KEYS, *CATALOGUE.keys)
+    if _is_command(table.owner):
+        return [BLOCK]
     if table.owner != "fault":
         return SERVICE_KEYS if table.owner == "service" else ()
     if fault := FAULTS.get(table.values.get("kind", "")):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -10,7 +9,6 @@ from pathlib import Path
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Block, Document
-from org_chaos.org.indentation import code_of
 from org_chaos.org.parse import parse
 from org_chaos.org.text import Text
 from org_chaos.review.into import without_reviews
@@ -55,7 +53,7 @@ class Proposal:
         """Blocks with commands are never run here. Nor is one outside a criterion that only serves as defaults."""
         reader = BlockReader(self.whole, CATALOGUE)
         keys = reader.check(self.document.live_headings())
-        used = {tomllib.loads(code_of(block)).get("use") for block in keys} - {None}
+        used = {(reader.own_keys(block) or {}).get("use") for block in keys} - {None}
         models = (block for block in keys if is_model(keys[block]))
         chosen = (block for block in models if block.name not in used or self._is_under_a_todo(block))
         experiments = list(filter(None, map(reader.experiment, chosen)))

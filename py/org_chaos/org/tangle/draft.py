@@ -1,12 +1,13 @@
 """Putting a tangled file together, block by block."""
 
+import os
 import re
 
 from org_chaos.org.indentation import dedent, keeps_indentation
 from org_chaos.org.tangle.comments import link_comments, prose_comment, title
 from org_chaos.org.tangle.file_mode import file_mode
 from org_chaos.org.tangle.header_args import HeaderArgs
-from org_chaos.org.tangle.languages import expanded
+from org_chaos.org.tangle.languages import expanded, without_labels
 from org_chaos.org.tangle.noweb import Weaver
 from org_chaos.org.tangle.saving import saved
 from org_chaos.org.tangle.search import BlockSearch, Spot
@@ -60,11 +61,10 @@ class Draft:
 
 def _body(code: str, args: HeaderArgs, cursor: Spot) -> str:
     if ":no-expand" not in args.written:
-        code = expanded(code, args)
-    if "-r" in (switches := args.block.switches).lower():
-        custom = re.search(r'-l +"([^"]+)"', switches, re.IGNORECASE)
-        label = re.escape(custom[1] if custom else "(ref:%s)").replace("%s", "[-a-z0-9_][-a-z0-9_ ]*")
-        code = re.sub(rf"[ \t]*{label}[ \t]*$", "", code, flags=re.MULTILINE | re.IGNORECASE)
+        # In tangling, Org goes by the user's shell, and not by the block's language.
+        code = expanded(code, args, os.environ.get("SHELL", ""))
+    if "-r" in args.block.switches.lower():
+        code = without_labels(code, args.block.switches)
     if keeps_indentation(cursor.block):
         return re.sub(r"\A(?:[ \t]*\n)+", "", code.rstrip(" \t\r\n"))
     return dedent(code).strip(" \t\r\n")

@@ -19,6 +19,8 @@ _BRACKET = re.compile(r"[()\]]")
 class NeedsEmacsError(NoteError):
     """The note may be right, but only Emacs can tell what it tangles to."""
 
+    without_emacs: Problem  # For where Emacs cannot step in.
+
 
 class HeaderArgs(NamedTuple):
     document: Document
@@ -50,15 +52,26 @@ class HeaderArgs(NamedTuple):
 
 
 def needs_emacs(cause: str, remedy: str, document: Document, line: int) -> NeedsEmacsError:
-    return NeedsEmacsError(Problem(f"{cause}; {remedy}, or pass --eval to let Emacs tangle it", document.path, line))
+    error = NeedsEmacsError(Problem(f"{cause}; {remedy}, or pass --eval to let Emacs tangle it", document.path, line))
+    error.without_emacs = Problem(f"{cause}; {remedy}", document.path, line)
+    return error
 
 
 def header_args(document: Document, block: Block, evaluated: bool) -> HeaderArgs:
+    return HeaderArgs(document, block, *_merged(_weakest_first(document, block)), evaluated)
+
+
+def every_value(args: HeaderArgs, name: str) -> list[str]:
+    """Weakest first, for an argument such as `:results`, whose values add up."""
+    pairs = (pair for source in _weakest_first(args.document, args.block) if source for pair in _pairs(source))
+    return [args.read(name, value) for own, value in pairs if own == name and value]
+
+
+def _weakest_first(document: Document, block: Block) -> tuple[str, ...]:
     heading = block.heading
     while heading.parent and not heading.properties:  # Most have no drawer, and so share their parent's answer.
         heading = heading.parent
-    weakest_first = (*_inherited(document, heading, block.language), block.arguments, *block.header_lines)
-    return HeaderArgs(document, block, *_merged(weakest_first), evaluated)
+    return *_inherited(document, heading, block.language), block.arguments, *block.header_lines
 
 
 def words(text: str) -> list[str]:

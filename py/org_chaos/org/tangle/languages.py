@@ -1,6 +1,5 @@
 """What Babel adds to a block's code. It is Org with its support for Emacs Lisp, Python and the shells, and no other."""
 
-import os
 import re
 
 from org_chaos.org.tangle import lisp
@@ -9,29 +8,36 @@ from org_chaos.org.tangle.lisp import HLINE, NotConstantError, Value, printed
 from org_chaos.org.tangle.variables import variables
 
 EXTENSIONS = {"python": "py", "emacs-lisp": "el", "elisp": "el"}
-_LISP = ("emacs-lisp", "elisp")
-_SHELLS = ("sh", "bash", "shell", "zsh", "fish", "csh", "ash", "dash", "ksh", "mksh", "posh")
+LISPS = ("emacs-lisp", "elisp")
+SHELLS = ("sh", "bash", "shell", "zsh", "fish", "csh", "ash", "dash", "ksh", "mksh", "posh")
 # The shells get a table through Org's exporter, which rewrites or drops such cells, and rows that start with a mark.
 _EXPORTED_CELL = r"[\n\r|]|^\s|\s$|@@|[<\[]\d{4}-|<%%|^<[lrc]?\d*>$"
 _ROW_MARKS = ("#", "*", "/", "!", "^", "_", "$")
 
 
-def expanded(code: str, args: HeaderArgs) -> str:
-    """With its variables, prologue and epilogue."""
+def expanded(code: str, args: HeaderArgs, shell: str) -> str:
+    """With its variables, prologue and epilogue. In any shell's block, variables are written as `shell` reads them."""
     language, values = args.block.language, {}
-    if args.variables and language in (*_LISP, *_SHELLS, "python"):
+    if args.variables and language in (*LISPS, *SHELLS, "python"):
         values = variables(args)
-    if language in _LISP and not values:
+    if language in LISPS and not values:
         return code + "\n"
     prologue, epilogue = args.get(":prologue"), args.get(":epilogue")
     try:
-        if language in _LISP:
+        if language in LISPS:
             return _let(values, prologue, code, epilogue)
-        lines = [_assignment(name, value, args) for name, value in values.items()]
+        lines = [_assignment(name, value, args, shell) for name, value in values.items()]
     except NotConstantError:
         cause = f"how Org writes these values of :var in {language} is not known"
         raise args.needs_emacs(cause, "assign them in the code") from None
     return "\n".join(part for part in (prologue, *lines, code, epilogue) if part is not None)
+
+
+def without_labels(code: str, switches: str) -> str:
+    """Without the `(ref:name)` at the end of a line, by which prose refers to it."""
+    custom = re.search(r'-l +"([^"]+)"', switches, re.IGNORECASE)
+    label = re.escape(custom[1] if custom else "(ref:%s)").replace("%s", "[-a-z0-9_][-a-z0-9_ ]*")
+    return re.sub(rf"[ \t]*{label}[ \t]*$", "", code, flags=re.MULTILINE | re.IGNORECASE)
 
 
 def _let(values: dict[str, Value], prologue: str | None, code: str, epilogue: str | None) -> str:
@@ -42,10 +48,9 @@ def _let(values: dict[str, Value], prologue: str | None, code: str, epilogue: st
     return f"(let ({bindings})\n{before}{code}{after}\n)"
 
 
-def _assignment(name: str, value: Value, args: HeaderArgs) -> str:
+def _assignment(name: str, value: Value, args: HeaderArgs, shell: str) -> str:
     if args.block.language == "python":
         return f"{name}={_python(value)}"
-    shell = os.environ.get("SHELL", "")  # Org goes by this, and not by the block's language.
     if shell.endswith("fish"):
         return f"set {name} {_word(value, args)}"
     if not (shell.endswith("bash") and isinstance(value, list) and value):

@@ -1,7 +1,9 @@
 """Expanding `<<references>>` between source blocks."""
 
 import re
+from typing import NamedTuple
 
+from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.org.document import Block, Document
 from org_chaos.org.indentation import code_of
 from org_chaos.org.tangle import lisp
@@ -16,6 +18,18 @@ MAX_NESTING = 100
 _REFERENCE = re.compile(r"<<([^ \t\n](?:.*?[^ \t\n])?)>>|(<<[^ \t\n].*)")
 _WHEN_TANGLED = {"yes", "tangle", "no-export", "strip-export", "strip-tangle"}
 _WHEN_REFERRED_TO = {"yes", "eval", "no-export", "strip-export", "strip-tangle"}
+
+
+class Woven(NamedTuple):
+    code: str
+    lines: list[int]  # For each of its lines, that of the note: its own, or that of the reference which brought it.
+
+
+def woven_to_run(args: HeaderArgs, search: BlockSearch) -> Woven:
+    """A block's code as Babel evaluates it, except that a reference to nothing is an error."""
+    if "<<" in args.block.code and expands_when_run(args):
+        return _RunWeaver(args.document, search).woven(args)
+    return Woven(code_of(args.block), list(range(args.block.line + 1, args.block.end_line)) or [args.block.line])
 
 
 class Weaver:
@@ -75,12 +89,15 @@ class Weaver:
         repeats_prefix = ":noweb-prefix" not in args.written or args.get(":noweb-prefix") not in (None, "no", "nil")
         for reference in (found for found in _REFERENCE.finditer(code) if found[1]):
             before, position = code[position : reference.start()], reference.end()
-            text = self._resolve(reference[1], args)
+            text = self._text_for(reference, args)
             prefix = before.rpartition("\n")[2] if repeats_prefix else ""
             size += len(text) + (len(prefix) * text.count("\n") if prefix else 0)
             self._check_size(size, args)
             pieces += [before, text.replace("\r", "\n").replace("\n", "\n" + prefix) if repeats_prefix else text]
         return "".join(pieces) + code[position:]
+
+    def _text_for(self, reference: re.Match[str], owner: HeaderArgs) -> str:
+        return self._resolve(reference[1], owner)
 
     def _check_size(self, size: int, args: HeaderArgs) -> None:
         if size > self._budget:
@@ -124,7 +141,10 @@ class Weaver:
 
     def _referred_code(self, part: HeaderArgs, owner: HeaderArgs) -> str:
         self.parts.setdefault(owner.block, {})[part.block] = None
-        code = self._expand(part) if _expands_when_referred_to(part) else code_of(part.block)
+        code = self._expand(part) if expands_when_run(part) else code_of(part.block)
+        return self._framed(code, part, owner)
+
+    def _framed(self, code: str, part: HeaderArgs, owner: HeaderArgs) -> str:
         if ":comments" not in owner.written or owner.get(":comments") != "noweb":
             return code
         before, after = link_comments(owner, part, self._cursor, part.block.name or "")
@@ -142,5 +162,33 @@ class Weaver:
                     self._known.setdefault(name, []).append(part)
 
 
-def _expands_when_referred_to(args: HeaderArgs) -> bool:
+class _RunWeaver(Weaver):
+    """For one block that is to be run."""
+
+    def __init__(self, document: Document, search: BlockSearch) -> None:
+        super().__init__(document, search)
+        self._added: list[int] = []  # The line of a reference, once for each further line that it brings.
+
+    def woven(self, args: HeaderArgs) -> Woven:
+        code = self._expand(args)
+        return Woven(code, sorted([*range(args.block.line + 1, args.block.end_line), *self._added]))
+
+    def _text_for(self, reference: re.Match[str], owner: HeaderArgs) -> str:
+        name, line = reference[1], owner.block.line + 1 + reference.string.count("\n", 0, reference.start())
+        text = self._resolve(name, owner)
+        if not text and name not in self._known:
+            names = [*self._known, *(block.name for block in self._document.blocks if block.name)]
+            remedy = suggest(name, set(names) - {name}, "name a block so, outside any COMMENT, or write :noweb no")
+            raise NoteError(Problem(f"<<{name}>> refers to nothing; {remedy}", self._document.path, line))
+        if len(self._open) == 1:
+            self._added += [line] * text.count("\n")
+        return text
+
+    def _framed(self, code: str, part: HeaderArgs, owner: HeaderArgs) -> str:
+        """Links in comments would make the code depend on where the note is."""
+        return code
+
+
+def expands_when_run(args: HeaderArgs) -> bool:
+    """Or when it is referred to."""
     return ":noweb" in args.written and not _WHEN_REFERRED_TO.isdisjoint((args.get(":noweb") or "").split())
