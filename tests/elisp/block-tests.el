@@ -40,6 +40,18 @@
       (test-interactively (test-evaluate))
       (should (= requests org-chaos--last-id)))))
 
+(ert-deftest the-name-of-a-source-block-is-completed-in-the-note-and-in-its-edit-buffer ()
+  (test-in-note (concat test-note "#+name: sound\n#+begin_src sh\ntrue\n#+end_src\n")
+    (test-replace "\"crash\"" "\"crash\"\ncheck = { block = \"so")
+    (completion-at-point)
+    (insert "\" }")
+    (should (test-has "check = { block = \"sound\" }"))
+    (test-press "C-c '")
+    (test-replace "\"sound\" }" "\"sound\" }\nrecover = { block = \"s")
+    (completion-at-point)
+    (should (test-has "recover = { block = \"sound"))
+    (org-edit-src-abort)))
+
 (ert-deftest keys-and-faults-are-completed-in-the-note-and-in-its-edit-buffer ()
   (test-in-note test-note
     (test-replace "\"crash\"" "\"pow")

@@ -29,6 +29,8 @@ _RUBY_ENDINGS = {
     Purpose.ANSWER: "puts value.is_a?(String) ? value : value.inspect",
 }
 _JS_FAILURE = '{ console.error("the block returned", value); process.exitCode = 1; }'
+# Node exits with 0 when all that is left is a promise that nothing can settle.
+_JS_GUARD = 'function unfinished() { throw "the block never returned"; } process.once("beforeExit", unfinished);'
 _JS_ENDINGS = {
     Purpose.WORK: f"if (value === false) {_JS_FAILURE} else if (value !== undefined) console.log(value);",
     Purpose.VERDICT: f"if (value !== true && value !== undefined) {_JS_FAILURE}",
@@ -74,7 +76,8 @@ def ruby(code: str, args: HeaderArgs, purpose: Purpose) -> Script:
 def javascript(code: str, args: HeaderArgs, purpose: Purpose) -> Script:
     code = _with_variables(code, args, lambda name, value: f"var {name} = {_literal(value, json.dumps, 'null')};")
     if has_value(args):
-        code = f"(async () => {{ {code}\n}})().then(value => {{ {_JS_ENDINGS[purpose]} }});"
+        ending = f'process.off("beforeExit", unfinished);\n{_JS_ENDINGS[purpose]}'
+        code = f"(async () => {{ {code}\n}})().then(value => {{ {ending} }});\n{_JS_GUARD}"
     return Script((code,), f'exec {args.get(":cmd") or "node"} --eval="$1"')
 
 
