@@ -40,3 +40,9 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {name}"
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.3g} s"
+
+
+def first_line(command: str) -> str:
+    """That of a named block's command is its name."""
+    first, _, rest = command.strip().partition("\n")
+    return first + " …" * bool(rest)

@@ -16,6 +16,13 @@ class Case(NamedTuple):
     state: bytes = b""  # Cases with the same one end alike. Empty if that cannot be told beforehand.
 
 
+class Allowance(NamedTuple):
+    """The first cases are all tried, and further ones while there is time."""
+
+    cases: int
+    seconds: float
+
+
 class Sweep(NamedTuple):
     cases: list[Case]  # Earliest first.
     points: int
@@ -24,6 +31,7 @@ class Sweep(NamedTuple):
     grows: bool = False  # Its trials lead to further cases.
     is_chosen: bool = False  # `sample` must not thin the cases out.
     is_sample: bool = False
+    allowance: Allowance | None = None
 
 
 class Leads(NamedTuple):

@@ -33,6 +33,7 @@ class Fracture:
     source: SourceLine | None = None
     failed_trials: int = 1
     also_under: tuple[str, ...] = ()  # Other faults that break it for the same cause.
+    test: str | None = None  # Of a suite: the one that shows it.
 
     def __post_init__(self) -> None:
         if not self.trace or not self.replay:

@@ -44,17 +44,17 @@ def difference(failure: Failure, suspects: tuple[str, ...], store: Store) -> str
     """How the first file at fault differs from what it should be."""
     if failure.trial.effects(Regenerated) and suspects:
         old, new = failure.before(suspects[0]), failure.now(suspects[0])
-        return "\n".join(_compared(store, shown(suspects[0]), old, "as it is kept", new, "as it is generated"))
+        return "\n".join(compared(store, shown(suspects[0]), old, "as it is kept", new, "as it is generated"))
     for path in dict.fromkeys((*failure.lost, *suspects)) if failure.harms_files else ():
         now, before, after = failure.now(path), failure.before(path), failure.after(path)
         from_after = failure.succeeded or same(now, before) or not before
         expected, label = (after, "after an undisturbed run") if from_after else (before, "before the run")
         if not same(now, after) and (has_content(now) or has_content(expected)) and (before or after):
-            return "\n".join(_compared(store, shown(path), expected, label, now, "as the fault left it"))
+            return "\n".join(compared(store, shown(path), expected, label, now, "as the fault left it"))
     return ""
 
 
-def _compared(store: Store, name: str, expected: Entry | None, label: str, now: Entry | None, when: str) -> list[str]:
+def compared(store: Store, name: str, expected: Entry | None, label: str, now: Entry | None, when: str) -> list[str]:
     sides = ((expected, label), (now, when))
     titles = [f"{name}, {side} ({count(e.content.size, 'byte') if e else 'missing'})" for e, side in sides]
     old, new = (store.load(entry.content, 0, _MAX_COMPARED) if entry else b"" for entry in (expected, now))

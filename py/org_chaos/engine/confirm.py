@@ -38,6 +38,9 @@ class Finding(NamedTuple):
     aftermath: str
     source: tuple[str, int] | None
     curves: tuple[Curve, ...]
+    site: str = ""  # In a suite, this makes it one fracture, and not its cause.
+    test: str = ""
+    is_alone: bool = False  # That test shows it without the others.
 
 
 class Confirmation:

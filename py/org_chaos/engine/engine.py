@@ -5,10 +5,11 @@ that passed. So a fracture is first seen with the fewest faults that show it, an
 first reached, which is where the most faults can still follow.
 """
 
+import time
 from collections import deque
 from dataclasses import replace
 
-from org_chaos.core.cases import Case, Sweep
+from org_chaos.core.cases import Allowance, Case, Sweep
 from org_chaos.core.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
 from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
 from org_chaos.engine import environment
@@ -40,12 +41,21 @@ def explore(pool: WorkerPool, experiment: Experiment, options: Options) -> Verdi
         return Engine(pool, experiment, options).verdict()
 
 
+def _executor_of(experiment: Experiment) -> type[Executor]:
+    if not experiment.is_suite:
+        return Executor
+    from org_chaos.engine.suite import SuiteExecutor  # Its parsers are of no use to other experiments.
+
+    return SuiteExecutor
+
+
 class Engine:
     _lead: Worker[Executor]
 
     def __init__(self, pool: WorkerPool, experiment: Experiment, options: Options) -> None:
         self._pool, self._experiment, self._options = pool, experiment, options
         self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
+        self._executor = _executor_of(experiment)
         self._evidence = Evidence()
         self._doubts: list[NoEvidence] = []
         self._pointless: dict[int, NoPoint] = {}
@@ -110,7 +120,7 @@ class Engine:
         for worker in workers:
             if worker not in self._installed:
                 env = environment.scrubbed(self._experiment, worker.layout)
-                self._installed[worker] = worker.install(Executor, self._experiment, env, self._options.seed)
+                self._installed[worker] = worker.install(self._executor, self._experiment, env, self._options.seed)
         return [self._installed[worker] for worker in workers]
 
     def _try(self, number: int, later: Sweep | None) -> None:
@@ -119,16 +129,19 @@ class Engine:
         label = f"{kind.kind} as a later fault" if later else kind.kind
         self._options.on_trial(label, 0, 0)
         self._take_control(number)
-        sweep = later or self._lead.call(Executor.sweep, number)
+        sweep = later or self._lead.call(self._executor.sweep, number)
         sweep = sweep._replace(cases=[case for case in sweep.cases if self._is_new(number, case)])
         search = Search(label, sweep, None if later else kind.at, experiment.sample, self._options.seed)
         if doubt := kind.pinned_by("at") if kind.at else sweep.doubt:
             self._doubt(doubt)
         while search.wave:
-            search.take(self._attempt_all(number, label, search.wave))
+            search.take(self._attempt_all(number, label, search.wave, sweep.allowance))
         self._count(label, search)
         self._confirm(number, search.results)
-        if not self._has_tried_check and (accepted := self._lead.call(Executor.accepted_wrong_states)) is not None:
+        if (
+            not self._has_tried_check
+            and (accepted := self._lead.call(self._executor.accepted_wrong_states)) is not None
+        ):
             self._has_tried_check = True
             self._evidence += Evidence(blind_spots=accepted)
             if len(accepted) == len(WRONG_STATES):
@@ -145,24 +158,32 @@ class Engine:
         experiment = self._experiment
         self._pool.allow(environment.writable_paths(experiment, self._pool.layout.project), experiment.network)
         self._lead = self._enlist(1)[0]
-        control = self._lead.submit(Executor.turn_to, number)
+        control = self._lead.submit(self._executor.turn_to, number)
         self._options.meanwhile()
         self._lead.await_all_but_last()
         if not self._kinds[number].is_its_own_control:
-            self._pool.workers(2, (Executor.__module__,))  # It starts during the control, not to slow the lead's start.
+            self._pool.workers(
+                2, (self._executor.__module__,)
+            )  # It starts during the control, not to slow the lead's start.
         for doubt in control.result():
             self._doubt(doubt)
 
-    def _attempt_all(self, number: int, label: str, cases: list[Case]) -> Results:
+    def _attempt_all(self, number: int, label: str, cases: list[Case], allowance: Allowance | None) -> Results:
         helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]
         if helpers:
-            briefing = self._lead.call(Executor.briefing, number)
+            briefing = self._lead.call(self._executor.briefing, number)
             for helper in helpers:
-                helper.submit(Executor.join, briefing)
+                helper.submit(self._executor.join, briefing)
         waiting, outcomes, hangs, deeper = deque(cases), dict[int, Outcome](), 0, 0
-        for case, outcome in spread(Executor.attempt, waiting, self._lead, helpers, self._pool.cancel):
+        began = time.monotonic()
+        for case, outcome in spread(self._executor.attempt, waiting, self._lead, helpers, self._pool.cancel):
             outcomes[id(case)] = outcome
             self._options.on_trial(label, len(outcomes), len(cases))
+            is_late = allowance and time.monotonic() - began > allowance.seconds
+            if allowance and is_late and waiting and len(cases) - len(waiting) >= allowance.cases:
+                self._evidence += Evidence(basis=("sample",))
+                self._gap(f'most variants of {label} (`fault = "{label}"` tries them all)')
+                waiting.clear()
             hangs += outcome.hung
             if hangs >= MAX_HANGS and waiting:
                 self._gap(f"the rest of {label}, after {MAX_HANGS} hangs")
@@ -213,12 +234,12 @@ class Engine:
             if first.hung and not self._experiment.timeout:
                 self._doubt(f"{first.violation}; state a `timeout` if that is a hang")
                 continue
-            findings = (self._lead.call(Executor.confirm, case) for case, _ in alike[:_CANDIDATES])
+            findings = (self._lead.call(self._executor.confirm, case) for case, _ in alike[:_CANDIDATES])
             if not (finding := next(filter(None, findings), None)):
                 self._doubt(f"a failure did not happen again in {REPLAYS} replays: {first.violation}")
                 continue
             if self._options.keep and not self._fractures:
-                self._lead.call(Executor.leave_broken, finding.case)
+                self._lead.call(self._executor.leave_broken, finding.case)
                 copy_tree(f"{self._lead.layout.own_folder}/tree", self._options.keep)
             if finding.curves:  # The report must not show two measurements of one thing.
                 self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))

@@ -28,6 +28,7 @@ _PASSED = {
     *("PATH", "LANG", "LANGUAGE", "CONDA_PREFIX", "DOTNET_ROOT", "GEM_HOME", "GOMODCACHE", "GOROOT", "JAVA_HOME"),
     *("PYENV_VERSION", "PYTHONUSERBASE", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "VIRTUAL_ENV", *_TOOLCHAIN_HOMES),
 }
+_SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "LD_LIBRARY_PATH")
 # Buffered output would die with the process, and take its acknowledgements along.
 _PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 _SOUNDS_SECRET = re.compile(r"TOKEN|SECRET|PASS|KEY|CREDENTIAL", re.IGNORECASE)
@@ -40,6 +41,8 @@ def scrubbed(experiment: Experiment, layout: Layout) -> dict[str, str]:
     if any(home.glob(".local/lib/python*/site-packages")):
         env["PYTHONUSERBASE"] = str(home / ".local")
     env |= {name: value for name, value in os.environ.items() if name in _PASSED or name.startswith("LC_")}
+    # The tests have passed with these, and may find the project by them.
+    env |= {name: os.environ[name] for name in _SEARCH_PATHS if experiment.is_suite and name in os.environ}
     try:
         env |= {name: expand_variables(value) for name, value in experiment.env.items()}
     except KeyError as unset:

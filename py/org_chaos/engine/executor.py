@@ -48,7 +48,7 @@ class Briefing(NamedTuple):
 
     number: int
     shape: tuple[object, ...]
-    shared: tuple[Prepared | None, Control] | None  # None if paths or ports differ, and each needs its own control.
+    shared: tuple[Prepared | None, object] | None  # With the control. None if each worker needs its own.
 
 
 class Executor:
@@ -93,14 +93,21 @@ class Executor:
         return found._replace(gaps=found.gaps + trials.control.gaps)
 
     def briefing(self, number: int) -> Briefing:
-        layout, control = self._runner.sandbox.layout, self._trials.control
-        is_alike = layout.same_paths and (layout.has_own_network or not self._runner.services)
-        return Briefing(number, control.shape, (self._runner.fixture.prepared, control) if is_alike else None)
+        control = self._trials.control
+        return Briefing(
+            number, control.shape, (self._runner.fixture.prepared, control) if self._is_like_others else None
+        )
+
+    @property
+    def _is_like_others(self) -> bool:
+        """Whether all workers have the same paths and ports."""
+        layout = self._runner.sandbox.layout
+        return layout.same_paths and (layout.has_own_network or not self._runner.services)
 
     def join(self, briefing: Briefing) -> bool:
         """Whether the lead's cases mean the same here."""
-        if briefing.shared:
-            self._runner.fixture.prepared, control = briefing.shared
+        if briefing.shared and isinstance(control := briefing.shared[1], Control):
+            self._runner.fixture.prepared = briefing.shared[0]
             self.turn_to(briefing.number, control)
             return True
         try:

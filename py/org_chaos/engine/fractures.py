@@ -23,7 +23,7 @@ class Fractures(dict[str, Fracture]):
         hypothesis, violation, redacted = finding.hypothesis, finding.violation, self.redacted
         numbers = [injection.fault for injection in finding.case.plan.injections] or [number]
         fault = " + ".join(self._experiment.faults[each].kind for each in numbers)
-        key = hypothesis.cause if hypothesis.fix else f"{fault} {violation.subject}"
+        key = finding.site or (hypothesis.cause if hypothesis.fix else f"{fault} {violation.subject}")
         fracture = Fracture(
             id=hashlib.sha256(f"{self._name}\n{key}".encode(errors="replace")).hexdigest()[:8],
             fault=fault,
@@ -40,6 +40,7 @@ class Fractures(dict[str, Fracture]):
             aftermath=redacted(finding.aftermath),
             source=finding.source and SourceLine(*finding.source),
             failed_trials=failed_trials,
+            test=finding.test or None,
         )
         if len(numbers) > self._fewest_faults.setdefault(key, len(numbers)):  # The shorter story is told already.
             fracture = replace(self[key], failed_trials=failed_trials)
@@ -60,6 +61,7 @@ class Fractures(dict[str, Fracture]):
             settings = {name: value for name, value in {**spec.written, **pin}.items() if value is not None}
             faults.append({"kind": spec.kind, **settings} if settings else spec.kind)
         keys = {name: value for name, value in self._experiment.written.items() if name not in ("sample", "depth")}
+        keys |= {"test": finding.test} if finding.test and finding.is_alone else {}
         return toml.dumps(keys | ({"fault": faults, "depth": len(faults)} if faults[1:] else {"fault": faults[0]}))
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from org_chaos.checkers.checker import Checker, judge
 from org_chaos.core.calls import FileCall
-from org_chaos.core.history import KILLED, Result
+from org_chaos.core.history import KILLED, Event, Result
 from org_chaos.core.plan import Action, Injection, Plan, Trigger, triggers
-from org_chaos.core.state import Entry
+from org_chaos.core.state import Entry, State
 from org_chaos.core.trial import Judgement, Trial, Violation
 from org_chaos.diagnosis.failure import Failure
 from org_chaos.engine.baseline import ALL_SNAPSHOTS, Control
@@ -64,24 +64,16 @@ class Trials:
         """
         if not plan.injections or self.runner.services or any(map(_is_at_start, plan.injections)):
             return None
-        fault, trigger, action = self.faults[plan.injections[-1].fault], *plan.injections[-1][1:]
+        fault, trigger = self.faults[plan.injections[-1].fault], plan.injections[-1].trigger
         if (
             not isinstance(fault, KillFault)
             or not (parent := self.recording(plan.parent))
             or not (event := parent.find(trigger))
         ):
             return None
-        foresight, moment = fault.foresee(parent, event, action), parent.timeline.go_to(event.invoked)
-        trial = parent.trial.until(event.invoked + 1, plan)
-        for injected in foresight.injected():
-            trial.history.record(event.phase, injected)
-        if isinstance(event.op, FileCall):
-            trial.history.amend(event._replace(completed=None))
-            result = Result(moment.status or 0, bytes(moment.stdout), bytes(moment.stderr), killed=True)
-            result = result._replace(status=KILLED, signalled=True) if moment.status is None else result
-            trial.history.record(event.phase, result, changes={})
+        trial, files = foreseen(fault, parent, event, plan)
         trial.tap = trial.tap._replace(snapshots=ALL_SNAPSHOTS * (self.runner.experiment.depth > 1))
-        return self.runner.resume(trial, moment.files | foresight.files)
+        return self.runner.resume(trial, files)
 
     def judge(self) -> tuple[Judgement, Checker | None]:
         return judge(self.runner, self.checkers, self.baseline)
@@ -117,6 +109,20 @@ class Trials:
 
     def _record(self, trial: Trial) -> Recording:
         return Recording(trial, self.runner.sandbox.disk, bool(self.runner.services))
+
+
+def foreseen(fault: KillFault[Action], parent: Recording, event: Event[object], plan: Plan) -> tuple[Trial, State]:
+    """The trial as far as the last fault of `plan`, which strikes at that event, and the files that it leaves."""
+    foresight = fault.foresee(parent, event, plan.injections[-1].action)
+    moment, trial = parent.timeline.go_to(event.invoked), parent.trial.until(event.invoked + 1, plan)
+    for injected in foresight.injected():
+        trial.history.record(event.phase, injected)
+    if isinstance(event.op, FileCall):
+        trial.history.amend(event._replace(completed=None))
+        result = Result(moment.status or 0, bytes(moment.stdout), bytes(moment.stderr), killed=True)
+        result = result._replace(status=KILLED, signalled=True) if moment.status is None else result
+        trial.history.record(event.phase, result, changes={})
+    return trial, moment.files | foresight.files
 
 
 def _subjects(named: Mapping[int, Trigger]) -> set[str]:

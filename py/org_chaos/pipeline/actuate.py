@@ -22,8 +22,7 @@ from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
 from org_chaos.report import junit as junit_xml
 from org_chaos.report.results import ProjectResult, Results
-
-IN_TEST = "ORG_CHAOS_IN_TEST"  # Set for a project's TEST, so that a pytest there does not collect the criteria again.
+from org_chaos.spec.experiment import IN_TEST
 
 
 def actuate(

@@ -34,7 +34,7 @@ def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
     properties: dict[Heading, dict[str, str | None]] = {}
     for chosen in result.criteria:
         tested, verdict = chosen.criterion, chosen.verdict
-        if not verdict or not tested.experiments:
+        if not verdict or not tested.experiments or not tested.keyword:
             continue
         criterion = current.get(tested.identity)
         if not criterion or _is_edited(criterion, tested):

@@ -12,5 +12,5 @@ def project_at(note: Document, line: int) -> Project | None:
 
 
 def criterion_at(note: Document, project: Project, line: int) -> Criterion | None:
-    criteria = {criterion.line: criterion for criterion in project.criteria}
+    criteria = {criterion.line: criterion for criterion in project.criteria if criterion.keyword}
     return next((criteria[above.line] for above in note.heading_at(line).lineage() if above.line in criteria), None)

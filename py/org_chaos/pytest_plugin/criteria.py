@@ -10,11 +10,12 @@ import pytest
 
 from org_chaos.errors import NoteError, Problem, in_order
 from org_chaos.org.tangle import Tangled
-from org_chaos.pipeline.actuate import IN_TEST, attack, prepare
+from org_chaos.pipeline.actuate import attack, prepare
 from org_chaos.pipeline.scan import select, unrun
 from org_chaos.pipeline.settings import Settings
 from org_chaos.report.junit import Outcome, case_name, outcome
 from org_chaos.report.results import CriterionResult, ProjectResult
+from org_chaos.spec.experiment import IN_TEST
 from org_chaos.spec.project import Criterion, Project
 
 

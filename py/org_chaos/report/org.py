@@ -53,6 +53,8 @@ def invariants(experiment: Json) -> list[str]:
     if model := experiment.get("model"):
         return list(model["invariants"])
     commands = experiment["commands"]
+    if "suite" in commands:
+        return ["no file that the project's code reads and changes may be left empty, missing, cut short or malformed"]
     faults = (FAULTS[kind] for kind in dict.fromkeys(experiment["faults"]) if kind in FAULTS)
     stated = [fault.own_invariant for fault in faults if fault.own_invariant]
     given = {key.name: value for key in CATALOGUE.invariant_keys if (value := experiment.get(key.name))}

@@ -66,11 +66,13 @@ def project_lines(result: ProjectResult, commands: bool = False) -> Iterator[str
 
 def _criterion_lines(result: CriterionResult, commands: bool) -> Iterator[str | Verdict]:
     criterion = result.criterion
-    yield f"  {criterion.keyword}{f' → {result.marked}' if result.marked else ''} {criterion.title}"
+    yield "  " + f"{criterion.keyword}{f' → {result.marked}' if result.marked else ''} {criterion.title}".lstrip()
     if result.verdict:
         yield result.verdict
     for experiment in criterion.experiments if commands else ():
         yield f"    fault: {', '.join(fault.kind for fault in experiment.faults)}"
-        yield from (f"      {name}: {command}" for name, command in experiment.commands.items())
+        yield from (
+            f"      {name}: {command}".replace("\n", "\n        ") for name, command in experiment.commands.items()
+        )
         yield from (f"      may write to: {path}" for path in experiment.writable)
         yield from ["      may use the network"] * experiment.network

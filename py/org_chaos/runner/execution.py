@@ -107,6 +107,17 @@ class Execution:
         self.prevent(event)
         stop.fail(error)
 
+    def pass_by(self, stop: Stop, call: FileCall) -> None:
+        """Let a change be made that is no step."""
+        self.sandbox.loans.check_call(call)
+        self._snapshots.expect(stop, call)
+        self.sandbox.let_through(stop, call)
+
+    def finish(self) -> None:
+        """End the command here, as if it had exited."""
+        self.running.clear()
+        self.sandbox.supervisor.end()
+
     def kill(self, service: str = "") -> None:
         """`kill -9` the whole process tree of a service, or of the command."""
         if not service:

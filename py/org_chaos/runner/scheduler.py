@@ -51,12 +51,15 @@ class Scheduler:
                 stop = process.stops.popleft()
                 call = execution.sandbox.decoder.decode(stop)
                 if call and _is_step(call, execution.tap):
-                    if self._last and self._last.thread != stop.thread:
-                        _await_return(execution, self._last)
-                    self._last = None if call.operation == "sync" else stop
-                    return Step(Actor(actor.service, actor.copy, stop.thread), stop, (call,))
+                    return self._in_turn(execution, Actor(actor.service, actor.copy, stop.thread), stop, call)
                 stop.proceed()
         return None
+
+    def _in_turn(self, execution: Execution, actor: Actor, stop: Stop, call: FileCall) -> Step:
+        if self._last and self._last.thread != stop.thread:
+            _await_return(execution, self._last)
+        self._last = None if call.operation == "sync" else stop
+        return Step(actor, stop, (call,))
 
 
 def _is_step(call: FileCall, tap: Tap) -> bool:

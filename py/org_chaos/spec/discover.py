@@ -10,10 +10,11 @@ from org_chaos.org.document import Block, Document, Heading, Property
 from org_chaos.spec.blocks import BlockReader, is_chaos
 from org_chaos.spec.folders import folder_problem, project_folder
 from org_chaos.spec.project import Criterion, Project
-from org_chaos.spec.validate import Catalogue
+from org_chaos.spec.validate import Catalogue, build
 
 READY = ("", "t", "yes", "true", "ready", "done", "passed")
 NOT_READY = ("nil", "no", "false", "wip", "todo", "failed", "blocked")
+GAUNTLET = "The Chaos Gauntlet"
 
 _PHASE = re.compile(r"phase +\w+ *:", re.IGNORECASE)
 
@@ -65,10 +66,18 @@ def _project(document: Document, owner: Heading, marks: Marks, catalogue: Catalo
         problems += error.problems
     # Work in progress is allowed to be unfinished.
     problems = [*(() if waiting else problems), *_bad_marks(document, marks[owner])]
+    if (test := setting("TEST")) and not any(criterion.experiments for criterion in criteria):
+        criteria += (_gauntlet(test, line, catalogue),)
     exclude = _globs(text("CHAOS_EXCLUDE") or "")
     return Project(
         name, document.path, owner.line, folder, waiting, text("TEST"), exclude, criteria, in_order(problems)
     )
+
+
+def _gauntlet(test: Property, line: int, catalogue: Catalogue) -> Criterion:
+    """A project with no experiment is attacked through its tests."""
+    experiment = build({"suite": test.value}, test.line, catalogue, lambda word, message: None)
+    return Criterion(GAUNTLET, line, "", (experiment,) if experiment else ())
 
 
 def _bad_marks(document: Document, marks: dict[Heading, Property]) -> Iterator[Problem]:

@@ -10,6 +10,8 @@ from org_chaos.spec.keys import AT, Configured, Toml
 if TYPE_CHECKING:
     from org_chaos.spec.model import Model
 
+IN_TEST = "ORG_CHAOS_IN_TEST"  # Set for a project's tests, so that a pytest there does not collect the criteria again.
+
 
 class FaultSpec(NamedTuple):
     kind: str
@@ -29,7 +31,7 @@ def port_variable(service: str) -> str:
 
 
 class Experiment(NamedTuple):
-    run: str
+    run: str  # Or the command of `suite`.
     faults: tuple[FaultSpec, ...]
     written: Toml  # The keys as typed, with those from `use`.
     line: int = 0
@@ -48,12 +50,17 @@ class Experiment(NamedTuple):
     writable: tuple[str, ...] = ()
     network: bool = False
     trust_check: bool = False
+    test: str | None = None
     model: Model | None = None  # With one, there are no commands.
 
     @property
     def placeless(self) -> Experiment:
         """To compare with one that may stand at another line."""
         return self._replace(line=0)
+
+    @property
+    def is_suite(self) -> bool:
+        return "suite" in self.written
 
     @property
     def is_gauntlet(self) -> bool:
@@ -66,7 +73,7 @@ class Experiment(NamedTuple):
 
     @property
     def states_an_invariant(self) -> bool:
-        return bool(self.check or self.timeout or self.invariants)
+        return bool(self.check or self.timeout or self.invariants or self.is_suite)
 
     @property
     def commands(self) -> dict[str, str]:
@@ -75,7 +82,7 @@ class Experiment(NamedTuple):
             for service in self.services
             for key, command in (("init", service.init), ("start", service.start), ("ready", service.ready))
         }
-        named |= {"setup": self.setup, "run": self.run, **self.more_commands}
+        named |= {"setup": self.setup, "suite" if self.is_suite else "run": self.run, **self.more_commands}
         named |= {"recover": self.recover, "check": self.check}
         return {name: command for name, command in named.items() if command}
 
@@ -87,6 +94,7 @@ class Kind(Configured):
     own_invariant: ClassVar[str] = ""  # In words, if it brings one.
     needs_invariant: ClassVar[bool] = True  # Without one that the experiment states, surviving it shows little.
     needs_service: ClassVar[bool] = False
+    strikes_suites: ClassVar[bool] = False  # It can strike inside one episode of a test.
     is_its_own_control: ClassVar[bool] = False  # A control that fails is then a fracture.
     at = AT
 

@@ -11,7 +11,7 @@ from org_chaos.spec.experiment import Experiment
 class Criterion:
     title: str
     line: int
-    keyword: str
+    keyword: str  # Empty for the one that a project without experiments is given. Its line is the project's.
     experiments: tuple[Experiment, ...]
     occurrence: int = 0  # How many earlier criteria of the project have this title.
 

@@ -8,7 +8,7 @@ from org_chaos.errors import suggest
 from org_chaos.spec import toml
 from org_chaos.spec.experiment import Experiment, FaultSpec, Kind, ServiceSpec, port_variable
 from org_chaos.spec.keys import EXPERIMENT_KEYS, SERVICE_KEYS, Configured, Key, Toml
-from org_chaos.words import clip
+from org_chaos.words import clip, listing
 
 Complain = Callable[[str, str], None]
 """Takes the word of the block that is wrong, and the message."""
@@ -42,6 +42,11 @@ def build(written: Toml, line: int, catalogue: Catalogue, complain: Complain) ->
     keys = convert_keys(written, catalogue.keys, "", complain)
     faults, services = _faults(written, catalogue, complain), keys.pop("service", {})
     mistakes = list(_service_mistakes(services, faults))
+    if "suite" in keys:
+        mistakes += _suite_mistakes(keys, faults, catalogue)
+        keys["run"] = keys.pop("suite")
+    elif "test" in keys:
+        mistakes.append(("test", '"test" names one test of a "suite", and this experiment has none'))
     if "run" not in keys:
         mistakes.append(("", 'this experiment has no "run"; add the command to attack, as in run = "python3 app.py"'))
     keys.pop("fault", None)
@@ -68,6 +73,22 @@ def _commands(keys: Iterable[Key[object]], settings: Toml) -> dict[str, str]:
         else:
             commands[name] = str(value)
     return commands
+
+
+def _suite_mistakes(keys: Toml, faults: tuple[FaultSpec, ...], catalogue: Catalogue) -> Iterator[tuple[str, str]]:
+    for name in ("run", "recover", "check", "dialogue", "depth", *(key.name for key in catalogue.invariant_keys)):
+        if name in keys:
+            yield (
+                name,
+                f'"{name}" does not go with "suite", whose tests are the work and which brings its own invariant',
+            )
+    for fault in faults:
+        if not catalogue.faults[fault.kind].strikes_suites:
+            fitting = listing([kind for kind, known in catalogue.faults.items() if known.strikes_suites], 20)
+            yield fault.kind, f'{fault.kind} cannot strike inside a test; the faults of a "suite" are {fitting}'
+        for name in ("target", "reads"):
+            if fault.settings.get(name):
+                yield name, f'"{name}" does not go with "suite", where only changes by the project\'s code are struck'
 
 
 def _service_mistakes(services: Mapping[str, Toml], faults: tuple[FaultSpec, ...]) -> Iterator[tuple[str, str]]:
@@ -98,7 +119,8 @@ def convert_keys(written: Toml, known: Iterable[Key[object]], owner: str, compla
 
 
 def _faults(written: Toml, catalogue: Catalogue, complain: Complain) -> tuple[FaultSpec, ...]:
-    usable = (kind for kind in catalogue.gauntlet if written.get("service") or not catalogue.faults[kind].needs_service)
+    strikes_services = written.get("service") and "suite" not in written
+    usable = (kind for kind in catalogue.gauntlet if strikes_services or not catalogue.faults[kind].needs_service)
     wishes = written.get("fault") or list(usable)
     specs = []
     for wish in wishes if isinstance(wishes, list) else [wishes]:

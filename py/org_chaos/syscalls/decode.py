@@ -134,15 +134,8 @@ class Decoder:
         )
 
     def _open(self, stop: Stop, file: Place) -> FileCall | None:
-        folder, name = file
-        assert name is not None
-        if stop.name == "creat":
-            flags = os.O_CREAT | os.O_TRUNC
-        elif stop.name == "openat2":
-            flags = struct.unpack("Q", stop.memory(stop.arguments[2], 8))[0]
-        else:
-            flags = stop.arguments[name + 1]
-        real = stop.path(folder, name, follow=not flags & (os.O_EXCL | os.O_NOFOLLOW))
+        flags = open_flags(stop)
+        real = stop.path(*file, follow=not flags & (os.O_EXCL | os.O_NOFOLLOW))
         if not (path := self.inside(real)):
             return None
         info = _lstat(real)
@@ -191,6 +184,14 @@ class Decoder:
                 offset, pages = int(rest[1], 16) + stop.arguments[0] - start, -(-stop.arguments[1] // mmap.PAGESIZE)
                 return FileCall("sync", path, size=pages * mmap.PAGESIZE, offset=offset)
         return None
+
+
+def open_flags(stop: Stop) -> int:
+    if stop.name == "creat":
+        return os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    if stop.name == "openat2":
+        return int(struct.unpack("Q", stop.memory(stop.arguments[2], 8))[0])
+    return stop.arguments[2 if stop.name == "openat" else 1]
 
 
 def buffers(stop: Stop) -> list[tuple[int, int]] | None:

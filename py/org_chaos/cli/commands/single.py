@@ -37,7 +37,9 @@ def replay(report: str, fracture_id: str | None, keep: bool, **options: Any) -> 
 
 
 @click.command("try")
-@click.option("--run", required=True, metavar="COMMAND", help="The work under attack.")
+@click.option("--run", metavar="COMMAND", help="The work under attack.")
+@click.option("--suite", metavar="COMMAND", help="In place of --run: a test command, whose tests are the work.")
+@click.option("--test", metavar="NAME", help="With --suite: attack only this test.")
 @click.option("--setup", metavar="COMMAND", help="Runs first, unharmed.")
 @click.option("--recover", metavar="COMMAND", help="Runs after the fault.")
 @click.option("--check", metavar="COMMAND", help="Exits with 0 if all is well.")
@@ -60,7 +62,10 @@ def try_(jobs: int | None, seed: int, unconfined: bool, as_json: bool, **given: 
 
     faults = list(map(_fault, given["fault"]))
     given |= {"fault": faults[0] if len(faults) == 1 else faults, "atomic": list(given["atomic"])}
-    order = ("setup", "run", "fault", "depth", "recover", "check", "atomic", "observe", "blame", "timeout", "sample")
+    if given["run"] is None and given["suite"] is None:
+        raise click.UsageError("Missing option '--run' or '--suite'.")
+    work = ("setup", "run", "suite", "test", "fault", "depth")
+    order = (*work, "recover", "check", "atomic", "observe", "blame", "timeout", "sample")
     keys = {name: given[name] for name in order if given[name] not in (None, [])}
     with progress_bar() as on_progress:
         verdict = try_keys(keys, Path.cwd(), Settings(jobs, seed, unconfined, on_progress))

@@ -60,7 +60,7 @@ class KillFault(FileFault[A]):
         if isinstance(event.op, FileCall):
             title = f"{blow} before {'it' if self.target else self.subject(event)} can {event.op}"
             return Injected(Killed(self.victim), title, (title,), on=event.invoked)
-        title = f"{blow} after `{event.phase}` exits"
+        title = f"{blow} after {'it has returned' if self.experiment.is_suite else f'`{event.phase}` exits'}"
         return Injected(Killed(self.victim), title, (title if self.target else blow,))
 
     def consequences(self, recording: Recording, place: int, action: A) -> Foresight:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class FileFault(Fault[A]):
     path = Key("path", PATH, "A glob. Only operations on files that match it are points.")
     target = Key("target", NAME, "A service whose operations are the points, in place of those of `run`.")
+    strikes_suites = True
 
     @property
     def victim(self) -> str:

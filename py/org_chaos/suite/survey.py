@@ -1,0 +1,124 @@
+"""One recorded run of a test suite, and what it leaves to attack."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from org_chaos.core.calls import FileCall, mapping_gap
+from org_chaos.core.errors import NoEvidence, Unprepared
+from org_chaos.core.limits import MAX_POINTS
+from org_chaos.core.plan import Plan
+from org_chaos.core.state import State, is_noise, shown
+from org_chaos.core.trial import Tap, Trial
+from org_chaos.fs.timeline import Timeline
+from org_chaos.runner.runner import Runner
+from org_chaos.suite.episodes import Episode, cut
+from org_chaos.suite.origins import Launch
+from org_chaos.suite.scheduler import Recorder
+from org_chaos.suite.workload import WholeSuite
+from org_chaos.words import clip, count, duration, listing
+
+_LIMIT = 3600.0
+_PER_SHAPE, _PER_SHAPE_AND_TEST = 24, 4  # Episodes.
+_FULL = f"the suite passes the limit of {MAX_POINTS:,} file operations, and later tests were not attacked; split it"
+_BLIND = (
+    "in {test}, {file} is changed where Python cannot be asked whose code it is in, as in an extension that keeps its "
+    "lock or in a library's own thread; attack that with a `run` and a `check`"
+)
+
+
+class Survey(NamedTuple):
+    episodes: list[Episode]
+    launched: Mapping[Launch | None, State]  # The files at the start of those episodes' tests.
+    seconds: float
+    gaps: tuple[str, ...]
+    doubts: tuple[str, ...]
+    is_sample: bool
+    why_nothing: str  # If there is no episode.
+
+
+def take_survey(runner: Runner, tap: Tap) -> Survey:
+    fixture, work, only = runner.fixture, WholeSuite(), runner.experiment.test
+    fixture.usual = {"run": _LIMIT / 10}
+    try:
+        trial = runner.run(work, Plan(), tap)
+    except Unprepared as error:
+        raise NoEvidence(f"the control fails: {error}") from None
+    recorder = work.recorder
+    outcomes = {test: test not in recorder.origins.failed for test in recorder.origins.ran} | recorder.agents.outcomes()
+    failed = [] if trial.succeeded else sorted(test for test, passed in outcomes.items() if not passed)
+    if trial.run.hung or (not trial.succeeded and len(failed) in (0, len(outcomes))):
+        ending = (
+            f"has not ended after {duration(trial.run.seconds)}" if trial.run.hung else f"exits with {trial.run.status}"
+        )
+        raise NoEvidence(
+            f"the control fails, with no fault at all: the suite {ending}{fixture.last_words(trial.run.output)}"
+        )
+    if only and only not in outcomes:
+        raise NoEvidence(f'the suite ran no test "{only}"')
+    every = [each for each in cut(trial, recorder, fixture.before) if each.name.test not in failed]
+    episodes = _varied([each for each in every if only in (None, each.name.test)], is_whole=bool(only))
+    _keep_compiled(runner, trial)
+    is_sample = recorder.is_thinned or (len(episodes) < len(every) and not only)
+    gaps = (
+        *[f"the tests that fail in a trial with no fault: {listing(failed, 10)}"] * bool(failed),
+        *["most of the calls that only repeat what the same lines have done already"] * is_sample,
+        *mapping_gap(event.op for each in episodes for event in each.trial.history.of(FileCall)),
+        "code that no test reaches, and files that the project's code only writes",
+    )
+    launched = _launched(trial, recorder, runner, {each.launch for each in episodes})
+    why_nothing = _why_nothing(runner.experiment.run, len(outcomes), recorder)
+    return Survey(episodes, launched, trial.run.seconds, gaps, _doubts(recorder, failed), is_sample, why_nothing)
+
+
+def _varied(episodes: list[Episode], is_whole: bool) -> list[Episode]:
+    """A few of each shape, from several tests."""
+    taken: Counter[object] = Counter()
+    chosen = []
+    for episode in episodes:
+        shape = episode.shape
+        if is_whole or (taken[shape] < _PER_SHAPE and taken[shape, episode.name.test] < _PER_SHAPE_AND_TEST):
+            taken.update((shape, (shape, episode.name.test)))
+            chosen.append(episode)
+    return chosen
+
+
+def _keep_compiled(runner: Runner, trial: Trial) -> None:
+    """Or each rerun would compile the project and its tests again."""
+    fixture = runner.fixture
+    compiled = {path: entry for path, entry in trial.left.items() if is_noise(path)}
+    own = {path: entry for path, entry in compiled.items() if fixture.before(path.partition("/__pycache__")[0])}
+    assert fixture.prepared
+    fixture.prepared = fixture.prepared._replace(floor=fixture.prepared.floor | own)
+
+
+def _launched(
+    trial: Trial, recorder: Recorder, runner: Runner, wanted: set[Launch | None]
+) -> dict[Launch | None, State]:
+    timeline, steps = Timeline(trial.history, runner.fixture.before), iter(recorder.steps)
+    launches = ((launch, place) for launch, place in recorder.launches.items() if launch in wanted)
+    return {launch: dict(timeline.go_to(next(s for s in steps if s >= place)).files) for launch, place in launches}
+
+
+def _doubts(recorder: Recorder, failed: list[str]) -> tuple[str, ...]:
+    unknown = sorted(each for each in recorder.unknown if each[0] not in failed)
+    blind = [(test, shown(path).rpartition("/")[2]) for test, path in unknown if path in recorder.reads.get(test, ())]
+    doubts = [_BLIND.format(test=test or "the suite", file=file) for test, file in blind[:1]]
+    return (*doubts, *[_FULL] * recorder.is_full)
+
+
+def _why_nothing(command: str, tests: int, recorder: Recorder) -> str:
+    ran = f'"{clip(command, 80)}" ran' + (f" {count(tests, 'test')}" if tests else "")
+    if recorder.names:
+        seen = "the project's code changed no file that had content and that it also read"
+    elif recorder.reads or recorder.agents.outcomes():
+        seen = "the project's code changed no file"
+    else:
+        seen = (
+            "no program of the project was seen to touch a file. Outside Python, only a program that a test starts "
+            "can be told from the test"
+        )
+    return (
+        f"nothing was attacked: {ran}, and {seen}. Add a test that saves over existing data, or write an experiment; "
+        "`org-chaos draft` offers some"
+    )
