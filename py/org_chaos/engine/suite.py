@@ -6,14 +6,14 @@ Crash states come from that run. A fault that changes what happens next reruns t
 from __future__ import annotations
 
 import os
-from collections import Counter
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.cases import Allowance, Case, Sweep
 from org_chaos.core.errors import NoPoint
 from org_chaos.core.fix import Fix
+from org_chaos.core.history import Event
 from org_chaos.core.state import Entry, is_within, shown
 from org_chaos.core.trial import Tap, Trial, Violation
 from org_chaos.diagnosis.aftermath import compared
@@ -31,12 +31,12 @@ from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import Experiment
 from org_chaos.suite.episodes import Episode, as_in
 from org_chaos.suite.loss import Loss
+from org_chaos.suite.reruns import Candidate, by_novelty
 from org_chaos.suite.survey import Survey, take_survey
 from org_chaos.suite.workload import OneEpisode, Rerun
 
 _TAP = Tap(frozenset({""}), snapshots=ALL_SNAPSHOTS, is_optional=False)
-_TESTS_PER_CALL = 3  # Through which a fault that needs a rerun is tried at one call of one line.
-_LEAST_SECONDS, _SHARE_OF_SUITE = 1.5, 0.5  # For each such fault of a gauntlet, beyond one trial at each call.
+_LEAST_SECONDS, _SHARE_OF_SUITE = 0.8, 0.3  # For each such fault of a gauntlet, beyond one trial at each call.
 
 
 class _Lost(NamedTuple):
@@ -81,50 +81,34 @@ class SuiteExecutor(Executor):
         survey, fault = self.survey, self._faults[number]
         if not survey.episodes:
             raise NoPoint(survey.why_nothing)
-        cases, points = list[Case](), 0
+        candidates, points = list[Candidate](), 0
         for place, episode in enumerate(survey.episodes):
-            own = sweep(fault, number, self._recording(episode)[0], None)
+            recording = self._recording(episode)[0]
+            own = sweep(fault, number, recording, None, merges=isinstance(fault, KillFault), first=points + 1)
             for case in own.cases:
+                event = cast("Event[FileCall]", recording.find(case.plan.injections[0].trigger))
                 plan = case.plan._replace(params=(("episode", str(place)),))
-                cases.append(Case(plan, points + case.point))
+                candidates.append(Candidate(Case(plan, case.point), episode, event))
             points += own.points
-        if not cases:
+        if not points:
             raise fault.no_point("no call that changes data is one that it can strike")
-        found = Sweep(cases, points, survey.gaps, is_sample=survey.is_sample)
-        return found if isinstance(fault, KillFault) or fault.at else self._worth_a_rerun(found)
-
-    def _worth_a_rerun(self, every: Sweep) -> Sweep:
-        """Each call of each line comes once before any comes again, with another action or through another test."""
-        ranked: list[tuple[int, int, Case]] = []
-        tests: dict[tuple[object, ...], dict[str, int]] = {}
-        turns: Counter[tuple[object, ...]] = Counter()
-        is_narrowed, has_spared = bool(self._experiment.test), False
-        for case in every.cases:
-            episode, injection = self._episode(case), case.plan.injections[0]
-            if not self._broken.isdisjoint(origin.source for origin in episode.origins.values() if origin.line):
-                has_spared = True
-                continue
-            event = self._recording(episode)[0].find(injection.trigger)
-            assert event and isinstance(event.op, FileCall)
-            origin = episode.origins[event.invoked]
-            call: tuple[object, ...] = (origin.source, event.op.operation, event.op.path in episode.data)
-            # A process has no lines, so its tests and its order of calls have to tell its ways apart.
-            call += () if origin.line else (episode.shape, min(injection.trigger.place, _TESTS_PER_CALL))
-            through = tests.setdefault((*call, injection.action), {})
-            if is_narrowed or (episode.name.test not in through and len(through) < _TESTS_PER_CALL):
-                turns[*call, turn := through.setdefault(episode.name.test, len(through))] += 1
-                ranked.append((turn, turns[*call, turn], case))
-        ranked.sort(key=lambda item: item[:2])
-        gaps = ("errors and signals in the calls that a crash already breaks",) * has_spared
-        seconds = max(_LEAST_SECONDS, _SHARE_OF_SUITE * self.survey.seconds)
-        allowance = Allowance(sum(item[:2] == (0, 1) for item in ranked), seconds)
-        cases = [case for _, _, case in ranked]
+        every = Sweep([each.case for each in candidates], points, survey.gaps, is_sample=survey.is_sample)
+        if isinstance(fault, KillFault) or fault.at or self._experiment.test:
+            return every
+        fresh = [each for each in candidates if not self._is_broken(each.episode)]
+        cases, novel = by_novelty(fresh)
+        gaps = [f"{fault.kind} in the calls that another fault has broken already"] * (len(fresh) < len(candidates))
+        allowance = Allowance(novel, max(_LEAST_SECONDS, _SHARE_OF_SUITE * survey.seconds))
         return every._replace(
             cases=cases,
             points=len({case.point for case in cases}),
-            gaps=every.gaps + gaps,
-            allowance=allowance if self._experiment.is_gauntlet and not is_narrowed else None,
+            gaps=(*every.gaps, *gaps),
+            is_sample=every.is_sample or len(cases) < len(fresh),
+            allowance=allowance if self._experiment.is_gauntlet else None,
         )
+
+    def _is_broken(self, episode: Episode) -> bool:
+        return any(origin.line and origin.source in self._broken for origin in episode.origins.values())
 
     def attempt(self, case: Case) -> Outcome:
         episode, injection = self._episode(case), case.plan.injections[0]

@@ -10,18 +10,23 @@ from org_chaos.faults.recording import Recording
 from org_chaos.fs.timeline import Timeline
 
 
-def sweep(fault: Fault[Action], number: int, recording: Recording, parent: Case | None, merges: bool = True) -> Sweep:
-    """`number` is the fault's place in the experiment. With `merges`, cases that end in one state are one."""
+def sweep(
+    fault: Fault[Action], number: int, recording: Recording, parent: Case | None, merges: bool = True, first: int = 1
+) -> Sweep:
+    """`number` is the fault's place in the experiment. With `merges`, cases that end in one state are one.
+
+    Points are numbered from `first`.
+    """
     plan, pins = recording.trial.plan, parent.pins if parent else ()
-    states, cases, points = _States(fault, recording), dict[object, Case](), 0
-    for points, (event, actions, pin) in enumerate(fault.points(recording), 1):
+    states, cases, points = _States(fault, recording), dict[object, Case](), first - 1
+    for points, (event, actions, pin) in enumerate(fault.points(recording), first):
         for action in actions if fault.at in (None, points) else ():
             injection = Injection(number, recording.triggers[event.invoked], action)
             if _is_new(injection, plan.injections):
                 state = states.after(event, injection) if merges else b""
                 case = Case(plan.then(injection), points, (*pins, pin or {"at": points}), state)
                 cases.setdefault(state or injection, case)
-    return Sweep(list(cases.values()), points, fault.gaps(recording))
+    return Sweep(list(cases.values()), points - first + 1, fault.gaps(recording))
 
 
 def _is_new(injection: Injection, earlier: tuple[Injection, ...]) -> bool:

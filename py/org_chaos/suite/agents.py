@@ -11,11 +11,12 @@ from pathlib import Path
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.suite import agent
 from org_chaos.suite.names import TEST_WORDS
+from org_chaos.syscalls import proc
 from org_chaos.syscalls.kernel import read_proc
 
 ENVIRONMENT = {agent.ROOM: agent.PADDING}
 _PATH, _ROOM, _ORIGINAL = (f"{name}=".encode() for name in ("PYTHONPATH", agent.ROOM, agent.ORIGINAL))
-_PATIENCE, _PATIENCE_AFTER_SILENCE = 2.0, 0.03
+_PATIENCE, _TICK, _LOOKS = 10.0, 0.001, 3
 _ENV_START = 47  # Among the fields of /proc/PID/stat that follow the name.
 
 
@@ -30,7 +31,7 @@ class Agents:
         start = f"__import__('_org_chaos_agent').start({folder!a}, {sandbox.layout.working_folder!a}, {TEST_WORDS!a})"
         sandbox.put_aside("agent/sitecustomize.py", start.encode())
         self._lines: dict[int, socket.socket] = {}
-        self._asked, self._silent = 0, set[tuple[int, str]]()
+        self._asked = 0
         self._answer: list[str] | None = None
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
         Path(folder, "socket").unlink(missing_ok=True)
@@ -81,23 +82,21 @@ class Agents:
             self._supervisor.forget(line.fileno())
             line.close()
 
-    def ask(self, process: int, subject: object, kind: str, during: str = "") -> list[str] | None:
-        """None if it has left, or cannot answer because the call `during` which it is asked holds Python's lock."""
+    def ask(self, process: int, subject: object, kind: str) -> list[str] | None:
+        """None if it has left, or if a thread that waits at a call holds Python's lock. Then all its threads sleep."""
         self._asked, self._answer = self._asked + 1, None
-        patience = _PATIENCE_AFTER_SILENCE if (process, during) in self._silent else _PATIENCE
-        deadline = time.monotonic() + patience
+        deadline, asleep = time.monotonic() + _PATIENCE, 0
         try:
             self._lines[process].send(f"{self._asked}\0{subject}\0{kind}".encode())
         except BlockingIOError:
             return None
         except OSError:
             self.forget(process)
-        while self._answer is None and process in self._lines:
-            if (left := deadline - time.monotonic()) <= 0:
-                self._silent.add((process, during))
-                break
-            self._supervisor.wait(left)
-            self._meanwhile()
+        while self._answer is None and process in self._lines and asleep < _LOOKS and time.monotonic() < deadline:
+            self._supervisor.wait(_TICK)
+            if self._answer is None:
+                self._meanwhile()
+                asleep = asleep + 1 if proc.rest_mark([process]) is not None else 0
         return self._answer
 
     def _accept(self) -> bool:

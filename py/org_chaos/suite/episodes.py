@@ -27,6 +27,12 @@ class Episode(NamedTuple):
     launch: Launch | None
 
     @property
+    def is_transaction(self) -> bool:
+        """Whether all its data is changed through SQLite's journals, which do much the same whatever is stored."""
+        named = {event.op.path for event in self.trial.history.of(FileCall)}
+        return all(any(path + suffix in named for suffix in JOURNALS) for path in self.data)
+
+    @property
     def shape(self) -> tuple[object, ...]:
         """Episodes of one shape take the same lines, and make their data larger, smaller or neither alike."""
         trial = self.trial

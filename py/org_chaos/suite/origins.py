@@ -76,12 +76,11 @@ class Origins:
         if status and own.launch and own.launch.process == process:
             self.failed.add(own.test)
 
-    def of(self, thread: int, call: str, is_write: bool) -> Origin:
-        """The thread waits at the system call of that name."""
+    def of(self, thread: int, is_write: bool) -> Origin:
         if thread not in self._processes:
             self._processes[thread] = proc.process_of(thread)
         try:
-            return self._of(self._processes[thread], thread, call, is_write)
+            return self._of(self._processes[thread], thread, is_write)
         except (OSError, IndexError):
             return Origin()
 
@@ -95,16 +94,14 @@ class Origins:
         answer = self._agents.ask(int(process), episode, "is going")
         return {"yes": True, "no": False, "perhaps": None}[answer[0]] if answer else True
 
-    def _of(self, process: int, thread: int, call: str = "", is_write: bool = False) -> Origin:
+    def _of(self, process: int, thread: int, is_write: bool = False) -> Origin:
         if process == os.getpid() or not process:
             return Origin()
         seen = self._seen.get(process)
         if not seen or seen.image.binary != binary_of(process):  # Without a C library, it was not seen to start.
             seen = self._look(process, seen)
         outer = seen.own._replace(episode="", entry="", file="", line=0)
-        answer = self._agents.has(process) and self._agents.ask(
-            process, thread, "write" if is_write else "change", call
-        )
+        answer = self._agents.has(process) and self._agents.ask(process, thread, "write" if is_write else "change")
         if not answer:
             if self._agents.has(process):
                 return self._latest.get(process, outer)._replace(episode="", is_known=False)
@@ -126,7 +123,7 @@ class Origins:
     def _look(self, process: int, before: _Seen | None) -> _Seen:
         image = Image.of(process)
         parent, thread = parent_of(process)
-        inherited = before.own if before else self._of(parent, thread, "spawn")._replace(is_known=True)
+        inherited = before.own if before else self._of(parent, thread)._replace(is_known=True)
         is_fork = not before and parent in self._seen and self._seen[parent].image[:2] == image[:2]
         own = inherited if is_fork else self._by_program(process, image, inherited)
         # The stack of a fork still has the frames of its parent, and so says more than the parent does by now.

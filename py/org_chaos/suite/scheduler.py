@@ -143,7 +143,7 @@ class Recorder(EpisodeScheduler):
         if not is_read and not _is_change(call):
             stop.proceed()
             return None
-        origin = self.origins.of(stop.thread, stop.name, call.operation == "write")
+        origin = self.origins.of(stop.thread, call.operation == "write")
         if is_read and (origin.episode or not origin.is_known):
             self.reads.setdefault(origin.test, set()).add(call.path)
             self.updated.update([call.path] if flags & os.O_RDWR else ())
@@ -191,7 +191,7 @@ class Aimer(EpisodeScheduler):
         if not _is_change(call):
             stop.proceed()
             return None
-        origin = self.origins.of(stop.thread, stop.name, call.operation == "write")
+        origin = self.origins.of(stop.thread, call.operation == "write")
         if self._name(origin, call) == self._target:
             if not self.episode:
                 self._begin()

@@ -12,7 +12,7 @@ from org_chaos.core.state import State, is_noise, shown
 from org_chaos.core.trial import Tap, Trial
 from org_chaos.fs.timeline import Timeline
 from org_chaos.runner.runner import Runner
-from org_chaos.suite.episodes import Episode, cut
+from org_chaos.suite.episodes import JOURNALS, Episode, cut
 from org_chaos.suite.origins import Launch
 from org_chaos.suite.scheduler import Recorder
 from org_chaos.suite.workload import WholeSuite
@@ -77,7 +77,8 @@ def _varied(episodes: list[Episode], is_whole: bool) -> list[Episode]:
     chosen = []
     for episode in episodes:
         shape = episode.shape
-        if is_whole or (taken[shape] < _PER_SHAPE and taken[shape, episode.name.test] < _PER_SHAPE_AND_TEST):
+        most = 1 if episode.is_transaction else _PER_SHAPE
+        if is_whole or (taken[shape] < most and taken[shape, episode.name.test] < _PER_SHAPE_AND_TEST):
             taken.update((shape, (shape, episode.name.test)))
             chosen.append(episode)
     return chosen
@@ -101,7 +102,10 @@ def _launched(
 
 
 def _doubts(recorder: Recorder, failed: list[str]) -> tuple[str, ...]:
-    unknown = sorted(each for each in recorder.unknown if each[0] not in failed)
+    # Python closes a database that is left open without giving up its lock. What SQLite then does is its own business.
+    journals = {path for reads in recorder.reads.values() for path in reads if path.endswith(JOURNALS)}
+    of_sqlite = journals | {path.rpartition("-")[0] for path in journals}
+    unknown = sorted((test, path) for test, path in recorder.unknown if test not in failed and path not in of_sqlite)
     blind = [(test, shown(path).rpartition("/")[2]) for test, path in unknown if path in recorder.reads.get(test, ())]
     doubts = [_BLIND.format(test=test or "the suite", file=file) for test, file in blind[:1]]
     return (*doubts, *[_FULL] * recorder.is_full)

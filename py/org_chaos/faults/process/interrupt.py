@@ -43,7 +43,9 @@ class Interrupt(FileFault[str]):
             raise NoEvidence(f"the control fails: even with no signal, {clip(survivors[0])} stays behind")
 
     def points(self, recording: Recording) -> Iterable[Point[str]]:
-        return (Point(event, self.signals) for event in self.calls(recording))
+        # A suite may have time for one only. TERM mostly ends a program as `crash` does, and INT runs its clean-up.
+        signals = self.signals[::-1] if self.experiment.is_suite else self.signals
+        return (Point(event, signals) for event in self.calls(recording))
 
     def injector(self, runner: Runner, action: str) -> Injector:
         return _Signalling(self, signal.Signals[f"SIG{action}"])
