@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.cases import Allowance, Case, Sweep
-from org_chaos.core.errors import NoPoint
+from org_chaos.core.errors import NoEvidence, NoPoint
 from org_chaos.core.fix import Fix
 from org_chaos.core.history import Event
 from org_chaos.core.state import Entry, is_within, shown
@@ -49,7 +49,7 @@ class _Lost(NamedTuple):
 
 
 class SuiteExecutor(Executor):
-    _survey: Survey | None = None
+    _survey: Survey | NoEvidence | None = None
 
     def __init__(self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int) -> None:
         super().__init__(sandbox, experiment, env, seed)
@@ -60,7 +60,13 @@ class SuiteExecutor(Executor):
 
     @property
     def survey(self) -> Survey:
-        self._survey = self._survey or take_survey(self._runner, _TAP)
+        """It is taken once, even if that fails."""
+        try:
+            self._survey = self._survey or take_survey(self._runner, _TAP)
+        except NoEvidence as error:
+            self._survey = error
+        if isinstance(self._survey, NoEvidence):
+            raise self._survey
         return self._survey
 
     def turn_to(self, number: int, control: object = None) -> tuple[str, ...]:

@@ -75,7 +75,8 @@ class Disk:
     def scan(self, written: Written | None = None, also: Iterable[str] = ()) -> State:
         """What changed since the last look, by the watcher's word or `also` at these paths."""
         changes: State = {}
-        changed = dict.fromkeys((*self.mapped, *also), False) | self._watcher.changed()
+        mapped = (path for path in self.mapped if self._current.get(path, True))  # The watcher sees one come back.
+        changed = dict.fromkeys((*mapped, *also), False) | self._watcher.changed()
         # A call that was still running can change a path that was already read, so look until all is quiet.
         for attempt in range(_MAX_RESCANS):
             changed = {heir: False for path in changed for heir in self._heirs.get(path, ())} | changed
