@@ -6,13 +6,14 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 .PHONY: demo tangle test chaos bench lint lint-python lint-elisp
 .NOTPARALLEL:
 
-# The run marks its note, so it gets a copy in which every criterion is still TODO.
+# A published project, as it comes. Status 1 says that a fracture was found.
 demo: .venv/.installed
-	@set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; cd "$$folder"; mkdir notes; \
-	sed -e 's/^\(\*\**\) DONE /\1 TODO /' -e '/^:CHAOS_/d' "$(CURDIR)/notes/ledger.org" > notes/ledger.org; \
-	echo '$$ org-chaos actuate ledger'; \
-	XDG_STATE_HOME="$$folder" org-chaos actuate ledger --notes notes || test $$? = 1; \
-	echo; echo 'The note now says:'; grep '^\*\*\* TODO' notes/ledger.org; grep '^\*\*\* DONE' notes/ledger.org
+	@set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; cd "$$folder"; \
+	echo 'Fetching tinydb 4.8.2, whose tests all pass.'; \
+	pip install -q pytest; pip download -q --no-deps --no-binary tinydb tinydb==4.8.2; \
+	tar xf tinydb-4.8.2.tar.gz; cd tinydb-4.8.2; export XDG_STATE_HOME="$$folder"; \
+	echo; echo '$$ org-chaos init'; org-chaos init; \
+	echo; echo '$$ org-chaos actuate chaos.org'; org-chaos actuate chaos.org || test $$? = 1
 
 tangle: .venv/.installed
 	$(BIN)/org-chaos tangle notes
@@ -26,7 +27,7 @@ chaos: .venv/.installed
 	$(BIN)/org-chaos actuate notes/org-skill-chaos.org
 	$(BIN)/org-chaos actuate $(filter-out notes/org-skill-chaos.org,$(wildcard notes/*.org)) || test $$? = 1
 
-BENCHMARKS ?= sweep start size proxy tangle scan model
+BENCHMARKS ?= sweep suite start size proxy tangle scan model
 bench: .venv/.installed-bench
 	@for name in $(BENCHMARKS); do echo; echo "== $$name"; $(BIN)/python tests/bench/$$name.py || exit; done
 

@@ -6,6 +6,7 @@ Crash states come from that run. A fault that changes what happens next reruns t
 from __future__ import annotations
 
 import os
+import time
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -36,7 +37,7 @@ from org_chaos.suite.survey import Survey, take_survey
 from org_chaos.suite.workload import OneEpisode, Rerun
 
 _TAP = Tap(frozenset({""}), snapshots=ALL_SNAPSHOTS, is_optional=False)
-_LEAST_SECONDS, _SHARE_OF_SUITE = 0.8, 0.3  # For each such fault of a gauntlet, beyond one trial at each call.
+_LEAST_SECONDS, _TIMES_THE_SUITE = 6.0, 2  # For all of a gauntlet, beyond which each call gets only one trial.
 
 
 class _Lost(NamedTuple):
@@ -54,6 +55,7 @@ class SuiteExecutor(Executor):
     def __init__(self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int) -> None:
         super().__init__(sandbox, experiment, env, seed)
         self._disk, self._scratch = sandbox.disk, sandbox.layout.aside
+        self._began = time.monotonic()
         self._latest: tuple[Episode, Recording, Loss] | None = None
         self._dependent: set[str] = set()  # Tests that do not come to their episodes when they run alone.
         self._broken: set[tuple[str, int]] = set()  # Lines.
@@ -104,7 +106,8 @@ class SuiteExecutor(Executor):
         fresh = [each for each in candidates if not self._is_broken(each.episode)]
         cases, novel = by_novelty(fresh)
         gaps = [f"{fault.kind} in the calls that another fault has broken already"] * (len(fresh) < len(candidates))
-        allowance = Allowance(novel, max(_LEAST_SECONDS, _SHARE_OF_SUITE * survey.seconds))
+        share = max(_LEAST_SECONDS, _TIMES_THE_SUITE * survey.seconds) * (number + 1) / len(self._faults)
+        allowance = Allowance(novel, self._began + share - time.monotonic())
         return every._replace(
             cases=cases,
             points=len({case.point for case in cases}),
