@@ -115,3 +115,48 @@ def test_a_depth_that_nothing_reaches_is_named():
 def test_a_workload_that_is_varied_takes_no_depth():
     with pytest.raises(NoteError, match="race cannot be used with `depth`"):
         verdict({"run": "true", "fault": ["crash", "race"], "depth": 2})
+
+
+KEYS = """
+    import os, socket, sys
+    keys = set(open("log").read().split())
+    if "compact" in sys.argv and os.path.exists("up"):
+        with open("log.new", "w") as draft:
+            print(*sorted(keys, reverse=True), file=draft, flush=True)
+            if "sync" in sys.argv:
+                os.fsync(draft.fileno())
+        os.rename("log.new", "log")
+    log = os.open("log", os.O_WRONLY | os.O_APPEND)
+    if "sync" in sys.argv:
+        os.fsync(log)
+    server = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
+    while True:
+        with server.accept()[0] as client:
+            if key := client.recv(99).decode().strip():
+                if key not in keys:
+                    os.write(log, f"{key}\\n".encode())
+                    os.fsync(log)
+                    keys.add(key)
+                client.sendall(b"ok\\n")
+"""
+
+
+@pytest.mark.parametrize(
+    ("start", "first"), [("compact", "crash"), ("compact", "power-loss"), ("compact", "restart"), ("", "crash")]
+)
+def test_what_a_service_writes_and_syncs_as_it_starts_again_counts(start, first):
+    write("keys.py", KEYS)
+    write("log", "a\n")
+    write("put.sh", "exec 3<>/dev/tcp/127.0.0.1/$DB_PORT && echo b >&3 && read -r reply <&3")
+    keys = {
+        "setup": "touch up",
+        "run": "bash put.sh || sleep 0.3" if first == "restart" else "bash put.sh",
+        "recover": "test -e acked || { bash put.sh && touch acked; }",
+        "check": "grep -qw a log && grep -qw b log",
+        "fault": [{"kind": kind, "target": "db"} for kind in dict.fromkeys([first, "power-loss"])],
+        "depth": 2,
+    }
+    flawed, correct = ({"db": {"start": f"python3 -S keys.py {start} {sync}"}} for sync in ("", "sync"))
+    found = fractures(keys, service=flawed)
+    assert f"{first} + power-loss" in [fault for each in found for fault in (each.fault, *each.also_under)]
+    held(keys, service=correct)

@@ -14,6 +14,9 @@ KILLED = 137
 Phase = str
 """The key of the command that is running: `setup`, `run`, `recover`, `check`, or a checker's own, such as `observe`."""
 
+RESTART: Phase = "restart"
+"""What a service does as it is started again. It is recorded, but no fault strikes it."""
+
 
 class Actor(NamedTuple):
     service: str = ""  # Empty for a command.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from org_chaos.core.calls import CHANGES, LOCKS, FileCall
 from org_chaos.core.effects import Injected, Killed, Measured, Regenerated, Rerun
-from org_chaos.core.history import Event, Exit, Output, Prompt, Result, Start
+from org_chaos.core.history import RESTART, Event, Exit, Output, Prompt, Result, Start
 from org_chaos.core.message import Message
 from org_chaos.core.trial import Trial
 from org_chaos.diagnosis.failure import Failure, Hypothesis
@@ -93,6 +93,9 @@ def _milestones(failure: Failure, event: Event[object]) -> tuple[str, ...]:
         return op.lines
     if isinstance(op, Start) and event.phase == "recover":
         return ("`recover` starts" + " again" * (op.attempt > 1),)
+    if isinstance(op, Start) and event.phase == RESTART:
+        callers = (e.actor.service for e in trial.history.between(event.invoked + 1, event.invoked + 2))
+        return tuple(f"{service} is started again" for service in callers if service)
     if not isinstance(op, Exit) or event.actor.copy:
         return ()
     is_told = (

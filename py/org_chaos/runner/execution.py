@@ -9,11 +9,25 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.errors import NoEvidence
-from org_chaos.core.history import KILLED, Actor, Event, Exit, History, Output, Phase, Prompt, Result, Start
+from org_chaos.core.history import (
+    KILLED,
+    RESTART,
+    Actor,
+    Event,
+    Exit,
+    History,
+    Outage,
+    Output,
+    Phase,
+    Prompt,
+    Result,
+    Start,
+)
 from org_chaos.core.limits import MAX_EXCHANGES, MAX_POINTS
 from org_chaos.core.message import Message
 from org_chaos.core.plan import Namer, Trigger
@@ -62,6 +76,7 @@ class Execution:
         self._printed: dict[Actor, tuple[int, int]] = {}  # Bytes of output and errors that are in the history.
         self._messages: list[tuple[Event[Message], Exchange]] = []
         self._killed: dict[Actor, Result] = {}
+        self._restarted: set[str] = set()  # Services whose calls are no points.
         self._calls, self._began, self._overhead = 0, 0.0, 0.0
 
     def run(self, commands: Sequence[Command], limit: float, lingers: bool = False) -> Result:
@@ -94,6 +109,15 @@ class Execution:
             )
             self.history.record(self.phase, results[actor], actor, changes if self._is_recording else None)
         return next(iter(results.values()))
+
+    def revive(self, limit: float) -> Outage | None:
+        """In place of `run`: wait until the services are ready again, with the victims' calls in the history."""
+        self._snapshots, self._restarted = Snapshots(self.sandbox.disk), set(self.services)
+        self._start(())
+        try:
+            return self.services.revive(limit, self._serve)
+        finally:
+            self._let_go()
 
     def record(self, op: Op) -> Event[Op]:
         return self.history.record(self.phase, op)
@@ -129,8 +153,8 @@ class Execution:
         self.history.record(self.phase, start, changes=changes)
         rules, self._began = self.scheduler.rules(self.tap), time.monotonic()
         for name in sorted(self.tap.victims & self.services.keys()):
-            self.tapped.append((Actor(name), process := self.services[name].process))
-            process.on_stop = process.stops.append
+            self._take_over(name)
+            self.services[name].on_spawn = partial(self._take_over, name, is_restarted=True)
         for command in commands:
             text = self.terminal.wrap(command.text) if self.terminal else command.text
             process = self.sandbox.supervisor.spawn(text, dict(command.env), rules)
@@ -140,6 +164,12 @@ class Execution:
             if self.terminal:
                 self.terminal.attach(process)
         return commands
+
+    def _take_over(self, service: str, is_restarted: bool = False) -> None:
+        self.tapped.append((Actor(service), process := self.services[service].process))
+        process.on_stop = process.stops.append
+        if is_restarted:
+            self._restarted.add(service)
 
     def _recorded(self) -> State:
         return {path: entry for event in self.history for path, entry in (event.changes or {}).items()}
@@ -188,12 +218,15 @@ class Execution:
         if self._calls >= MAX_POINTS:
             raise NoEvidence(f"`{self.phase}` passed the limit of {MAX_POINTS:,} file operations; give it less work")
         self._note_output(actor)
+        phase = RESTART if actor.service in self._restarted else self.phase
         for call in calls:
             changes = self._snapshots.before(stop) if self._is_recording else None
-            event = self.history.record(self.phase, call, actor, changes)
+            event = self.history.record(phase, call, actor, changes)
             self._calls += 1
             self.sandbox.loans.check_call(call)
             self._snapshots.expect(stop, call)
+            if phase == RESTART:
+                continue
             self._arm(actor, call)
             for observer in self.observers:
                 if observer.on_call(self, event, stop):
@@ -250,6 +283,7 @@ class Execution:
         if self.terminal:
             self.terminal.close()
         for service in self.services.values():
+            service.on_spawn = None
             service.proxy.disarm()
         for event, exchange in self._messages:
             self.history.amend(event._replace(op=exchange.message(event.op.began), completed=exchange.answered_at))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from org_chaos.core.calls import CHANGES, FileCall
 from org_chaos.core.effects import Rerun
-from org_chaos.core.history import History, Outage, Phase, Result, Start
+from org_chaos.core.history import RESTART, History, Outage, Phase, Result, Start
 from org_chaos.core.plan import Injection, Plan
 from org_chaos.core.state import State
 from org_chaos.core.trial import Tap, Trial
@@ -14,6 +14,7 @@ from org_chaos.runner.execution import Armed, Execution
 from org_chaos.runner.fixture import Fixture
 from org_chaos.runner.observer import Command, Injector, Observer
 from org_chaos.runner.scheduler import Scheduler
+from org_chaos.runner.services import Services
 from org_chaos.runner.workload import Workload
 
 
@@ -107,11 +108,21 @@ class Runner:
     def revive(self) -> bool:
         """Whether all services are ready."""
         if self.services and not self.trial.history.count(Outage):
-            if outage := self.services.revive(self.fixture.limit("ready")):
+            if outage := self._reviver().revive(self.fixture.limit("ready")):
                 self.record(outage, "recover")
             elif (seconds := self.services.reboot_seconds) is not None:
                 self.record(Restart(seconds), "recover")
         return not self.trial.history.count(Outage)
+
+    def _reviver(self) -> Execution | Services:
+        """What a victim writes and syncs as it starts matters only to a fault that may still follow."""
+        trial = self.trial
+        may_follow = self._armed or 0 < len(trial.plan.injections) < self.experiment.depth
+        if not may_follow or trial.tap.victims.isdisjoint(self.services):
+            return self.services
+        execution = Execution(self.sandbox, trial.history, RESTART, self.services)
+        execution.attempt, execution.tap = self._attempt(RESTART), trial.tap
+        return execution
 
     def _after_run(self) -> Trial:
         """Start `run` again as long as a fault asks for that, and `recover` as long as one waits in it."""

@@ -3,7 +3,7 @@
 import re
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from org_chaos.core.history import Outage
 from org_chaos.net.ports import PortPair, accepts, is_free
@@ -28,6 +28,7 @@ class Service:
         self.variable = port_variable(spec.name)
         self.proxy = Proxy(sandbox.supervisor, spec.name, sandbox.ports.pair(index))
         self.process = Process()
+        self.on_spawn: Callable[[], None] | None = None  # To take over the calls of each new `process`.
         self.has_port = True
         self.boot_seconds: float | None = None  # Of its latest start after the first.
         self._first_boot = 0.0  # Seconds.
@@ -58,16 +59,16 @@ class Service:
         self._past_log, self.boot_seconds, self._tap = b"", None, tap
         self._supervisor.at_end.append(self.proxy.close)
         self._boot = self._booting(is_first=True)
-        return self._finish_boot(limit)
+        return self._finish_boot(limit, self._supervisor.wait)
 
-    def revive(self, limit: float) -> Outage | None:
+    def revive(self, limit: float, wait: Callable[[float], object]) -> Outage | None:
         """Return when it is ready again, after starting it if it has died."""
         if not self._boot and self.is_alive:
             self._boot = self._becoming_ready() if self._ready or not accepts(self.ports.service) else iter(())
-            if not (outage := self._finish_boot(limit)) or outage.is_hang:
+            if not (outage := self._finish_boot(limit, wait)) or outage.is_hang:
                 return outage
         self._boot = self._boot or self._booting()
-        return self._finish_boot(limit)
+        return self._finish_boot(limit, wait)
 
     def restart(self) -> None:
         """Start it again, while the loop goes on."""
@@ -146,6 +147,8 @@ class Service:
         self._env = self._env | {"PORT": str(self.ports.service)}
         self.process = self._supervisor.spawn(self._start, self._env, self._tap, self.family)
         self.process.on_stop = self._sandbox.let_pass
+        if self.on_spawn:
+            self.on_spawn()
         yield from self._becoming_ready()
 
     def _becoming_ready(self) -> Iterator[float]:
@@ -163,7 +166,7 @@ class Service:
                 return
             yield _LONG_PAUSE if self._ready else _SHORT_PAUSE
 
-    def _finish_boot(self, limit: float) -> Outage | None:
+    def _finish_boot(self, limit: float, wait: Callable[[float], object]) -> Outage | None:
         boot, self._boot = self._boot, None
         deadline = time.monotonic() + limit
         for pause in boot or ():
@@ -172,7 +175,7 @@ class Service:
                 log = (self._probe_output + self.log).decode(errors="replace")
                 return Outage(f"the service {self.name} is not ready after {limit:g} s: {why}", log, is_hang=True)
             while (left := until - time.monotonic()) > 0:
-                self._supervisor.wait(left)
+                wait(left)
         if not self.is_alive:
             return self.death()
         self.proxy.open()

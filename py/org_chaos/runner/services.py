@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from org_chaos.core.history import Actor, Outage
 from org_chaos.net.caller import caller_of
@@ -64,8 +64,9 @@ class Services(dict[str, Service]):
         restarted = (service for service in self.values() if service.boot_seconds is not None)
         return next((service.death() for service in restarted if 0 < (service.process.status or 0) < _SIGNALLED), None)
 
-    def revive(self, limit: float) -> Outage | None:
-        return next(filter(None, (service.revive(limit) for service in self.values())), None)
+    def revive(self, limit: float, wait: Callable[[float], object] | None = None) -> Outage | None:
+        wait = wait or self._supervisor.wait
+        return next(filter(None, (service.revive(limit, wait) for service in self.values())), None)
 
     @property
     def reboot_seconds(self) -> float | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from org_chaos.core.calls import CHANGES, FileCall
+from org_chaos.core.history import RESTART
 from org_chaos.core.state import matches, shown
 from org_chaos.core.trial import Tap
 from org_chaos.faults.fault import A, Fault
@@ -38,7 +39,7 @@ class FileFault(Fault[A]):
 
     def calls(self, recording: Recording) -> list[Event[FileCall]]:
         first, victim = recording.events[0].invoked if recording.events else len(recording.history), self.victim
-        own = (event for event in recording.history.of(FileCall) if event.actor.service == victim)
+        own = (e for e in recording.history.of(FileCall) if e.actor.service == victim and e.phase != RESTART)
         return [event for event in own if event.invoked >= first and self.concerns(event.op)]
 
     def require_points(self, runner: Runner, control: Recording) -> None:
