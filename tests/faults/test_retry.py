@@ -1,3 +1,5 @@
+import pytest
+
 from support import doubt, fractures, held, write
 
 SHOP = """
@@ -28,3 +30,10 @@ def test_a_client_that_changes_no_file_is_run_again():
     assert "`run` finishes, then a second run" in fractures(keys)[0].title
     assert held(keys, env={"KEYED": "yes"}).points == 1
     assert "no point" in doubt(keys, run="true", check="test ! -e charges")
+
+
+@pytest.mark.parametrize("invariant", [{"observe": "cat d/f 2>&-; true"}, {"atomic": "d/f"}])
+def test_a_second_run_that_fails_may_not_undo_one_that_succeeded(invariant):
+    keys, save = invariant | {"fault": "retry"}, "mkdir d && echo x > d/t && mv d/t d/f"
+    assert fractures(keys, run=f"{save} || {{ rm -r d; false; }}")[0].observed.startswith("`run` succeeded, but")
+    held(keys, run=save)

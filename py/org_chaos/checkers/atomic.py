@@ -63,8 +63,9 @@ class Atomic(Checker):
     def check(self, trial: Trial, baseline: Baseline) -> Judgement:
         if not (ends := baseline.expected(Ends)) or not (now := trial.history.last(Versions)):
             return Valid()
-        excused = {name: ends.before[name] for name in now.still_damaged if name in ends.before}
-        if wrong := _wrong(now.digests | excused, *ends, trial.succeeded):
+        found = ends.after if trial.has_ever_succeeded and not trial.succeeded else ends.before  # By the last attempt.
+        excused = {name: found[name] for name in now.still_damaged if name in found}
+        if wrong := _wrong(now.digests | excused, *ends, trial.has_ever_succeeded):
             return Violation("files", wrong[1][0], wrong[0], files=tuple(wrong[1]))
         return Valid()
 

@@ -88,7 +88,7 @@ class Observe(Checker):
             return Unknown(
                 "the order of the copies matters to `observe`, and there are too many to try each; use fewer"
             )
-        if views.before is None and not trial.succeeded and not trial.copies:
+        if views.before is None and _may_be_untouched(trial):
             return Unknown("`observe` fails before `run`, so it cannot tell an untouched state from a broken one")
         if seen.status:
             return exit_of(trial, "observe", "state")
@@ -126,9 +126,13 @@ class Observe(Checker):
         return Excuse(False, len(trial.copies) <= _ALL_ORDERS_UP_TO or all(len(v) == 1 for v in by_size.values()))
 
 
+def _may_be_untouched(trial: Trial) -> bool:
+    return not trial.has_ever_succeeded and not trial.copies
+
+
 def _is_expected(trial: Trial, seen: Result, views: Views) -> bool:
-    may_be_untouched = not trial.succeeded and not trial.copies
-    return not seen.status and (seen.stdout == views.after or (may_be_untouched and seen.stdout == views.before))
+    is_as_before = seen.stdout == views.before and _may_be_untouched(trial)
+    return not seen.status and (seen.stdout == views.after or is_as_before)
 
 
 def _orders(trial: Trial) -> Iterator[tuple[int, ...]]:

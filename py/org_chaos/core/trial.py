@@ -84,6 +84,11 @@ class Trial:
     def succeeded(self) -> bool:
         return self.run.status in self.success
 
+    @property
+    def has_ever_succeeded(self) -> bool:
+        """What one attempt has promised, a later one that fails cannot take back."""
+        return self.succeeded or (not self.copies and any(run.status in self.success for run in self.results("run")))
+
     def started(self, phase: Phase) -> int:
         """Where that command last began."""
         return starts[-1].invoked if (starts := self.history.of(Start, phase)) else 0
