@@ -69,3 +69,11 @@ def test_try_takes_observe_and_depth():
     arguments = ["--setup", STAMPED["setup"], "--run", SAFE, "--recover", "echo 3 > x; rm x", "--fault", "crash"]
     found = json.loads(org_chaos("try", *arguments, "--observe", STAMPED["observe"], "--depth", 2, "--json").stdout)
     assert found["verdict"] == "held" and len(found["coverage"]) == 2 and "depth   = 2" in found["block"]
+
+
+@pytest.mark.parametrize("invariant", [{"observe": "cat f 2>&-; true"}, {"atomic": "f"}])
+def test_with_services_each_setup_must_leave_the_same(invariant):
+    keys = invariant | {"run": "rm f", "fault": "crash", "service": {"idle": {"start": "sleep 99", "ready": "true"}}}
+    assert "no one state before `run`" in doubt(keys, setup="date +%N > f")
+    held(keys, setup="echo 1 > f")
+    assert fractures(keys, setup="echo 1 > f", run="echo 2 > f; rm f")

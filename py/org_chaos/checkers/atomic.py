@@ -84,7 +84,8 @@ class Atomic(Checker):
         if before == after:
             exists = "does not change" if before else "does not exist before or after"
             return f"`atomic` shows nothing, because {listing(self.patterns)} {exists} in the control"
-        if doubt := self.repeat_control(runner):
+        doubt = self.repeat_setup(runner, before, lambda runner: self._versions(runner).digests)
+        if doubt := doubt or self.repeat_control(runner):
             return doubt
         if names := _differing(self._versions(runner).digests, after):
             unlike = f"two controls leave {listing(names)} different"

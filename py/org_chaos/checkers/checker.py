@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from org_chaos.core.history import Phase, Result
@@ -29,6 +29,7 @@ class Checker(Configured):
 
     def __init__(self, experiment: Experiment, workload: Workload = Workload()) -> None:
         self.experiment, self.workload, self.settings = experiment, workload, experiment.invariants
+        self._first_view: list[object] = []
 
     @property
     def applies(self) -> bool:
@@ -54,6 +55,21 @@ class Checker(Configured):
                 last_words = runner.fixture.last_words(event.op.output)
                 return f"the control passes only sometimes: `{event.phase}` {ending}{last_words}"
         return ""
+
+    def repeat_setup(self, runner: Runner, before: object, view: Callable[[Runner], object]) -> str:
+        """With services each trial has its own `setup`. The answer is a doubt, if `view` tells those apart."""
+        if not runner.services:
+            return ""
+        self._first_view = self._first_view or [before]  # Two in the same second can agree on the time.
+        self.workload.set_up(runner)
+        return "" if self._first_view == [before] == [view(runner)] else self.no_one_before
+
+    @property
+    def no_one_before(self) -> str:
+        return (
+            f"`{self.keys[0].name}` has no one state before `run` to expect: with services, `setup` runs for each "
+            "trial, and two of them differ; let it leave out times and made-up values"
+        )
 
     def read(self, runner: Runner, baseline: Baseline, phase: Phase) -> None:
         pass

@@ -59,7 +59,7 @@ class Observe(Checker):
         self.workload.set_up(runner)
         if (before := self._view(runner)) == after:
             return Calibration(doubt="`observe` shows nothing, because it prints the same before and after the control")
-        if doubt := self.repeat_control(runner):
+        if doubt := self.repeat_setup(runner, before, self._view) or self.repeat_control(runner):
             return Calibration(doubt=doubt)
         if self._view(runner) != after:
             advice = "let it leave out times and made-up names"
