@@ -77,3 +77,22 @@ def test_with_services_each_setup_must_leave_the_same(invariant):
     assert "no one state before `run`" in doubt(keys, setup="date +%N > f")
     held(keys, setup="echo 1 > f")
     assert fractures(keys, setup="echo 1 > f", run="echo 2 > f; rm f")
+
+
+INDEXED = {"setup": "echo 1 > f", "run": "echo 2 > g && mv g f", "recover": "cp f index", "fault": "crash"}
+
+
+@pytest.mark.parametrize("observe", ["cat f index 2>&-; true", "cat index"])
+def test_what_recover_adds_to_an_untouched_state_counts_as_before(observe):
+    held(INDEXED, observe=observe)
+    assert fractures(INDEXED, observe=observe, run="echo 2 > f")
+    assert fractures(INDEXED, observe=observe, run="echo 2 > g && mv g f; true", fault="io-error")
+
+
+def test_a_recover_that_does_harm_excuses_nothing():
+    wipe = "grep -q 2 f || : > f; cp f index"
+    assert "after `recover` with no `run`: nothing" in fractures(INDEXED, observe="cat f", recover=wipe)[0].printed
+    assert "fails before `run`" in doubt(INDEXED, observe="cat index", recover=wipe)
+    assert fractures(INDEXED, observe="cat f", recover="grep -q 2 f || echo 1 >> f")
+    assert "`recover` wipes out" in doubt(INDEXED, observe="cat f", recover=": > f")
+    held(INDEXED, observe="cat f", recover=INDEXED["run"])

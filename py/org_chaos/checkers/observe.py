@@ -5,6 +5,7 @@ With copies it is serializability: some order of them, one after another, must p
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, permutations
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,7 +15,9 @@ from org_chaos.checkers.commands import exit_of
 from org_chaos.core.effects import (
     Damaged,
 )
-from org_chaos.core.history import Phase, Result
+from org_chaos.core.history import KILLED, Phase, Result, Start
+from org_chaos.core.plan import Plan
+from org_chaos.core.state import has_content
 from org_chaos.core.trial import Baseline, Judgement, Trial, Unknown, Valid, Violation
 from org_chaos.runner.workload import Workload, serially
 from org_chaos.spec.experiment import Experiment
@@ -35,11 +38,19 @@ class Views(NamedTuple):
     after: bytes
 
 
+class Recovered(NamedTuple):
+    """What is printed after `recover`, if `run` is killed before it has done anything."""
+
+    view: bytes | None = None  # None if one of them fails.
+    is_harmless: bool = False  # `recover` has only added to what was there, and adds nothing the second time.
+
+
 class Excuse(NamedTuple):
     """The search for another way to what a trial has printed, which no fault is to blame for."""
 
     is_found: bool
     is_complete: bool = True
+    recovered: Recovered = Recovered()
 
 
 class Observe(Checker):
@@ -49,6 +60,7 @@ class Observe(Checker):
     def __init__(self, experiment: Experiment, workload: Workload = Workload()) -> None:
         super().__init__(experiment, workload)
         self._serial: dict[tuple[int, ...], bytes | None] = {}
+        self._recovered: Recovered | None = None
 
     @property
     def promise(self) -> str:
@@ -66,7 +78,13 @@ class Observe(Checker):
             return Calibration(
                 doubt=f"`observe` has no one result to expect: two controls print different things; {advice}"
             )
-        return Calibration(Views(before, after))
+        if runner.services and self._recovered and self._recovered != self._recover_alone(runner, before):
+            return Calibration(doubt=self.no_one_before)
+        if self._is_wiped(runner, views := Views(before, after)):
+            return Calibration(
+                doubt="`observe` shows nothing, because `recover` wipes out what `run` has done, even with no fault"
+            )
+        return Calibration(views)
 
     def read(self, runner: Runner, baseline: Baseline, phase: Phase) -> None:
         trial, views = runner.trial, baseline.expected(Views)
@@ -74,6 +92,9 @@ class Observe(Checker):
             self._view(runner)
         elif views and (seen := trial.history.last(Result, "observe")) and not _is_expected(trial, seen, views):
             excuse = self._in_turn(runner, trial, seen) if trial.copies else self._damage_alone(runner, trial, seen)
+            if not excuse.is_found and self.experiment.recover and _may_be_untouched(trial):
+                alone = self._recovered = self._recovered or self._recover_alone(runner, views.before)
+                excuse = Excuse(alone.is_harmless and not seen.status and seen.stdout == alone.view, recovered=alone)
             trial.history.record(phase, excuse)
 
     def check(self, trial: Trial, baseline: Baseline) -> Judgement:
@@ -88,17 +109,45 @@ class Observe(Checker):
             return Unknown(
                 "the order of the copies matters to `observe`, and there are too many to try each; use fewer"
             )
-        if views.before is None and _may_be_untouched(trial):
+        if views.before is None and not excuse.recovered.is_harmless and _may_be_untouched(trial):
             return Unknown("`observe` fails before `run`, so it cannot tell an untouched state from a broken one")
         if seen.status:
             return exit_of(trial, "observe", "state")
         shown = {"now": seen.stdout, "before `run`": views.before, "after the control": views.after}
+        if excuse.recovered.view != views.before:
+            shown["after `recover` with no `run`"] = excuse.recovered.view
         printed = "\n".join(f"{when}: {_gist(view)}" for when, view in shown.items() if view is not None)
         return Violation("state", "`observe`", _summary(trial, seen, views), printed)
 
     def _view(self, runner: Runner) -> bytes | None:
         result = runner.ask("observe", self.command or "")
         return None if result.status else result.stdout
+
+    def _recover_alone(self, runner: Runner, before: bytes | None) -> Recovered:
+        self.workload.set_up(runner)
+        for op in (Start(), Result(KILLED, signalled=True, killed=True)):
+            runner.record(op)
+        if (view := self._recover(runner)) is None:
+            return Recovered()
+        if before is None:  # Only the files can tell what was there.
+            only_adds = not any(has_content(runner.fixture.before(path)) for path in runner.sandbox.disk.delta())
+        else:
+            only_adds = _keeps(before, view)
+        return Recovered(view, only_adds and self._recover(runner) == view)
+
+    def _recover(self, runner: Runner) -> bytes | None:
+        runner.recover()
+        result = runner.trial.history.last(Result, "recover")
+        return self._view(runner) if result and not result.status else None
+
+    def _is_wiped(self, runner: Runner, views: Views) -> bool:
+        """Whether `recover` takes away what `run` left, and ends the same without `run`. Any trial would pass."""
+        if not self.experiment.recover:
+            return False
+        runner.run(self.workload, Plan())
+        if _keeps(self._view(runner) or b"", views.after):
+            return False
+        return self._recover_alone(runner, views.before).view == views.after
 
     def _damage_alone(self, runner: Runner, trial: Trial, seen: Result) -> Excuse:
         """A `run` that refuses a damaged file, and touches nothing, is not to blame for what that file shows."""
@@ -124,6 +173,10 @@ class Observe(Checker):
                 return Excuse(True)
             by_size.setdefault(len(order), set()).add(self._serial[order])
         return Excuse(False, len(trial.copies) <= _ALL_ORDERS_UP_TO or all(len(v) == 1 for v in by_size.values()))
+
+
+def _keeps(earlier: bytes, later: bytes) -> bool:
+    return Counter(earlier.splitlines()) <= Counter(later.splitlines())
 
 
 def _may_be_untouched(trial: Trial) -> bool:
