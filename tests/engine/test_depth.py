@@ -160,3 +160,27 @@ def test_what_a_service_writes_and_syncs_as_it_starts_again_counts(start, first)
     found = fractures(keys, service=flawed)
     assert f"{first} + power-loss" in [fault for each in found for fault in (each.fault, *each.also_under)]
     held(keys, service=correct)
+
+
+@pytest.mark.parametrize("cut", ["truncate -s 0 f", "truncate -s 2 f", ": > f"])
+def test_a_size_whose_sync_failed_is_saved_by_setting_it_again(cut):
+    held(SAVE, run=f"cut() {{ {cut} && sync f; }}; cut || cut")
+    assert fractures(SAVE, run=f"{cut} && {{ sync f || sync f; }}")[0].cause == "failed-sync-ignored"
+
+
+def test_a_store_into_a_mapping_may_have_been_repeated():
+    script = """
+        import mmap, os, sys
+        memory = mmap.mmap(os.open("f", os.O_RDWR), 0)
+        for attempt in range(int(sys.argv[1])):
+            memory[:3] = b"new"
+            try:
+                sys.exit(memory.flush())
+            except OSError:
+                pass
+        sys.exit(attempt)
+    """
+    write("store.py", script)
+    keys = {"setup": "echo old > f", "observe": "cat f", "fault": SAVE["fault"], "depth": 2}
+    assert any("the mapping of f" in gap for gap in held(keys, run="python3 -S store.py 2").gaps)
+    assert fractures(keys, run="python3 -S store.py 1")[0].cause == "failed-sync-ignored"

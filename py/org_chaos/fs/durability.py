@@ -6,7 +6,7 @@ folder does. A node's versions are safe only once that node is synced. After a s
 takes its pages for clean, so no later sync saves those versions: only writing them again does.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from org_chaos.core.calls import FileCall
@@ -23,6 +23,7 @@ class Version(NamedTuple):
     content: Content
     span: range | None  # The bytes that its write covered, if they are known.
     failed_sync: int | None = None  # The one that has given it up.
+    is_stored: bool = False  # Through a mapping, where storing the same bytes again cannot be seen.
 
 
 class Node:
@@ -68,9 +69,10 @@ class Durability:
         strict: bool = False,
         victim: str = "",
         foreign: Foreign | None = None,
+        mapped: Container[str] = (),
     ) -> None:
         self._history, self.store, self.strict = history, store, strict
-        self._victim, self._foreign = victim, foreign or set()
+        self._victim, self._foreign, self._mapped = victim, foreign or set(), mapped
         self.start = self.now = start  # The disk is as it is just before that event.
         self.changes: list[NameChange] = []  # From the oldest that is not safe.
         self.dirty: dict[int, Node] = {}
@@ -173,15 +175,16 @@ class Durability:
                 node = Node(entry if born_whole else entry._replace(content=Content()))
                 self._name(step, (path, node))
             if entry.content != node.entry.content:
-                node.unsynced.append(Version(step, entry.content, _span(call, path)))
+                is_stored = path in self._mapped and not (call and call[:2] == ("write", path))
+                node.unsynced.append(Version(step, entry.content, _span(call, path), is_stored=is_stored))
                 if not node.number:
                     node.number = self._written = self._written + 1
                 self.dirty[node.number] = node
                 self.touched.append(node)
             node.entry = entry
-        node = self.find(call.path) if call and call.operation == "write" else None
-        if call and node and node.failed_sync is not None and node not in self.touched:  # The same bytes once more.
-            span = _span(call, call.path) or range(node.entry.content.size)
+        node = self.find(call.path) if call and call.operation in ("write", "resize", "empty") else None
+        if call and node and node.failed_sync is not None and node not in self.touched:  # The same change once more.
+            span = (_span(call, call.path) or range(node.entry.content.size)) if call.operation == "write" else None
             node.unsynced.append(Version(step, node.entry.content, span))
         for path in changes:
             if (self.now, path) in self._foreign:
@@ -214,6 +217,7 @@ class Durability:
         target = self.find(path) if path else None
         for node in self._synced_by(call):
             content = node.entry.content
+            node.unsynced = [each._replace(failed_sync=None) if each.is_stored else each for each in node.unsynced]
             if (failed := node.failed_sync) is not None:
                 node.safe = replayed(self.store, node.safe, node.safe, node.unsynced, syncable=True)
                 node.unsynced = [Version(node.unsynced[0].step, content, None, failed)]

@@ -5,9 +5,9 @@ from functools import partial
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.content import Content
-from org_chaos.core.effects import Injected, Lost
+from org_chaos.core.effects import Failed, Injected, Lost
 from org_chaos.core.history import Event, Start
-from org_chaos.core.state import shown
+from org_chaos.core.state import Entry, shown
 from org_chaos.faults.disk.crash import Foresight, KillFault
 from org_chaos.faults.fault import Point
 from org_chaos.faults.recording import Recording
@@ -39,6 +39,14 @@ class PowerLoss(KillFault[Loss]):
         start = self._start(recording)
         return (Point(event, ways(event)) for event in self.moments(recording) if event.invoked > start)
 
+    def gaps(self, recording: Recording) -> tuple[str, ...]:
+        history = recording.history
+        failed = {event.op.on for event in history.of(Injected) if isinstance(event.op.effect, Failed)}
+        synced = {e.op.path for e in history.of(FileCall) if e.invoked in failed and e.op.operation == "sync"}
+        unseen = (shown(path) for path in sorted(recording.trial.mapped) if synced & {path, ""})
+        gap = "the loss of what is stored in the mapping of {} if its sync fails and is only repeated"
+        return (*super().gaps(recording), *map(gap.format, unseen))
+
     def consequences(self, recording: Recording, place: int, action: Loss) -> Foresight:
         disk = self._disk_at(recording, place)
         left = crash_state(disk, action)
@@ -55,10 +63,12 @@ class PowerLoss(KillFault[Loss]):
         if not self._model or self._model[0] is not recording or self._model[1].now > place:
             start, (history, foreign) = self._start(recording), recording.own(self.victim)
             safe = Timeline(recording.history, recording.before).go_to(start).files
-            disk, layers = recording.disk, (safe, recording.trial.floor)
-            model = Durability(
-                history, start, lambda path: disk.entry(path, *layers), disk.store, self.strict, self.victim, foreign
-            )
+            disk, trial = recording.disk, recording.trial
+
+            def before(path: str) -> Entry | None:
+                return disk.entry(path, safe, trial.floor)
+
+            model = Durability(history, start, before, disk.store, self.strict, self.victim, foreign, trial.mapped)
             self._model = recording, model
         self._model[1].advance_to(place)
         return self._model[1]
