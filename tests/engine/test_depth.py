@@ -184,3 +184,12 @@ def test_a_store_into_a_mapping_may_have_been_repeated():
     keys = {"setup": "echo old > f", "observe": "cat f", "fault": SAVE["fault"], "depth": 2}
     assert any("the mapping of f" in gap for gap in held(keys, run="python3 -S store.py 2").gaps)
     assert fractures(keys, run="python3 -S store.py 1")[0].cause == "failed-sync-ignored"
+
+
+def test_too_many_later_faults_refuse_only_their_own_level(monkeypatch):
+    monkeypatch.setattr("org_chaos.engine.engine.MAX_DEEPER", 3)
+    keys, logs = BY_RENAME | {"fault": "io-error", "depth": 2}, "for i in 1 2 3; do echo $i >> log; done; true"
+    assert fractures(keys, run=f"echo new > f; {logs}")[0].fault == "io-error"
+    refused = verdict(keys, run=f"{BY_RENAME['run']} || exit; {logs}")
+    assert "passes the limit of 3 trials" in refused.reason
+    assert [each.fault for each in refused.evidence.coverage] == ["io-error"]

@@ -54,6 +54,7 @@ class Engine:
         self._has_tried_check = not experiment.check or experiment.trust_check
         self._states: set[tuple[int, bytes]] = set()  # That each fault has led to.
         self._deeper: dict[int, Sweep] = {}  # What each fault can add to the trials that have passed.
+        self._is_too_deep = False
 
     def verdict(self) -> Verdict:
         experiment = self._experiment
@@ -61,7 +62,7 @@ class Engine:
             self._guarded(number, None)
         for depth in range(2, experiment.depth + 1):
             sweeps, self._deeper = self._deeper, {}
-            if not sweeps and not self._fractures:
+            if not sweeps and not self._fractures and not self._is_too_deep:
                 self._gap(f"{depth} faults in one trial, as none has a point after {depth - 1} of them")
                 break
             for number, sweep in sorted(sweeps.items()):
@@ -168,11 +169,16 @@ class Engine:
                 self._gap(f"the rest of {label}, after {MAX_HANGS} hangs")
                 waiting.clear()
             if (deeper := deeper + sum(len(sweep.cases) for sweep in outcome.deeper.values())) > MAX_DEEPER:
-                raise NoEvidence(
-                    f"`depth` passes the limit of {MAX_DEEPER:,} trials that follow {label}; narrow it with `path` or "
-                    "`sample`, or give `run` less work"
-                )
+                outcomes[id(case)] = outcome._replace(deeper={})
         results = [(case, outcomes[id(case)]) for case in cases if id(case) in outcomes]
+        if deeper > MAX_DEEPER:  # This level still counts.
+            self._is_too_deep = True
+            self._gap(f"the faults that can follow {label}, which pass the limit of {MAX_DEEPER:,} trials")
+            self._doubt(
+                f"`depth` passes the limit of {MAX_DEEPER:,} trials that follow {label}; narrow it with `path` or "
+                "`sample`, or give `run` less work"
+            )
+            return results
         for _, outcome in results:
             for follower, sweep in outcome.deeper.items():
                 self._queue(follower, sweep)
