@@ -33,7 +33,7 @@ def test_a_long_trace_keeps_only_what_matters():
 def test_the_replay_block_of_a_fracture_breaks_again():
     (fracture,) = fractures(IN_PLACE)
     keys = tomllib.loads(fracture.replay)
-    assert keys["fault"] == {"kind": "crash", "at": 2}
+    assert keys["fault"] == {"kind": "crash", "at": 2, "step": "write f"}
     assert fractures(keys)[0].trace == fracture.trace
 
 
@@ -110,3 +110,14 @@ def test_a_verdict_cannot_be_made_without_its_evidence():
         Held(Evidence())
     with pytest.raises(ValueError, match="needs a fracture"):
         Fractured((), Evidence())
+
+
+def test_a_replay_block_finds_its_point_in_another_order_and_under_another_name():
+    save = "for f in {}; do if [ $f = {} ]; then echo new > $f; else echo new > $f.new; mv $f.new $f; fi; done".format
+    keys = {"setup": "for f in a b c; do echo old > $f; done", "check": "test -s a -a -s b -a -s c", "fault": "crash"}
+    replay = tomllib.loads(fractures(keys, run=save("a b c", "b"))[0].replay)
+    for order in ("b c a", "c a b"):
+        assert fractures(replay, run=save(order, "b"))
+    assert "without pins" in doubt(replay, run=save("c a b", "none"))
+    made_up = fractures(keys, run="t=$(mktemp -p .); mv a $t; echo new > $t; mv $t a")[0]
+    assert fractures(tomllib.loads(made_up.replay))

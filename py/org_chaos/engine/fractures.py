@@ -58,6 +58,8 @@ class Fractures(dict[str, Fracture]):
         for number, pin in zip(numbers, finding.case.pins, strict=True):
             spec = self._experiment.faults[number]
             settings = {name: value for name, value in {**spec.written, **pin}.items() if value is not None}
+            if step := settings.get("step"):  # The name of a file may hold a secret.
+                settings["step"] = self.redacted(str(step))
             faults.append({"kind": spec.kind, **settings} if settings else spec.kind)
         keys = {name: value for name, value in self._experiment.written.items() if name not in ("sample", "depth")}
         return toml.dumps(keys | ({"fault": faults, "depth": len(faults)} if faults[1:] else {"fault": faults[0]}))

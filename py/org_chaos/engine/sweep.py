@@ -13,15 +13,16 @@ from org_chaos.fs.timeline import Timeline
 def sweep(fault: Fault[Action], number: int, recording: Recording, parent: Case | None, merges: bool = True) -> Sweep:
     """`number` is the fault's place in the experiment. With `merges`, cases that end in one state are one."""
     plan, pins = recording.trial.plan, parent.pins if parent else ()
-    states, cases, points = _States(fault, recording), dict[object, Case](), 0
-    for points, (event, actions, pin) in enumerate(fault.points(recording), 1):
-        for action in actions if fault.at in (None, points) else ():
+    states, cases, points = _States(fault, recording), dict[object, Case](), list(fault.points(recording))
+    pinned = fault.pinned(own_pins := fault.pins(points))
+    for point, ((event, actions, _), pin) in enumerate(zip(points, own_pins, strict=True), 1):
+        for action in actions if pinned in (None, point) else ():
             injection = Injection(number, recording.triggers[event.invoked], action)
             if _is_new(injection, plan.injections):
                 state = states.after(event, injection) if merges else b""
-                case = Case(plan.then(injection), points, (*pins, pin or {"at": points}), state)
+                case = Case(plan.then(injection), fault.at or point, (*pins, pin), state)
                 cases.setdefault(state or injection, case)
-    return Sweep(list(cases.values()), points, fault.gaps(recording))
+    return Sweep(list(cases.values()), len(points), fault.gaps(recording))
 
 
 def _is_new(injection: Injection, earlier: tuple[Injection, ...]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 from org_chaos.core.errors import NoPoint
@@ -44,6 +44,14 @@ class Fault(Kind, Generic[A]):
     def points(self, recording: Recording) -> Iterable[Point[A]]:
         """Among `recording.events`, in their order."""
         raise NotImplementedError
+
+    def pins(self, points: Sequence[Point[A]]) -> list[Pin]:
+        """How a replay block names each."""
+        return [point.pin or {"at": number} for number, point in enumerate(points, 1)]
+
+    def pinned(self, pins: Sequence[Pin]) -> int | None:
+        """The number of the one point to try, if the block names one."""
+        return self.at
 
     def injector(self, runner: Runner, action: A) -> Injector:
         raise NotImplementedError

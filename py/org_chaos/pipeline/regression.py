@@ -15,7 +15,7 @@ from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.project import Criterion
 
 # A pinned fault never holds, and the fix will move its point. So the block tries every point of that fault.
-_PINS = ("at", "order")
+_PINS = ("at", "step", "order")
 
 
 class Regression(NamedTuple):

@@ -94,7 +94,10 @@ class Kind(Configured):
         self.experiment, self.kind, self.settings = experiment, spec.kind, spec.settings
 
     def pinned_by(self, setting: str) -> str:
-        return f"`{setting}` pins {self.kind} to one point, which says nothing about the others; remove it"
+        return (
+            f"`{setting}` pins {self.kind} to one point, which says nothing about the others; "
+            "only the experiment without pins can tell a fix from a flaw that has moved"
+        )
 
     def objection(self) -> str | None:
         """Why its settings and the experiment's keys make no sense together, if they do not."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from org_chaos.core.calls import CHANGES, FileCall
 from org_chaos.core.history import RESTART
 from org_chaos.core.state import matches, shown
 from org_chaos.core.trial import Tap
-from org_chaos.faults.fault import A, Fault
+from org_chaos.faults.fault import A, Fault, Point
 from org_chaos.spec.keys import NAME, PATH, Key
 
 if TYPE_CHECKING:
+    from org_chaos.core.cases import Pin
     from org_chaos.core.history import Event
     from org_chaos.faults.recording import Recording
     from org_chaos.runner.runner import Runner
@@ -20,6 +23,23 @@ if TYPE_CHECKING:
 class FileFault(Fault[A]):
     path = Key("path", PATH, "A glob. Only operations on files that match it are points.")
     target = Key("target", NAME, "A service whose operations are the points, in place of those of `run`.")
+    step = Key("step", NAME, 'With `at`: the point by its meaning, such as "write log #2". It wins if it is there.')
+
+    def objection(self) -> str | None:
+        return "`step` pins a fault together with `at`; remove it, or add `at`" if self.step and not self.at else None
+
+    def pins(self, points: Sequence[Point[A]]) -> list[Pin]:
+        """The meaning survives another order of the calls, and the number a name that is made up."""
+        seen = Counter[str]()
+        pins: list[Pin] = []
+        for number, point in enumerate(points, 1):
+            seen[step := _meaning(point.event)] += 1
+            step += f" #{seen[step]}" * (seen[step] > 1)
+            pins.append({"at": number, "step": step if step.isprintable() else None})
+        return pins
+
+    def pinned(self, pins: Sequence[Pin]) -> int | None:
+        return next((number for number, pin in enumerate(pins, 1) if self.step and pin["step"] == self.step), self.at)
 
     @property
     def victim(self) -> str:
@@ -46,6 +66,12 @@ class FileFault(Fault[A]):
         if not any(event.op.operation in CHANGES or self.tap.reads for event in self.calls(control)):
             which = f" that matches {self.path}" if self.path else ""
             raise self.no_point(f"{self.target or '`run`'} changes no file{which}")
+
+
+def _meaning(event: Event[object]) -> str:
+    if isinstance(call := event.op, FileCall):
+        return " ".join([call.operation, *map(shown, call.paths[-1:])])
+    return f"exit {event.phase}"
 
 
 def _matches(call: FileCall, glob: str) -> bool:
