@@ -193,3 +193,17 @@ def test_too_many_later_faults_refuse_only_their_own_level(monkeypatch):
     refused = verdict(keys, run=f"{BY_RENAME['run']} || exit; {logs}")
     assert "passes the limit of 3 trials" in refused.reason
     assert [each.fault for each in refused.evidence.coverage] == ["io-error"]
+
+
+@pytest.mark.parametrize(
+    ("first", "flawed", "correct", "advice"),
+    [
+        ("io-error", "{} && {{ sync . || true; }}", "{} && sync .", "fails, report failure"),
+        ("retry", "grep -q new f && exit; {} && sync .", "grep -q new f || {{ {}; }} && sync .", "found done"),
+    ],
+)
+def test_a_program_that_syncs_its_folder_is_not_told_to_add_that(first, flawed, correct, advice):
+    keys, save = SAVE | {"fault": [first, "power-loss"]}, "echo new > g && sync g && mv g f"
+    [fracture] = fractures(keys, run=flawed.format(save))
+    assert fracture.cause == "no-folder-sync" and advice in fracture.fix.required
+    held(keys, run=correct.format(save))

@@ -1,8 +1,11 @@
 """Why a power cut does harm that a crash does not."""
 
-from org_chaos.core.calls import CHANGES
-from org_chaos.core.effects import Lost
+from itertools import dropwhile
+
+from org_chaos.core.calls import CHANGES, FileCall
+from org_chaos.core.effects import Failed, Lost
 from org_chaos.core.fix import Fix
+from org_chaos.core.history import Start
 from org_chaos.core.state import has_content, shown
 from org_chaos.diagnosis.causes.unfinished import half_written
 from org_chaos.diagnosis.failure import BY_SILENCE, Failure, Hypothesis, Intervention, explains
@@ -79,13 +82,27 @@ def new_name_not_synced(failure: Failure) -> Hypothesis | None:
 def _unsafe_name(failure: Failure, index: int) -> Hypothesis:
     lost = failure.effect(Lost)
     call = failure.done[index]
-    folder = shown(call.paths[-1].rpartition("/")[0])
-    folder = "the project folder" if folder == "." else f"the folder {folder}"
+    above = call.paths[-1].rpartition("/")[0]
+    folder = "the project folder" if shown(above) == "." else f"the folder {shown(above)}"
+    syncs = (("sync", above), ("sync", ""))
+    usual = (event.op for event in failure.control.history.of(FileCall))
+    is_usual = any(later[:2] in syncs for later in dropwhile(lambda other: other.paths[-1:] != call.paths[-1:], usual))
+    if any(event.invoked > index and event.op[:2] in syncs for event in failure.struck(Failed, FileCall)):
+        flaw = "whose sync fails, and the program goes on all the same"
+        fix = Fix(f"{call}, sync {folder}; if that fails, go on", f"if the sync of {folder} fails, report failure")
+    elif is_usual and any(index < start.invoked < failure.trial.left_at for start in failure.trial.history.of(Start)):
+        flaw = "but the program is stopped before its sync, and the next start takes the step for done"
+        fix = Fix(
+            f'find "{call}" done, and go on', f"sync {folder} also when the step is found done, and only then go on"
+        )
+    else:
+        flaw = "which is not synced"
+        fix = Fix(f"{call}, and go on", f"{call}, sync {folder}, and only then acknowledge or go on")
     return Hypothesis(
         "no-folder-sync",
         "critical",
-        f'The step "{call}" changes {folder}, which is not synced. A power cut can undo it after it was relied on.',
-        Fix(f"{call}, and go on", f"{call}, sync {folder}, and only then acknowledge or go on"),
+        f'The step "{call}" changes {folder}, {flaw}. A power cut can undo it after it was relied on.',
+        fix,
         call.paths,
         index,
         ((Intervention(lost.with_names),),),
