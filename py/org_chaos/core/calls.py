@@ -9,7 +9,7 @@ from org_chaos.words import count
 Operation = Literal[
     "create", "empty", "write", "resize", "map", "rename", "swap", "link", "symlink", "remove", "mkdir", "rmdir",
     "chmod", "touch", "sync", "open", "read", "look", "list", "lock", "share", "unlock", "probe", "sleep", "pass",
-    "inspect", "label",
+    "inspect", "label", "keep",
 ]  # fmt: skip
 
 ON_CONTENT = frozenset({"create", "empty", "write", "resize", "map"})
@@ -23,6 +23,7 @@ _PHRASES: dict[Operation, str] = {
     "empty": "open {path} for writing, which empties it",
     "write": "write {size} to {path}",
     "resize": "set the size of {path} to {size}",
+    "keep": "set the size of {path} to {size} again",
     "map": "map {path} into memory for writing",
     "rename": "rename {path} to {to}",
     "swap": "swap {path} and {to}",
@@ -62,6 +63,11 @@ class FileCall(NamedTuple):
     presynced: bool = False  # A file that gets its first name was synced as it is.
     waits: bool = False  # A request for a lock that does not return without it.
     blocked: bool = False  # And somebody else holds that lock.
+
+    @property
+    def repeats_size(self) -> bool:
+        """It changes nothing, but makes up for a sync that has failed."""
+        return self.operation in ("keep", "open") and self.size is not None
 
     @property
     def paths(self) -> tuple[str, ...]:

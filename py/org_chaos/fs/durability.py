@@ -182,7 +182,7 @@ class Durability:
                 self.dirty[node.number] = node
                 self.touched.append(node)
             node.entry = entry
-        node = self.find(call.path) if call and call.operation in ("write", "resize", "empty") else None
+        node = self.find(call.path) if call and (call.operation == "write" or call.repeats_size) else None
         if call and node and node.failed_sync is not None and node not in self.touched:  # The same change once more.
             span = (_span(call, call.path) or range(node.entry.content.size)) if call.operation == "write" else None
             node.unsynced.append(Version(step, node.entry.content, span))

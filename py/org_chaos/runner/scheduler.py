@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.core.calls import CHANGES, FileCall
-from org_chaos.core.history import Actor
+from org_chaos.core.effects import Failed, Injected
+from org_chaos.core.history import Actor, History
 from org_chaos.core.trial import Tap
 from org_chaos.syscalls import proc
 from org_chaos.syscalls.decode import CHANGE_RULES, READ_RULES
@@ -50,7 +51,7 @@ class Scheduler:
             while process.stops:
                 stop = process.stops.popleft()
                 call = execution.sandbox.decoder.decode(stop)
-                if call and _is_step(call, execution.tap):
+                if call and (_is_step(call, execution.tap) or (call.repeats_size and _has_failed(execution.history))):
                     if self._last and self._last.thread != stop.thread:
                         _await_return(execution, self._last)
                     self._last = None if call.operation == "sync" else stop
@@ -63,6 +64,10 @@ def _is_step(call: FileCall, tap: Tap) -> bool:
     if call.operation in CHANGES or call.operation == "sync":
         return True
     return tap.reads and call.operation in ("open", "read") and not call.absent
+
+
+def _has_failed(history: History) -> bool:
+    return any(isinstance(event.op.effect, Failed) for event in history.of(Injected))
 
 
 def _await_return(execution: Execution, earlier: Stop) -> None:

@@ -151,7 +151,9 @@ class Decoder:
             return FileCall(operation, path, exclusive=bool(flags & os.O_EXCL), absent=True)
         if not stat.S_ISREG(info.st_mode) or flags & os.O_EXCL:
             return FileCall("look", path)
-        return FileCall("empty" if flags & os.O_TRUNC and info.st_size else "open", path)
+        if flags & os.O_TRUNC:
+            return FileCall("empty", path) if info.st_size else FileCall("open", path, size=0)
+        return FileCall("open", path)
 
     def _on_one_path(self, stop: Stop, row: Syscall) -> FileCall | None:
         operation = row.operation
@@ -165,7 +167,7 @@ class Decoder:
             operation = "rmdir"
         if info and operation == "resize":
             size = stop.arguments[1] if stop.name != "fallocate" else max(sum(stop.arguments[2:4]), info.st_size)
-            return FileCall(operation, path, size=size) if size != info.st_size or stop.name == "fallocate" else None
+            return FileCall(operation if size != info.st_size or stop.name == "fallocate" else "keep", path, size=size)
         return FileCall(operation, path, exclusive=operation in ("mkdir", "create", "symlink"))
 
     def _on_two_paths(self, stop: Stop, row: Syscall, target: Place) -> FileCall | None:

@@ -45,7 +45,8 @@ def _main_call(decoder: Decoder, stop: Stop, row: Syscall, locked: set[str]) -> 
             held = sorted(path for path in _locked_files(decoder, stop) if path in locked) if locked else []
             return FileCall("unlock", held[0]) if held else None
         if operation not in ("list", "lock", "unlock"):
-            return decoder.decode(stop)
+            call = decoder.decode(stop)
+            return None if call and call.operation == "keep" else call
         if (operation == "unlock" and not locked) or not (path := decoder.inside(stop.file_of(stop.integer(0)))):
             return None
         if operation == "unlock":

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from org_chaos.core.calls import CHANGES, FileCall
+from org_chaos.core.calls import CHANGES, READS, FileCall
 from org_chaos.core.history import RESTART
 from org_chaos.core.state import matches, shown
 from org_chaos.core.trial import Tap
@@ -55,7 +55,9 @@ class FileFault(Fault[A]):
 
     def concerns(self, call: FileCall) -> bool:
         is_change = call.operation in CHANGES or call.operation == "sync"
-        return (is_change or self.tap.reads) and (not (glob := self.path) or _matches(call, glob))
+        return (is_change or (self.tap.reads and call.operation in READS)) and (
+            not (glob := self.path) or _matches(call, glob)
+        )
 
     def calls(self, recording: Recording) -> list[Event[FileCall]]:
         first, victim = recording.events[0].invoked if recording.events else len(recording.history), self.victim
