@@ -14,6 +14,7 @@ class Case(NamedTuple):
     point: int = 1  # From 1: what `at` pins, and `sample` counts.
     pins: tuple[Pin, ...] = ({},)  # One for each injection, or one for the workload.
     state: bytes = b""  # Cases with the same one end alike. Empty if that cannot be told beforehand.
+    is_last: bool = False  # No fault is to follow it, whatever the `depth`.
 
 
 class Sweep(NamedTuple):

@@ -160,17 +160,18 @@ class Engine:
             briefing = self._lead.call(Executor.briefing, number)
             for helper in helpers:
                 helper.submit(Executor.join, briefing)
-        waiting, outcomes, hangs, deeper = deque(cases), dict[int, Outcome](), 0, 0
+        waiting, outcomes, hangs, deeper = deque(cases), dict[object, Outcome](), 0, 0
         for case, outcome in spread(Executor.attempt, waiting, self._lead, helpers, self._pool.cancel):
-            outcomes[id(case)] = outcome
+            outcomes[case.plan, case.point] = outcome
             self._options.on_trial(label, len(outcomes), len(cases))
             hangs += outcome.hung
             if hangs >= MAX_HANGS and waiting:
                 self._gap(f"the rest of {label}, after {MAX_HANGS} hangs")
                 waiting.clear()
-            if (deeper := deeper + sum(len(sweep.cases) for sweep in outcome.deeper.values())) > MAX_DEEPER:
-                outcomes[id(case)] = outcome._replace(deeper={})
-        results = [(case, outcomes[id(case)]) for case in cases if id(case) in outcomes]
+            deeper += sum(len(sweep.cases) for sweep in outcome.deeper.values())
+            if deeper > MAX_DEEPER and waiting and not waiting[0].is_last:
+                waiting.extend([waiting.popleft()._replace(is_last=True) for _ in range(len(waiting))])
+        results = [(case, outcomes[key]) for case in cases if (key := (case.plan, case.point)) in outcomes]
         if deeper > MAX_DEEPER:  # This level still counts.
             self._is_too_deep = True
             self._gap(f"the faults that can follow {label}, which pass the limit of {MAX_DEEPER:,} trials")

@@ -148,7 +148,7 @@ class Executor:
         return outcome._replace(recovery=_recovery(trial), deeper=self._deeper(case, trial))
 
     def _deeper(self, case: Case, trial: Trial) -> dict[int, Sweep]:
-        if not 0 < (depth := len(case.plan.injections)) < self._experiment.depth:
+        if case.is_last or not 0 < (depth := len(case.plan.injections)) < self._experiment.depth:
             return {}
         recording = self._trials.remember(trial)
         numbers = [depth] if self._experiment.is_sequence else self._faults
