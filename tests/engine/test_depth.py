@@ -115,3 +115,95 @@ def test_a_depth_that_nothing_reaches_is_named():
 def test_a_workload_that_is_varied_takes_no_depth():
     with pytest.raises(NoteError, match="race cannot be used with `depth`"):
         verdict({"run": "true", "fault": ["crash", "race"], "depth": 2})
+
+
+KEYS = """
+    import os, socket, sys
+    keys = set(open("log").read().split())
+    if "compact" in sys.argv and os.path.exists("up"):
+        with open("log.new", "w") as draft:
+            print(*sorted(keys, reverse=True), file=draft, flush=True)
+            if "sync" in sys.argv:
+                os.fsync(draft.fileno())
+        os.rename("log.new", "log")
+    log = os.open("log", os.O_WRONLY | os.O_APPEND)
+    if "sync" in sys.argv:
+        os.fsync(log)
+    server = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
+    while True:
+        with server.accept()[0] as client:
+            if key := client.recv(99).decode().strip():
+                if key not in keys:
+                    os.write(log, f"{key}\\n".encode())
+                    os.fsync(log)
+                    keys.add(key)
+                client.sendall(b"ok\\n")
+"""
+
+
+@pytest.mark.parametrize(
+    ("start", "first"), [("compact", "crash"), ("compact", "power-loss"), ("compact", "restart"), ("", "crash")]
+)
+def test_what_a_service_writes_and_syncs_as_it_starts_again_counts(start, first):
+    write("keys.py", KEYS)
+    write("log", "a\n")
+    write("put.sh", "exec 3<>/dev/tcp/127.0.0.1/$DB_PORT && echo b >&3 && read -r reply <&3")
+    keys = {
+        "setup": "touch up",
+        "run": "bash put.sh || sleep 0.3" if first == "restart" else "bash put.sh",
+        "recover": "test -e acked || { bash put.sh && touch acked; }",
+        "check": "grep -qw a log && grep -qw b log",
+        "fault": [{"kind": kind, "target": "db"} for kind in dict.fromkeys([first, "power-loss"])],
+        "depth": 2,
+    }
+    flawed, correct = ({"db": {"start": f"python3 -S keys.py {start} {sync}"}} for sync in ("", "sync"))
+    found = fractures(keys, service=flawed)
+    assert f"{first} + power-loss" in [fault for each in found for fault in (each.fault, *each.also_under)]
+    held(keys, service=correct)
+
+
+@pytest.mark.parametrize("cut", ["truncate -s 0 f", "truncate -s 2 f", ": > f"])
+def test_a_size_whose_sync_failed_is_saved_by_setting_it_again(cut):
+    held(SAVE, run=f"cut() {{ {cut} && sync f; }}; cut || cut")
+    assert fractures(SAVE, run=f"{cut} && {{ sync f || sync f; }}")[0].cause == "failed-sync-ignored"
+
+
+def test_a_store_into_a_mapping_may_have_been_repeated():
+    script = """
+        import mmap, os, sys
+        memory = mmap.mmap(os.open("f", os.O_RDWR), 0)
+        for attempt in range(int(sys.argv[1])):
+            memory[:3] = b"new"
+            try:
+                sys.exit(memory.flush())
+            except OSError:
+                pass
+        sys.exit(attempt)
+    """
+    write("store.py", script)
+    keys = {"setup": "echo old > f", "observe": "cat f", "fault": SAVE["fault"], "depth": 2}
+    assert any("the mapping of f" in gap for gap in held(keys, run="python3 -S store.py 2").gaps)
+    assert fractures(keys, run="python3 -S store.py 1")[0].cause == "failed-sync-ignored"
+
+
+def test_too_many_later_faults_refuse_only_their_own_level(monkeypatch):
+    monkeypatch.setattr("org_chaos.engine.engine.MAX_DEEPER", 3)
+    keys, logs = BY_RENAME | {"fault": "io-error", "depth": 2}, "for i in 1 2 3; do echo $i >> log; done; true"
+    assert fractures(keys, run=f"echo new > f; {logs}")[0].fault == "io-error"
+    refused = verdict(keys, run=f"{BY_RENAME['run']} || exit; {logs}")
+    assert "passes the limit of 3 trials" in refused.reason
+    assert [each.fault for each in refused.evidence.coverage] == ["io-error"]
+
+
+@pytest.mark.parametrize(
+    ("first", "flawed", "correct", "advice"),
+    [
+        ("io-error", "{} && {{ sync . || true; }}", "{} && sync .", "fails, report failure"),
+        ("retry", "grep -q new f && exit; {} && sync .", "grep -q new f || {{ {}; }} && sync .", "found done"),
+    ],
+)
+def test_a_program_that_syncs_its_folder_is_not_told_to_add_that(first, flawed, correct, advice):
+    keys, save = SAVE | {"fault": [first, "power-loss"]}, "echo new > g && sync g && mv g f"
+    [fracture] = fractures(keys, run=flawed.format(save))
+    assert fracture.cause == "no-folder-sync" and advice in fracture.fix.required
+    held(keys, run=correct.format(save))

@@ -114,5 +114,5 @@ def test_a_project_with_an_experiment_gets_no_gauntlet():
 def test_it_works_under_landlock_too():
     write("store.py", "def add(p):\n    text = open(p).read()\n    open(p, 'w').write(text + text)\n")
     write("test_store.py", "import store\nopen('f', 'w').write('x')\nstore.add('f')\n")
-    env = os.environ | {"ORG_CHAOS_CONFINEMENT": "landlock"}
+    env = os.environ | {"ORG_CHAOS_SANDBOX": "landlock"}
     assert "At: store.py:3" in org_chaos("try", "--suite", "python3 test_store.py", env=env).stdout

@@ -63,8 +63,9 @@ class Atomic(Checker):
     def check(self, trial: Trial, baseline: Baseline) -> Judgement:
         if not (ends := baseline.expected(Ends)) or not (now := trial.history.last(Versions)):
             return Valid()
-        excused = {name: ends.before[name] for name in now.still_damaged if name in ends.before}
-        if wrong := _wrong(now.digests | excused, *ends, trial.succeeded):
+        found = ends.after if trial.has_ever_succeeded and not trial.succeeded else ends.before  # By the last attempt.
+        excused = {name: found[name] for name in now.still_damaged if name in found}
+        if wrong := _wrong(now.digests | excused, *ends, trial.has_ever_succeeded):
             return Violation("files", wrong[1][0], wrong[0], files=tuple(wrong[1]))
         return Valid()
 
@@ -83,7 +84,8 @@ class Atomic(Checker):
         if before == after:
             exists = "does not change" if before else "does not exist before or after"
             return f"`atomic` shows nothing, because {listing(self.patterns)} {exists} in the control"
-        if doubt := self.repeat_control(runner):
+        doubt = self.repeat_setup(runner, before, lambda runner: self._versions(runner).digests)
+        if doubt := doubt or self.repeat_control(runner):
             return doubt
         if names := _differing(self._versions(runner).digests, after):
             unlike = f"two controls leave {listing(names)} different"

@@ -18,15 +18,16 @@ def sweep(
     Points are numbered from `first`.
     """
     plan, pins = recording.trial.plan, parent.pins if parent else ()
-    states, cases, points = _States(fault, recording), dict[object, Case](), first - 1
-    for points, (event, actions, pin) in enumerate(fault.points(recording), first):
-        for action in actions if fault.at in (None, points) else ():
+    states, cases, points = _States(fault, recording), dict[object, Case](), list(fault.points(recording))
+    pinned = fault.pinned(own_pins := fault.pins(points, first), first)
+    for point, ((event, actions, _), pin) in enumerate(zip(points, own_pins, strict=True), first):
+        for action in actions if pinned in (None, point) else ():
             injection = Injection(number, recording.triggers[event.invoked], action)
             if _is_new(injection, plan.injections):
                 state = states.after(event, injection) if merges else b""
-                case = Case(plan.then(injection), points, (*pins, pin or {"at": points}), state)
+                case = Case(plan.then(injection), fault.at or point, (*pins, pin), state)
                 cases.setdefault(state or injection, case)
-    return Sweep(list(cases.values()), points - first + 1, fault.gaps(recording))
+    return Sweep(list(cases.values()), len(points), fault.gaps(recording))
 
 
 def _is_new(injection: Injection, earlier: tuple[Injection, ...]) -> bool:
