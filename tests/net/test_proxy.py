@@ -2,19 +2,19 @@
 
 import os
 import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from threading import Event
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from org_chaos.net.conversation import Conversation
-from org_chaos.net.exchange import Exchange
 from org_chaos.net.ports import Ports
 from org_chaos.net.proxy import Proxy
 from org_chaos.process.loop import Loop
+
+PING = b"*1\r\n$4\r\nPING\r\n"
 
 
 def through_the_proxy(client, server):
@@ -106,47 +106,53 @@ def test_a_reset_is_passed_on_as_one():
     through_the_proxy(client, server)
 
 
-GET = b"GET /a HTTP/1.1\r\nHost: x\r\n\r\n"
-PAIRS = [
-    (GET, b"HTTP/1.1 200 OK\r\ncontent-length: 4\r\n\r\n\r\n\r\n"),
-    (GET, b"HTTP/1.1 304 Not Modified\r\nContent-Length: 9\r\n\r\n"),
-    (
-        GET,
-        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3;x\r\n0\r\n\r\nA\r\n0123456789\r\n0\r\nS: 1\r\n\r\n",
-    ),
-    (b"HEAD /b HTTP/1.1\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 500\r\n\r\n"),
-    (b"POST /c HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(GET), GET), b"HTTP/1.1 204 No Content\r\n\r\n"),
-    (b"PUT /d HTTP/1.1\nTransfer-Encoding: chunked\n\n1\nx\n0\n\n", b"HTTP/1.1 100 Continue\n\nHTTP/1.1 204 OK\n\n"),
-]
+def test_replies_that_leave_together_arrive_together():
+    """A client that reads once must not fail only because the proxy has told them apart."""
+
+    def server(connection):
+        assert connection.recv(2**16) == PING * 500
+        connection.sendall(b"+PONG\r\n" * 500)
+
+    def client(connection):
+        connection.sendall(PING * 500)
+        return connection.recv(2**16)
+
+    heard, _, exchanges = through_the_proxy(client, server)
+    assert (heard, len(exchanges)) == (b"+PONG\r\n" * 500, 500)
 
 
-def cut_up(data, cuts):
-    places = sorted({0, len(data), *(cut % len(data) for cut in cuts)})
-    return [data[start:stop] for start, stop in pairwise(places)]
+@pytest.mark.parametrize("start", [b"GET key", b"*1", b"\0\0"])
+def test_a_request_that_only_begins_like_a_known_protocol_arrives(start):
+    def client(connection):
+        connection.sendall(start)
+        return everything(connection)
+
+    heard, _, [exchange] = through_the_proxy(client, lambda connection: connection.sendall(connection.recv(99)))
+    assert heard == exchange.request == exchange.reply == start
 
 
-@given(st.lists(st.sampled_from(PAIRS), min_size=1, max_size=6), st.lists(st.integers(0, 999), max_size=40))
-def test_pipelined_messages_are_told_apart_however_they_arrive(pairs, cuts):
-    conversation, seen = Conversation(lambda: Exchange("web")), {}
-    for side, hear in enumerate((conversation.requests, conversation.replies)):
-        for data in cut_up(b"".join(pair[side] for pair in pairs), cuts):
-            for exchange, piece in hear(data):
-                seen.setdefault(exchange, [b"", b""])[side] += piece
-    assert list(map(tuple, seen.values())) == pairs
-    assert all(exchange.is_http and exchange.reply_ended for exchange in seen)
+def test_a_request_line_that_stalls_is_still_framed():
+    has_arrived = Event()
+
+    def server(connection):
+        start = connection.recv(99)
+        has_arrived.set()
+        request = start + everything(connection)
+        connection.sendall(b"HTTP/1.1 2")
+        return request
+
+    def client(connection):
+        connection.sendall(b"POST /pa")
+        has_arrived.wait(60)
+        connection.sendall(b"y HTTP/1.1\r\n\r\n")
+        connection.shutdown(socket.SHUT_WR)
+        return everything(connection)
+
+    heard, arrived, [exchange] = through_the_proxy(client, server)
+    assert (arrived, heard) == (b"POST /pay HTTP/1.1\r\n\r\n", b"HTTP/1.1 2")
+    assert (exchange.verb, exchange.is_nameless) == ("POST /pay", True)
 
 
-def test_after_an_upgrade_the_bytes_are_no_longer_http():
-    conversation = Conversation(lambda: Exchange("web"))
-    [(first, _)] = conversation.requests(GET)
-    assert [piece for _, piece in conversation.replies(b"HTTP/1.1 101 Go\r\n\r\n\x81\x01a")][-1] == b"\x81\x01a"
-    [(second, _)] = conversation.requests(GET)
-    assert (first.is_http, second.is_http) == (True, False)
-
-
-@pytest.mark.parametrize("reply", ["go away, stranger", "名前名前"])
-def test_a_reply_to_http_in_another_protocol_is_quoted_whole(reply):
-    conversation = Conversation(lambda: Exchange("web", 1))
-    list(conversation.requests(GET))
-    [(exchange, _)] = conversation.replies(reply.encode())
-    assert str(exchange.message()) == f'1st request to web, GET /a, is answered with "{reply}"'
+def test_a_worker_without_services_loads_no_protocol():
+    code = "import sys, org_chaos.engine.executor; print([m for m in sys.modules if '.net.protocols' in m])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -1,45 +1,97 @@
 """One request to a service, with its reply."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Literal, NamedTuple
 
 from org_chaos.words import clip, count, ordinal
 
-SAMPLE = 200  # Bytes that are kept of each side, to name it by.
+SAMPLE = 200  # Bytes that are kept of each side, to name it by where its protocol is not framed.
+WORDS = 1000  # Characters that are kept of a command, a statement or an answer.
 
-_STATUS = re.compile(rb"HTTP/1\.[01] (\d{3}[^\r\n]*)")
+Protocol = Literal["", "HTTP", "RESP", "PostgreSQL", "TLS", "HTTP/2"]
+SEALED = ("TLS", "HTTP/2")  # Their requests cannot be read, nor be sent again.
+PUSH = "push"
+
 _REDIS_LENGTHS = re.compile(rb"[*$]\d+\r\n")
 _TAG_AND_LENGTH = re.compile(rb"\A[A-Z]?\0\0..", re.DOTALL)
 _FIRST_WORD = re.compile(rb"(?:[*$]\d+\r\n|[A-Z]\0\0..)*([A-Za-z][\w-]+)[ \r\n]", re.DOTALL)
+_KEYWORD = re.compile(r"[\w.-]+")
 _READABLE = re.compile(r"[^\x00-\x1f\x7f\ufffd]{3,}")
+
+
+class ReplyShape(NamedTuple):
+    size: int = 0
+    is_delimited: bool = False  # Its protocol has said that it is whole.
+    breaks: tuple[int, ...] = ()  # After so many bytes it stood still: the first few such places, and the last.
+    pause: int = 0  # The longest of those waits, in seconds, rounded up.
 
 
 class Message(NamedTuple):
     service: str
     number: int = 0  # Among that service's exchanges during one command, from 1.
-    request: bytes = b""  # Empty if the server speaks first.
+    request: bytes = b""  # Empty if the server speaks unasked.
     reply: bytes = b""
-    reply_size: int = 0
-    is_http: bool = False
+    shape: ReplyShape = ReplyShape()
+    protocol: Protocol = ""
     has_body: bool = False
     began: float = 0  # Seconds into the command.
+    words: tuple[str, ...] = ()  # Of a framed request: its method and target, its commands, or its statements of SQL.
+    answer: str = ""  # Of a framed reply: its status, its values, or its rows and outcomes.
+    is_push: bool = False
+    is_nameless: bool = False  # Its first bytes went on before its verb was known.
+
+    @property
+    def reply_size(self) -> int:
+        return self.shape.size
+
+    @property
+    def is_http(self) -> bool:
+        return self.protocol == "HTTP"
 
     @property
     def subject(self) -> str:
+        if not self.words:
+            return _gist(self.request)
+        return clip(self.words[0], 60) if self.is_http else _quoted("; ".join(self.words)) or _gist(self.request)
+
+    @property
+    def verbs(self) -> tuple[str, ...]:
+        """What requests of one kind have in common, such as "POST /orders/#"; one for each command or statement."""
+        if self.is_push:
+            return (PUSH,)
         if self.is_http:
-            return clip(" ".join(self.request.decode(errors="replace").split()[:2]), 60)
-        return _gist(self.request)
+            return tuple(without_ids(clip(words, 60).partition("?")[0]) for words in self.words)
+        if self.words:
+            return tuple(without_ids(word[0].upper()) for word in map(_KEYWORD.search, self.words) if word)
+        word = _FIRST_WORD.match(self.request)
+        return (without_ids(word[1].decode()),) if word else ()
 
     @property
     def verb(self) -> str:
-        """What requests of one kind have in common, such as "POST /orders/#"; nothing in a binary protocol."""
-        if self.is_http:
-            return without_ids(self.subject.partition("?")[0])
-        word = _FIRST_WORD.match(self.request)
-        return without_ids(word[1].decode()) if word else ""
+        """Nothing in a binary protocol."""
+        return next(iter(self.verbs), "")
+
+    def selected_by(self, starts: Collection[str]) -> set[str]:
+        """Those with which one of its verbs begins."""
+        verbs, is_caseless = set(self.verbs), self._is_caseless
+        return {start for verb in verbs for start in starts if verb.startswith(start.upper() if is_caseless else start)}
+
+    def begins_with(self, start: str) -> bool:
+        """Whether any of its commands or statements does, whatever its ids."""
+        wanted, texts = without_ids(start), (*self.verbs, *map(without_ids, self.words))
+        if self._is_caseless:
+            wanted, texts = " ".join(wanted.upper().split()), tuple(map(str.upper, texts))
+        return any(text.startswith(wanted) for text in texts)
+
+    @property
+    def _is_caseless(self) -> bool:
+        return bool(self.words) and not self.is_http
 
     @property
     def name(self) -> str:
+        if self.is_push:
+            return f"{ordinal(self.number)} exchange with {self.service}, a message that it pushes,"
         if not self.request:
             return f"the greeting of {self.service}"
         return f"{ordinal(self.number)} request to {self.service}, {self.subject},"
@@ -47,8 +99,7 @@ class Message(NamedTuple):
     def __str__(self) -> str:
         if not self.reply:
             return f"{self.name} gets no reply"
-        status = _STATUS.match(self.reply) if self.is_http else None
-        said = clip(status[1].decode(errors="replace"), 40) if status else _gist(self.reply)
+        said = (clip(self.answer, 40) if self.is_http else _quoted(self.answer)) or _gist(self.reply)
         return f"{self.name} {'is answered with' if self.request else 'is'} {said}"
 
 
@@ -59,6 +110,10 @@ def without_ids(text: str) -> str:
 def _gist(data: bytes) -> str:
     """The readable part of a message in any protocol."""
     framing = _REDIS_LENGTHS if _REDIS_LENGTHS.match(data) else _TAG_AND_LENGTH
-    text = framing.sub(b"", data).decode(errors="replace").strip()
+    text = framing.sub(b"", data).decode(errors="replace")
+    return _quoted(text) or count(len(data), "byte") + " or more" * (len(data) == SAMPLE)
+
+
+def _quoted(text: str) -> str:
     words = text if " ".join(text.split()).isprintable() and "\ufffd" not in text else " ".join(_READABLE.findall(text))
-    return f'"{clip(words, 50)}"' if words else count(len(data), "byte") + " or more" * (len(data) == SAMPLE)
+    return f'"{clip(words, 50)}"' if words.strip() else ""

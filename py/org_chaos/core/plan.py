@@ -62,7 +62,7 @@ class Namer:
         if isinstance(op, FileCall):  # The new name of a rename is less often made up than the old.
             meaning = actor.service, str(op.operation), op.to or op.path
         elif isinstance(op, Message):
-            meaning = op.service, "request", op.verb
+            meaning = op.service, "request", "" if op.is_nameless else op.verb
         elif moment := _MOMENTS.get(type(op)):
             meaning = "", moment, ""
         else:

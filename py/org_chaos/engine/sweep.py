@@ -27,7 +27,7 @@ def sweep(
                 state = states.after(event, injection) if merges else b""
                 case = Case(plan.then(injection), fault.at or point, (*pins, pin), state)
                 cases.setdefault(state or injection, case)
-    return Sweep(list(cases.values()), len(points), fault.gaps(recording))
+    return Sweep(list(cases.values()), len(points), fault.gaps(recording), doubt=fault.doubt(recording))
 
 
 def _is_new(injection: Injection, earlier: tuple[Injection, ...]) -> bool:

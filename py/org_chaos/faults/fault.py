@@ -63,5 +63,9 @@ class Fault(Kind, Generic[A]):
         """What its points do not cover, for the report's "Not tried"."""
         return ()
 
+    def doubt(self, recording: Recording) -> str:
+        """What it should have reached and cannot, which keeps the experiment from holding."""
+        return ""
+
     def no_point(self, because: str) -> NoPoint:
         return NoPoint(f"{self.kind} has no point to fire at, because {because}")

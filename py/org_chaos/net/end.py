@@ -20,6 +20,7 @@ class End:
         self.on_end: Callable[[bool], object] = lambda clean: self.close()
         self.peer = self  # Where what is read here goes.
         self.outbox = bytearray()
+        self._corked: list[bytes] | None = None
         self.is_open = self.can_send = True
         self.has_ended = self._is_paused = self._is_finishing = False
         connection.setblocking(False)
@@ -35,14 +36,27 @@ class End:
     def send(self, data: bytes) -> None:
         if not self.can_send:
             return
+        if self._corked is not None:
+            self._corked.append(data)
+            return
         sent = 0 if self.outbox else self._write(data)
         if sent < len(data):
             self.outbox += data[sent:]
             self._listen()
             self.peer._listen()
 
+    def cork(self) -> None:
+        """Until `uncork`, gather what is sent: bytes that came together must not arrive apart."""
+        self._corked = self._corked or []
+
+    def uncork(self) -> None:
+        pieces, self._corked = self._corked, None
+        if pieces:
+            self.send(b"".join(pieces))
+
     def finish(self) -> None:
         """Say that nothing more will come, once all has been sent. The other direction stays open."""
+        self.uncork()
         if self.can_send:
             self.can_send, self._is_finishing = False, True
             self._flush()
@@ -52,6 +66,7 @@ class End:
         self._listen()
 
     def close(self, reset: bool = False) -> None:
+        self.uncork()
         if self.is_open:
             self.is_open = self.can_send = False
             self.outbox.clear()

@@ -1,24 +1,63 @@
 """A request and its reply, while they pass through the proxy."""
 
 from collections.abc import Callable
+from math import ceil
 
-from org_chaos.core.message import Message
+from org_chaos.core.message import SAMPLE, WORDS, Message, Protocol, ReplyShape
+
+_PAUSE = 0.2  # Seconds of silence that part a reply.
+_MAX_BREAKS = 4
 
 
 class Exchange:
+    # The defaults stand here, since a busy connection makes many thousands of exchanges a second.
+    protocol: Protocol = ""
+    request = reply = b""  # Their first bytes.
+    answer = ""
+    reply_size = replies_due = 0
+    request_ended = reply_ended = has_body = False  # Known only where the protocol is framed.
+    is_interim = False  # What the server is saying is no reply yet, as with "100 Continue".
+    awaits_continue = False  # The client may keep the rest of its request until the server has spoken.
+    is_handshake = False  # A connection can have it only once.
+    is_push = is_nameless = is_announced = False
+    answered_at: int | None = None  # By `clock`, when the latest bytes of the reply came.
+    _breaks: tuple[int, ...] = ()
+    _heard_at = _longest_pause = 0.0
+    _traffic = 0
+
     def __init__(self, service: str, number: int = 0) -> None:
         self.service, self.number = service, number  # Without a number, it began while nobody was listening.
-        self.request = self.reply = b""  # Their first bytes.
-        self.reply_size = 0
-        self.is_http = False
-        self.request_ended = self.reply_ended = self.has_body = False  # Known only for HTTP.
-        self.is_interim = False  # What the server is saying is no reply yet, as with "100 Continue".
-        self.is_announced = False
+        self.words: list[str] = []
         self.clock: Callable[[], int] = int
-        self.answered_at: int | None = None  # By that clock, when the latest bytes of the reply came.
+
+    def add_to_answer(self, words: str) -> None:
+        if words and len(self.answer) < WORDS:
+            self.answer = f"{self.answer} {words}" if self.answer else words
+
+    def add_to_reply(self, data: bytes, now: float, traffic: int) -> None:
+        """`traffic` counts the exchanges with the service: a reply that spans another one may have waited for it."""
+        if self.reply_size < SAMPLE:
+            self.reply += data[: SAMPLE - self.reply_size]
+        if self.reply_size and ((pause := now - self._heard_at) > _PAUSE or traffic != self._traffic):
+            self._breaks = (*self._breaks[: _MAX_BREAKS - 1], self.reply_size)
+            self._longest_pause = max(self._longest_pause, pause * (pause > _PAUSE))
+        self.reply_size += len(data)
+        self._heard_at, self._traffic = now, traffic
 
     def message(self, began: float = 0) -> Message:
         """As far as it has come."""
+        shape = ReplyShape(self.reply_size, self.reply_ended, self._breaks, ceil(self._longest_pause))
         return Message(
-            self.service, self.number, self.request, self.reply, self.reply_size, self.is_http, self.has_body, began
+            self.service,
+            self.number,
+            self.request,
+            self.reply,
+            shape,
+            self.protocol,
+            self.has_body,
+            began,
+            tuple(self.words),
+            self.answer,
+            self.is_push,
+            self.is_nameless,
         )

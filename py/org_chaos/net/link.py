@@ -4,9 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from org_chaos.core.history import Actor
-from org_chaos.net.conversation import Conversation
+from org_chaos.net.conversation import Conversation, Stream
 from org_chaos.net.end import End
 from org_chaos.net.exchange import Exchange
+from org_chaos.process.loop import Loop
+
+_PATIENCE = 0.05  # Seconds for which the start of a request may wait for the bytes that name it.
 
 
 class Toxic:
@@ -32,17 +35,19 @@ class Toxic:
 class Link:
     def __init__(
         self,
+        loop: Loop,
         client: End,
         dial: Callable[[], End],
-        begin: Callable[[], Exchange],
+        conversation: Conversation,
         announce: Callable[["Link", Exchange], None],
         toxics: list[Toxic],
     ) -> None:
         """`announce` gets each exchange before its first bytes go on, and may add to `toxics`."""
         self.client, self.server, self.dial = client, dial(), dial
-        self._announce, self._toxics = announce, toxics
+        self._loop, self.conversation, self._announce, self._toxics = loop, conversation, announce, toxics
         self.caller: Actor | None = None  # Who has connected, once somebody has asked.
-        self.conversation = Conversation(begin)
+        self._is_held = False
+        self._held_end: bool | None = None  # Whether the client has closed cleanly, if it has closed while held.
         client.peer, self.server.peer = self.server, client
         client.on_data, self.server.on_data = self._from_client, self._from_server
         for end in (client, self.server):
@@ -65,20 +70,68 @@ class Link:
         else:
             self.reset()
 
+    def hold(self) -> None:
+        """Keep the client's later requests, and its close, from the server until `resume`."""
+        self._is_held = True
+        self.client.pause()
+
+    def resume(self) -> None:
+        if self._is_held:
+            self._is_held = False
+            self.client.pause(False)
+            self._pass_requests()
+            if (clean := self._held_end) is not None:
+                self._held_end = None
+                self._on_end(self.client, clean)
+
+    def repeat(self, request: bytes) -> Exchange | None:
+        """Send a request that the client has not made. Toxics get its reply, as that of the exchange returned."""
+        stream, copy = Stream(), None
+        stream.add(request)
+        while framed := self.conversation.next_request(stream):
+            copy = copy or framed[0]
+            framed[0].is_announced = True
+        self.server.send(request)
+        return copy
+
     def _from_client(self, data: bytes) -> None:
-        talk = self.conversation
-        for exchange, piece in talk.requests(data) if talk.may_be_http else ((talk.request(data), data),):
-            self._meet(exchange)
-            if not (self._toxics and any(toxic.on_request(self, exchange, piece) for toxic in self._toxics)):
-                self.server.send(piece)
+        self.conversation.requests.add(data)
+        self._pass_requests()
+
+    def _pass_requests(self) -> None:
+        talk, stream = self.conversation, self.conversation.requests
+        while not self._is_held and self.client.is_open and (framed := talk.next_request()):
+            if stream.is_waiting:
+                self.server.cork()
+            self._pass_request(*framed)
+        self.server.uncork()
+        if stream.is_waiting and not self._is_held:
+            self._loop.later(_PATIENCE, partial(self._hurry, stream.data))
+
+    def _hurry(self, waiting: bytes) -> None:
+        """The client has said too little to name its request, and may be waiting for the server."""
+        talk, stream = self.conversation, self.conversation.requests
+        if stream.data is waiting and stream.is_waiting and not self._is_held and self.server.is_open:
+            self._pass_request(*talk.next_request() or talk.hurry_request())
+
+    def _pass_request(self, exchange: Exchange, piece: bytes) -> None:
+        self._meet(exchange)
+        if not (self._toxics and any(toxic.on_request(self, exchange, piece) for toxic in self._toxics)):
+            self.server.send(piece)
 
     def _from_server(self, data: bytes) -> None:
         talk = self.conversation
-        for exchange, piece in talk.replies(data) if talk.may_be_http else ((talk.reply(data), data),):
-            self._meet(exchange)
+        talk.replies.add(data)
+        while framed := talk.next_reply():
+            exchange, piece = framed
+            if talk.replies.is_waiting:
+                self.client.cork()
+            if self.server.is_open:  # Or else a toxic has ended the connection at an earlier piece.
+                self._meet(exchange)
             exchange.answered_at = exchange.clock()
             if not (self._toxics and any(toxic.on_reply(self, exchange, piece) for toxic in self._toxics)):
                 self.client.send(piece)
+        self.client.uncork()
 
     def _meet(self, exchange: Exchange) -> None:
         if not exchange.is_announced:
@@ -86,5 +139,13 @@ class Link:
             self._announce(self, exchange)
 
     def _on_end(self, end: End, clean: bool) -> None:
+        if end is self.client and self._is_held:
+            self._held_end = clean
+            return
+        if end is self.client:
+            self._hurry(self.conversation.requests.data)
+        elif self.conversation.replies.is_waiting:
+            self.conversation.give_up()
+            self._from_server(b"")
         if not any(toxic.on_close(self, end, clean) for toxic in self._toxics):
             self.pass_end(end, clean)

@@ -2,8 +2,10 @@
 
 import socket
 from collections.abc import Callable
+from functools import partial
 
 from org_chaos.core.errors import NoEvidence
+from org_chaos.net.conversation import Conversation
 from org_chaos.net.end import End
 from org_chaos.net.exchange import Exchange
 from org_chaos.net.link import Link, Toxic
@@ -58,7 +60,8 @@ class Proxy:
             return
         except OSError as error:
             raise NoEvidence(f"the proxy for {self._service} can take no more connections: {error.strerror}") from None
-        Link(client, self._dial, self._begin, self._announce, self.toxics)  # It lives on in its two ends.
+        conversation = Conversation(partial(Exchange, self._service), lambda: self._exchanges)
+        Link(self._loop, client, self._dial, conversation, self._announce, self.toxics)  # It lives on in its two ends.
         self.was_contacted = True
 
     def _dial(self) -> End:
@@ -67,13 +70,8 @@ class Proxy:
         connection.connect_ex((LOOPBACK, self.ports.service))  # A failure shows at the first read.
         return End(self._loop, connection, self._ends, to_server=True)
 
-    def _begin(self) -> Exchange:
-        if not self._record:
-            return Exchange(self._service)
-        self._exchanges += 1
-        self.was_contacted = True
-        return Exchange(self._service, self._exchanges)
-
     def _announce(self, link: Link, exchange: Exchange) -> None:
         if self._record:
+            self._exchanges += 1
+            exchange.number, self.was_contacted = self._exchanges, True
             self._record(link, exchange)

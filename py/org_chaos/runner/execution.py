@@ -34,8 +34,6 @@ from org_chaos.core.plan import Namer, Trigger
 from org_chaos.core.state import State
 from org_chaos.core.trial import Tap
 from org_chaos.fs.snapshots import Snapshots
-from org_chaos.net.exchange import Exchange
-from org_chaos.net.link import Link
 from org_chaos.process.family import COMMANDS
 from org_chaos.process.process import Process
 from org_chaos.runner.observer import Command, Injector, Observer
@@ -45,6 +43,8 @@ from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.syscalls import proc
 
 if TYPE_CHECKING:
+    from org_chaos.net.exchange import Exchange
+    from org_chaos.net.link import Link
     from org_chaos.process.terminal import Terminal
     from org_chaos.syscalls.seccomp import Stop
 

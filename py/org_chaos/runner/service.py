@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 
 from org_chaos.core.history import Outage
 from org_chaos.net.ports import PortPair, accepts, is_free
-from org_chaos.net.proxy import Proxy
 from org_chaos.process.process import Process
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import ServiceSpec, port_variable
@@ -23,6 +22,8 @@ _PROBATION = 2  # Started again, one without a port must last this many times as
 
 class Service:
     def __init__(self, sandbox: Sandbox, spec: ServiceSpec, index: int) -> None:
+        from org_chaos.net.proxy import Proxy  # With the protocols, which a worker without services is spared.
+
         self._sandbox, self._supervisor = sandbox, sandbox.supervisor
         self.name, self._start, self._ready, self.family = spec.name, spec.start, spec.ready, index + 1
         self.variable = port_variable(spec.name)

@@ -5,15 +5,18 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from org_chaos.core.history import Actor, Outage
 from org_chaos.net.caller import caller_of
-from org_chaos.net.link import Link
 from org_chaos.process.family import COMMANDS
 from org_chaos.process.process import Process
 from org_chaos.runner.service import Service
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import ServiceSpec
+
+if TYPE_CHECKING:
+    from org_chaos.net.link import Link
 
 _SIGNALLED = 128  # From this status on, a signal has ended it, and that may be a command's doing.
 _SETTLE_PATIENCE, _SETTLE_QUIET = 1.0, 0.002
@@ -37,7 +40,7 @@ class Services(dict[str, Service]):
             text = re.sub(rf"(?<![\w.]){service.ports.service}\b", "$PORT", text)
         return text
 
-    def caller(self, link: Link, commands: Mapping[Actor, Process]) -> Actor:
+    def caller(self, link: "Link", commands: Mapping[Actor, Process]) -> Actor:
         """Who has connected. Finding out takes a millisecond, which one command with one service is spared."""
         if len(commands) + len(self) <= 2:
             return next(iter(commands), Actor())

@@ -63,7 +63,7 @@ class Freeze(ExchangeFault):
 
 
 class _Freezing(ExchangeToxic):
-    _greeting = b""  # It has left the service before the freeze, so it is held back here.
+    _unasked = b""  # A greeting or a push has left the service before the freeze, so it is held back here.
 
     def begin(self, link: Link) -> None:
         self.service.freeze()
@@ -73,15 +73,15 @@ class _Freezing(ExchangeToxic):
             self.loop.later(self.seconds, self.release)
 
     def on_reply(self, link: Link, exchange: Exchange, data: bytes) -> bool:
-        if is_held := exchange is self.exchange and not exchange.request and not self.is_over:
-            self._greeting += data
+        if is_held := link is self.link and not self.exchange.request and not self.is_over:
+            self._unasked += data
             link.server.pause()
         return is_held
 
     def release(self) -> None:
         if self.link and not self.is_over:
             self.service.send(signal.SIGCONT)
-            self.link.client.send(self._greeting)
+            self.link.client.send(self._unasked)
             self.link.server.pause(False)
         super().release()
 

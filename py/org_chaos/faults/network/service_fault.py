@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from org_chaos.core.errors import NoPoint
 from org_chaos.core.limits import MAX_EXCHANGES
-from org_chaos.core.message import Message, without_ids
+from org_chaos.core.message import SEALED, Message, ReplyShape, without_ids
 from org_chaos.core.trial import Tap
 from org_chaos.faults.fault import COMMAND_TAP, A, Fault, Point
 from org_chaos.spec.experiment import port_variable
@@ -46,16 +47,19 @@ class ServiceFault(Fault[A]):
 
 class Tamper(NamedTuple):
     way: str | int | None
-    reply_size: int  # As it was without this fault.
+    usual: ReplyShape  # As it was without this fault.
 
 
 class ExchangeFault(ServiceFault[Tamper]):
     """Each exchange is a point."""
 
     request = Key(
-        "request", NAME, 'Only requests that begin so: an HTTP method and path such as "POST /pay", or a first word.'
+        "request",
+        NAME,
+        'Only requests that begin so, such as "POST /pay", "INCR", "INSERT INTO orders", or a first word.',
     )
     lack: ClassVar[str] = _UNUSED  # Why a service that is talked to may still give no point.
+    needs_plain_requests: ClassVar[bool] = False
 
     def ways(self, usual: Message) -> Sequence[str | int | None]:
         """The variants to try at an exchange; none if the fault cannot fire at it."""
@@ -63,13 +67,33 @@ class ExchangeFault(ServiceFault[Tamper]):
 
     def points(self, recording: Recording) -> Iterator[Point[Tamper]]:
         """A point is pinned by its verb, and its place among those that this selects: they survive other traffic."""
-        wanted, seen = without_ids(self.request or ""), Counter[tuple[str, str]]()
-        for event, usual in self._heard(recording):
-            if (verb := usual.verb).startswith(wanted):
-                seen[usual.service, verb] += 1
-                at = sum(n for (name, other), n in seen.items() if name == usual.service and other.startswith(verb))
-                pin = {"target": usual.service, "request": verb, "at": at} if verb else None
-                yield Point(event, [Tamper(way, usual.reply_size) for way in self.ways(usual)], pin)
+        seen: defaultdict[str, Counter[str]] = defaultdict(Counter)  # How many exchanges each verb selects so far.
+        heard = list(self._heard(recording))
+        verbs = dict.fromkeys(usual.verb for _, usual in heard)
+        selecting: dict[tuple[str, ...], set[str]] = {}
+        for event, usual in heard:
+            if (kind := (usual.protocol, *usual.verbs)) not in selecting:
+                selecting[kind] = usual.selected_by(verbs)
+            seen[usual.service].update(selecting[kind])
+            if not self.request or usual.begins_with(self.request):
+                at = seen[usual.service][usual.verb]
+                pin = {"target": usual.service, "request": usual.verb, "at": at} if usual.verb else None
+                yield Point(event, [Tamper(way, usual.shape) for way in self.ways(usual)], pin)
+
+    def doubt(self, recording: Recording) -> str:
+        if self.request or self.needs_plain_requests:
+            for usual in (event.op for event in recording.history.of(Message)):
+                if usual.protocol in SEALED and usual.service in self.targets:
+                    return (
+                        f"{self.kind} cannot read the requests that go to {usual.service} in {usual.protocol}; "
+                        f"turn {usual.protocol} off for the trial, or name another `target`"
+                    )
+        return ""
+
+    def require_points(self, runner: Runner, control: Recording) -> None:
+        if (doubt := self.doubt(control)) and not any(self.points(control)):
+            raise NoPoint(doubt)
+        super().require_points(runner, control)
 
     def what_lacks(self, control: Recording) -> str:
         if any(self._heard(control)):

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from org_chaos.runner.execution import Execution
 
 _MAX_GATHERED = 64 * 2**20
-# A reply that is shorter than in the control has ended after this silence.
-# HTTP says when a reply has ended, unless it is a stream that does not end.
-_QUIET, _QUIET_OF_HTTP = 0.25, 1.0
+# Beyond its longest pause in the control, this silence ends a reply that has not shown its end: one that is shorter
+# than in the control, or a stream that waits for the client.
+_QUIET, _QUIET_IF_DELIMITED = 0.25, 1.0
 
 
 class ExchangeToxic(Injector, Toxic):
@@ -31,7 +31,7 @@ class ExchangeToxic(Injector, Toxic):
     link: Link | None = None
 
     def __init__(self, action: Tamper, seconds: float | None = None) -> None:
-        self.way, self.usual_size, self.seconds = action.way, action.reply_size, seconds
+        self.way, self.usual, self.seconds = action.way, action.usual, seconds
         self.has_struck = self.is_over = False
 
     def on_exchange(self, execution: Execution, event: Event[Message], link: Link, exchange: Exchange) -> None:
@@ -57,24 +57,38 @@ class ReplyToxic(ExchangeToxic):
 
     def __init__(self, action: Tamper) -> None:
         super().__init__(action)
-        self._reply = bytearray()
+        self.gathered = bytearray()
         self._heard_at = 0.0
-        self.is_gathering = False
+        self._is_timing = self.is_gathering = False
 
     def spoil(self, link: Link, reply: bytes) -> None:
         raise NotImplementedError
 
+    def on_part(self, link: Link) -> None:
+        """More of the reply has been gathered, but not all."""
+
+    @property
+    def is_whole(self) -> bool:
+        if self.usual.is_delimited or self.exchange.reply_ended:
+            return self.exchange.reply_ended
+        return self.exchange.reply_size >= self.usual.size
+
     def on_reply(self, link: Link, exchange: Exchange, data: bytes) -> bool:
-        if exchange is self.exchange and not exchange.is_interim and not self._heard_at:
-            self.is_gathering = True
-            self.loop.later(_QUIET, self._on_silence)
+        if exchange is self.exchange and exchange.is_interim:  # The client is waiting for it, and for what came before.
+            link.client.send(bytes(self.gathered))
+            self.gathered.clear()
+            return False
+        self.is_gathering |= exchange is self.exchange and not self._heard_at
         if not self.is_gathering or link is not self.link:
             return False
-        self._reply += data
+        self.gathered += data
         self._heard_at = time.monotonic()
-        is_whole = self.exchange.reply_ended if self.exchange.is_http else len(self._reply) >= self.usual_size
-        if is_whole or len(self._reply) > _MAX_GATHERED:
+        if not self.is_whole:
+            self.on_part(link)
+        if self.is_whole or len(self.gathered) > _MAX_GATHERED:
             self.complete()
+        elif not self._is_timing:
+            self._on_silence()
         return True
 
     def on_close(self, link: Link, end: End, clean: bool) -> bool:
@@ -86,16 +100,18 @@ class ReplyToxic(ExchangeToxic):
         super().release()
         if self.is_gathering and self.link:
             self.is_gathering = False
-            self.link.client.send(bytes(self._reply))
+            self.link.client.send(bytes(self.gathered))
 
     def _on_silence(self) -> None:
-        left = self._heard_at + (_QUIET_OF_HTTP if self.exchange.is_http else _QUIET) - time.monotonic()
-        if left <= 0:
-            self.complete()
-        elif self.is_gathering:
+        quiet = self.usual.pause + (_QUIET_IF_DELIMITED if self.usual.is_delimited or self.usual.breaks else _QUIET)
+        left = self._heard_at + quiet - time.monotonic()
+        self._is_timing = self.is_gathering and left > 0
+        if self._is_timing:
             self.loop.later(left, self._on_silence)
+        else:
+            self.complete()
 
     def complete(self) -> None:
-        if self.is_gathering and self.link:
+        if self.is_gathering and self.gathered and self.link:
             self.is_gathering = False
-            self.spoil(self.link, bytes(self._reply))
+            self.spoil(self.link, bytes(self.gathered))
