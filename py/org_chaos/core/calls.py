@@ -9,7 +9,7 @@ from org_chaos.words import count
 Operation = Literal[
     "create", "empty", "write", "resize", "map", "rename", "swap", "link", "symlink", "remove", "mkdir", "rmdir",
     "chmod", "touch", "sync", "open", "read", "look", "list", "lock", "share", "unlock", "probe", "sleep", "pass",
-    "inspect", "label", "keep",
+    "inspect", "label", "keep", "close",
 ]  # fmt: skip
 
 ON_CONTENT = frozenset({"create", "empty", "write", "resize", "map"})
@@ -17,6 +17,9 @@ ON_NAMES = frozenset({"create", "rename", "swap", "link", "symlink", "remove", "
 CHANGES = ON_CONTENT | ON_NAMES | {"chmod", "touch", "label"}
 READS = frozenset({"open", "read", "look", "list", "inspect"})
 LOCKS = frozenset({"lock", "share", "unlock", "probe"})
+
+UNNAMED = "/(unnamed)"
+"""Ends the path of an open file that was removed, or was made with `O_TMPFILE`."""
 
 _PHRASES: dict[Operation, str] = {
     "create": "create {path}",
@@ -36,6 +39,7 @@ _PHRASES: dict[Operation, str] = {
     "touch": "set the time of {path}",
     "label": "change the owner or attributes of {path}",
     "sync": "sync {path}",
+    "close": "close {path}",
     "open": "open {path}",
     "read": "read {path}",
     "look": "look for {path}",
@@ -63,6 +67,14 @@ class FileCall(NamedTuple):
     presynced: bool = False  # A file that gets its first name was synced as it is.
     waits: bool = False  # A request for a lock that does not return without it.
     blocked: bool = False  # And somebody else holds that lock.
+    area: str = ""  # The only file system that a sync of everything reaches.
+    grain: int = 1  # A write can stop short after any multiple of this many bytes. 0 if it cannot.
+    needs_space: bool = True  # Where its operation usually does.
+    reserves: range = range(0)  # Bytes whose later writes need no space.
+
+    @property
+    def is_unnamed(self) -> bool:
+        return self.path.endswith(UNNAMED)
 
     @property
     def repeats_size(self) -> bool:
@@ -74,7 +86,8 @@ class FileCall(NamedTuple):
         return (self.path, self.to) if self.to else (self.path,) if self.path else ()
 
     def __str__(self) -> str:
-        path = shown(self.path) if self.path else "all files"
+        path = shown(self.path) if self.path else f"all files in {shown(self.area)}" if self.area else "all files"
+        path = "a file that has no name" if self.is_unnamed else path
         size = "data" if self.size is None else count(self.size, "byte")
         path = "the project folder" if path == "." else path
         return _PHRASES[self.operation].format(path=path, to=self.to and shown(self.to), size=size)

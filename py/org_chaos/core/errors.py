@@ -17,8 +17,16 @@ class Overrun(NoEvidence):
     """A trial has passed a stated limit. Its worker is not worth cleaning up."""
 
 
-class NeedsCopy(NoEvidence):
-    """A command may want to change a folder that was only lent."""
+class StartOver(NoEvidence):
+    """The trials so far were not made as this experiment needs them."""
+
+
+class NeedsPlainRuns(StartOver):
+    """A restored state behaves otherwise than the real one, as when a program knows a file by its inode."""
+
+
+class NeedsCopy(StartOver):
+    """A command may want to change what was only lent: the path in `args`, or else a part of the project."""
 
 
 class Unsupported(NoEvidence):

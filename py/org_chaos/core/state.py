@@ -1,6 +1,6 @@
 """What a trial's files look like, as plain data.
 
-A path here is relative to the trial: `project/…`, `home/…` or `tmp/…`.
+A path here is relative to the trial: it begins with an area, as `project/…` or `home/…` do.
 """
 
 import os
@@ -9,8 +9,15 @@ from typing import Literal, NamedTuple
 
 from org_chaos.core.content import Content
 
-_SHOWN_AS = {"project": "", "home": "~/", "tmp": "$TMPDIR/"}
+SHADOWS = {"machine-tmp": "/tmp", "shm": "/dev/shm"}
+"""The areas that a trial sees in place of folders of the machine."""
+
+_SHOWN_AS = {"project": "", "home": "~/", "tmp": "$TMPDIR/"} | {area: f"{path}/" for area, path in SHADOWS.items()}
 AREAS = tuple(_SHOWN_AS)
+"""Each counts as a file system of its own."""
+
+Attributes = tuple[tuple[str, bytes], ...]
+"""Extended attributes, sorted by name."""
 
 
 class Entry(NamedTuple):
@@ -18,12 +25,13 @@ class Entry(NamedTuple):
     mode: int  # With the type bits.
     content: Content = Content()  # Of a link, its target.
     names: tuple[str, ...] = ()  # All paths of a file that has more than one.
+    attributes: Attributes = ()
     modified: int = 0
 
     @property
     def essence(self) -> tuple[object, ...]:
         """What makes two states distinct. The time of a change does not."""
-        return self[:4]
+        return self[:5]
 
 
 State = dict[str, Entry | None]
@@ -38,6 +46,21 @@ def same(one: Entry | None, other: Entry | None) -> bool:
     return (one and (one.kind, one.content)) == (other and (other.kind, other.content))
 
 
+def moves(old: State, new: State) -> dict[str, str]:
+    """For the files of `new` that `old` has under another name, that name. Equal ones are paired first."""
+    found: dict[str, str] = {}
+    for is_exact in (True, False):
+        olds, news = _single_files(old, set(found.values()), is_exact), _single_files(new, set(found), is_exact)
+        free = {entry: path for path, entry in olds.items() if news.get(path) != entry}
+        found |= {path: free.pop(entry) for path, entry in news.items() if entry in free and olds.get(path) != entry}
+    return found
+
+
+def _single_files(state: State, taken: set[str], with_content: bool) -> dict[str, Entry]:
+    files = {path: e for path, e in state.items() if e and e.kind == "file" and not e.names and path not in taken}
+    return files if with_content else {path: entry._replace(content=Content()) for path, entry in files.items()}
+
+
 def is_folder(entry: Entry | None) -> bool:
     return entry is not None and entry.kind == "folder"
 
@@ -46,9 +69,17 @@ def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
+def area_of(path: str) -> str:
+    return path.partition("/")[0]
+
+
+def is_in_memory(path: str) -> bool:
+    return area_of(path) == "shm"
+
+
 def is_noise(path: str) -> bool:
-    """Python's byte code is a cache, not the program's state."""
-    return "/__pycache__" in path
+    """Python's byte code is a cache, and a semaphore a lock. Neither is the program's state."""
+    return "/__pycache__" in path or path.startswith("shm/sem.")
 
 
 def shown(path: str) -> str:

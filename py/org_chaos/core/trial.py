@@ -18,6 +18,7 @@ class Tap(NamedTuple):
     reads: bool = False
     snapshots: int = 0  # The files are recorded at up to this many calls.
     is_optional: bool = True  # It only adds to a trace, so a system without it will do.
+    closes: bool = False
 
 
 class Trial:

@@ -1,5 +1,6 @@
-"""From a case that broke to a finding: a real replay, the shortest plan, its cause, and its line of source."""
+"""From a case that broke to a finding: a plain replay, the shortest plan, its cause, and its line of source."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from org_chaos.checkers.checker import Checker, judge
@@ -8,7 +9,7 @@ from org_chaos.core.calls import FileCall
 from org_chaos.core.cases import Case, Pin
 from org_chaos.core.curve import Curve
 from org_chaos.core.effects import Injected, Killed, Measured
-from org_chaos.core.errors import NoEvidence
+from org_chaos.core.errors import NeedsPlainRuns, NoEvidence
 from org_chaos.core.history import KILLED, History, Result, Start
 from org_chaos.core.plan import Plan, triggers
 from org_chaos.core.state import State
@@ -18,6 +19,7 @@ from org_chaos.diagnosis.aftermath import aftermath, difference
 from org_chaos.diagnosis.diagnose import diagnose, hypotheses
 from org_chaos.diagnosis.failure import Failure, Hypothesis, Intervention
 from org_chaos.diagnosis.trace import trace
+from org_chaos.engine.refusals import refusals
 from org_chaos.engine.shrink import shrink
 from org_chaos.engine.sweep import sweep
 from org_chaos.engine.trials import Trials
@@ -25,6 +27,7 @@ from org_chaos.workloads.variation import Variation
 
 REPLAYS = 3
 _SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a plan simpler.
+_NOT_BY_REFUSAL = ("workload", "secret", "leak")
 _PRINTED_LINES, _PRINTED_WIDTH = 12, 300
 
 
@@ -52,9 +55,18 @@ class Confirmation:
 
     def finding(self) -> Finding | None:
         """None if it does not break again."""
-        if not (broken := next(filter(None, (self._break(self._case.plan) for _ in range(REPLAYS))), None)):
+        plan = self._case.plan
+        if not (broken := self._replayed(plan)):
+            self._blame_restoring(lambda: self._trials.rebuild(plan))
             return None
+        if self._runner.fixture.is_restoring:
+            with self._runner.fixture.plainly():
+                is_real = bool(self._replayed(plan))
+            if not is_real:
+                self._blame_restoring(lambda: self._trials.provoke(plan))
+                return None
         self._failure, self._checker = broken
+        self._blame_sandbox()
         budget = _SHRINKS_OF_A_HANG if self._failure.harm == "hang" else _SHRINKS
         shrink(self._case.plan, self._take_if_alike, lambda plan: bool(self._case_of(plan)), budget)
         # Two controls in the same second can agree on a file that holds the time.
@@ -65,6 +77,24 @@ class Confirmation:
     @property
     def _control(self) -> Trial:
         return self._trials.baseline.trial
+
+    def _replayed(self, plan: Plan) -> tuple[Failure, Checker] | None:
+        return next(filter(None, (self._break(plan) for _ in range(REPLAYS))), None)
+
+    def _blame_restoring(self, make: Callable[[], Trial | None]) -> None:
+        """Plain runs pass. If the quicker way to that trial fails every time, it is at fault, and not chance."""
+        if all(make() and isinstance(self._trials.judge()[0], Violation) for _ in range(REPLAYS)):
+            raise NeedsPlainRuns
+
+    def _blame_sandbox(self) -> None:
+        """What the sandbox refuses in this trial, and not in the control that passes, may be all that is wrong."""
+        trials, failure = self._trials, self._failure
+        if failure.harm in _NOT_BY_REFUSAL or trials.control.violation:  # The latter has been asked this.
+            return
+        if refused := refusals(self._runner, trials.checkers, lambda: trials.provoke(self._case.plan)):
+            harmless = refusals(self._runner, trials.checkers, lambda: trials.provoke(Plan()))
+            if reason := next((reason for place, reason in refused.items() if place not in harmless), None):
+                raise NoEvidence(f"{failure.trial.title} → {failure.violation.summary}, but {reason}")
 
     def _break(self, plan: Plan) -> tuple[Failure, Checker] | None:
         if not (trial := self._trials.provoke(plan)).fired:
@@ -119,7 +149,7 @@ class Confirmation:
     def _rewind(self, files: State) -> None:
         """Go back to just after the last fault, with `files` on top. What services hold in memory takes a new trial."""
         trial = self._failure.trial
-        if self._runner.services:
+        if self._runner.services or self._runner.fixture.is_plain:
             self._trials.provoke(trial.plan)
             self._runner.sandbox.disk.impose(files)
         else:

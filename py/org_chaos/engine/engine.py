@@ -10,7 +10,7 @@ from collections import deque
 from dataclasses import replace
 
 from org_chaos.core.cases import Allowance, Case, Sweep
-from org_chaos.core.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
+from org_chaos.core.errors import NeedsCopy, NeedsPlainRuns, NoEvidence, NoPoint, StartOver, Unsupported
 from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
 from org_chaos.engine import environment
 from org_chaos.engine.confirm import REPLAYS
@@ -24,6 +24,7 @@ from org_chaos.fs.folders import copy_tree
 from org_chaos.runner.pool import WorkerPool
 from org_chaos.runner.spread import spread
 from org_chaos.runner.worker import Worker
+from org_chaos.sandbox import shadows
 from org_chaos.spec.experiment import Experiment
 from org_chaos.words import count
 
@@ -31,14 +32,26 @@ MAX_HANGS = 3  # Each one costs a whole time limit.
 MAX_DEEPER = 50_000  # Trials with one number of faults above 1.
 _CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of them breaks again.
 _CASES_PER_WORKER = 2
+_MOST_COPIES = 20
 
 
 def explore(pool: WorkerPool, experiment: Experiment, options: Options) -> Verdict:
-    try:
-        return Engine(pool, experiment, options).verdict()
-    except NeedsCopy:
-        pool.stock(lends=False)
-        return Engine(pool, experiment, options).verdict()
+    """The experiment starts over whenever the way in which its trials are made turns out to matter."""
+    is_plain, needs = False, set[tuple[str, ...]]()
+    while True:
+        try:
+            return Engine(pool, experiment, options, is_plain).verdict()
+        except NeedsPlainRuns:
+            is_plain = True
+            pool.dismiss()
+        except NeedsCopy as need:
+            if need.args in needs or len(needs) >= _MOST_COPIES:
+                return Inconclusive(f"commands keep changing what is only lent, such as {need}", Evidence())
+            needs.add(need.args)
+            try:
+                pool.copy_in(*need.args)
+            except NoEvidence as error:
+                return Inconclusive(str(error), Evidence())
 
 
 def _executor_of(experiment: Experiment) -> type[Executor]:
@@ -52,8 +65,8 @@ def _executor_of(experiment: Experiment) -> type[Executor]:
 class Engine:
     _lead: Worker[Executor]
 
-    def __init__(self, pool: WorkerPool, experiment: Experiment, options: Options) -> None:
-        self._pool, self._experiment, self._options = pool, experiment, options
+    def __init__(self, pool: WorkerPool, experiment: Experiment, options: Options, is_plain: bool) -> None:
+        self._pool, self._experiment, self._options, self._is_plain = pool, experiment, options, is_plain
         self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
         self._executor = _executor_of(experiment)
         self._evidence = Evidence()
@@ -105,7 +118,7 @@ class Engine:
             self._try(number, later)
             self._pointless.pop(number, None)
             return
-        except NeedsCopy:
+        except StartOver:
             raise
         except NoPoint as error:
             self._pointless[number] = error
@@ -121,7 +134,8 @@ class Engine:
         for worker in workers:
             if worker not in self._installed:
                 env = environment.scrubbed(self._experiment, worker.layout)
-                self._installed[worker] = worker.install(self._executor, self._experiment, env, self._options.seed)
+                seed, is_plain = self._options.seed, self._is_plain
+                self._installed[worker] = worker.install(self._executor, self._experiment, env, seed, is_plain)
         return [self._installed[worker] for worker in workers]
 
     def _try(self, number: int, later: Sweep | None) -> None:
@@ -247,7 +261,9 @@ class Engine:
                 continue
             if self._options.keep and not self._fractures:
                 self._lead.call(self._executor.leave_broken, finding.case)
-                copy_tree(f"{self._lead.layout.own_folder}/tree", self._options.keep)
+                copy_tree(
+                    f"{self._lead.layout.own_folder}/tree", self._options.keep, shadows.borrowed(self._pool.layout)
+                )
             if finding.curves:  # The report must not show two measurements of one thing.
                 self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
             self._fractures.add(number, finding, len(alike))

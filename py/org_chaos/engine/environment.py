@@ -29,8 +29,8 @@ _PASSED = {
     *("PYENV_VERSION", "PYTHONUSERBASE", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "VIRTUAL_ENV", *_TOOLCHAIN_HOMES),
 }
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "LD_LIBRARY_PATH")
-# Buffered output would die with the process, and take its acknowledgements along.
-_PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+# A check that lists the files must not find caches that depend on how far a trial got.
+_PYTHON = {"PYTHONDONTWRITEBYTECODE": "1"}
 _SOUNDS_SECRET = re.compile(r"TOKEN|SECRET|PASS|KEY|CREDENTIAL", re.IGNORECASE)
 
 

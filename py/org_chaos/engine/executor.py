@@ -9,7 +9,7 @@ from org_chaos.checkers.registry import CHECKERS
 from org_chaos.core.cases import Case, Leads, Sweep
 from org_chaos.core.curve import Curve
 from org_chaos.core.effects import Measured, Missed
-from org_chaos.core.errors import NeedsCopy, NoEvidence, Overrun
+from org_chaos.core.errors import NoEvidence, Overrun, StartOver
 from org_chaos.core.history import Result
 from org_chaos.core.plan import Action, Injection, Plan
 from org_chaos.core.trial import Judgement, Tap, Trial, Unknown, Valid, Violation
@@ -54,9 +54,11 @@ class Briefing(NamedTuple):
 class Executor:
     _trials: Trials
 
-    def __init__(self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int) -> None:
+    def __init__(
+        self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int, is_plain: bool
+    ) -> None:
         self._experiment, self._seed = experiment, seed
-        self._runner = Runner(Fixture(sandbox, experiment, env), self._injector)
+        self._runner = Runner(Fixture(sandbox, experiment, env, is_plain), self._injector)
         self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
         self._faults = {n: cast(Fault[Action], kind) for n, kind in enumerate(self._kinds) if isinstance(kind, Fault)}
         self._by_control: dict[int | Tap, Trials] = {}
@@ -112,7 +114,7 @@ class Executor:
             return True
         try:
             return not self.turn_to(briefing.number) and self._trials.control.shape == briefing.shape
-        except (NeedsCopy, Overrun):
+        except (StartOver, Overrun):
             raise
         except NoEvidence:
             return False
@@ -174,7 +176,8 @@ class Executor:
         )
         victims = reduce(frozenset.union, (tap.victims for tap in taps))
         snapshots = ALL_SNAPSHOTS if victims else 0
-        return Tap(victims, any(tap.reads for tap in taps), snapshots, all(tap.is_optional for tap in taps))
+        reads, closes = any(tap.reads for tap in taps), any(tap.closes for tap in taps)
+        return Tap(victims, reads, snapshots, all(tap.is_optional for tap in taps), closes)
 
     def _injector(self, injection: Injection) -> Injector:
         return self._faults[injection.fault].injector(self._runner, injection.action)

@@ -52,8 +52,10 @@ class _Lost(NamedTuple):
 class SuiteExecutor(Executor):
     _survey: Survey | NoEvidence | None = None
 
-    def __init__(self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int) -> None:
-        super().__init__(sandbox, experiment, env, seed)
+    def __init__(
+        self, sandbox: Sandbox, experiment: Experiment, env: dict[str, str], seed: int, is_plain: bool
+    ) -> None:
+        super().__init__(sandbox, experiment, env, seed, is_plain)
         self._disk, self._scratch = sandbox.disk, sandbox.layout.aside
         self._began = time.monotonic()
         self._latest: tuple[Episode, Recording, Loss] | None = None

@@ -1,9 +1,13 @@
 """From a trial that has passed to the cases that have one more fault."""
 
+from itertools import count
+
+from org_chaos.core.calls import FileCall
 from org_chaos.core.cases import Case, Sweep
 from org_chaos.core.history import Event, Start
 from org_chaos.core.message import Message
 from org_chaos.core.plan import Action, Injection
+from org_chaos.core.state import is_in_memory
 from org_chaos.faults.disk.crash import KillFault
 from org_chaos.faults.fault import Fault
 from org_chaos.faults.recording import Recording
@@ -19,8 +23,10 @@ def sweep(
     """
     plan, pins = recording.trial.plan, parent.pins if parent else ()
     states, cases, points = _States(fault, recording), dict[object, Case](), list(fault.points(recording))
-    pinned = fault.pinned(own_pins := fault.pins(points, first), first)
-    for point, ((event, actions, _), pin) in enumerate(zip(points, own_pins, strict=True), first):
+    numbered = sorted(range(len(points)), key=lambda place: _is_numbered_last(points[place].event.op))
+    pinned = fault.pinned(own_pins := fault.pins([points[place] for place in numbered], first), first)
+    for place, point, pin in sorted(zip(numbered, count(first), own_pins, strict=False)):
+        event, actions, _ = points[place]
         for action in actions if pinned in (None, point) else ():
             injection = Injection(number, recording.triggers[event.invoked], action)
             if _is_new(injection, plan.injections):
@@ -28,6 +34,13 @@ def sweep(
                 case = Case(plan.then(injection), fault.at or point, (*pins, pin), state)
                 cases.setdefault(state or injection, case)
     return Sweep(list(cases.values()), len(points), fault.gaps(recording))
+
+
+def _is_numbered_last(op: object) -> bool:
+    """A replay block of format 1 pins a point by a number that does not count these calls."""
+    if not isinstance(op, FileCall):
+        return False
+    return op.operation in ("label", "close") or (op.is_unnamed and op.operation == "write") or is_in_memory(op.path)
 
 
 def _is_new(injection: Injection, earlier: tuple[Injection, ...]) -> bool:

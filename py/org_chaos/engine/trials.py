@@ -62,7 +62,8 @@ class Trials:
 
         Such a trial only suggests a fracture. None where the history is not enough.
         """
-        if not plan.injections or self.runner.services or any(map(_is_at_start, plan.injections)):
+        is_real = self.runner.services or self.runner.fixture.is_plain
+        if not plan.injections or is_real or any(map(_is_at_start, plan.injections)):
             return None
         fault, trigger = self.faults[plan.injections[-1].fault], plan.injections[-1].trigger
         if (

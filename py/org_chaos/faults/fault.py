@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from org_chaos.core.errors import NoPoint
 from org_chaos.core.plan import Action
@@ -29,7 +29,10 @@ class Point(NamedTuple, Generic[A]):
 
 
 class Fault(Kind, Generic[A]):
-    sees_unsynced: ClassVar[bool] = False  # To it, equal files are not yet an equal state.
+    @property
+    def sees_unsynced(self) -> bool:
+        """Whether, to it, equal files are not yet an equal state."""
+        return False
 
     @property
     def tap(self) -> Tap:

@@ -10,25 +10,18 @@ from typing import Literal, NamedTuple, TypeVar
 from org_chaos.core.calls import FileCall
 from org_chaos.core.content import Content
 from org_chaos.core.state import State
-from org_chaos.fs.durability import Durability, NameChange, Node, replayed
-from org_chaos.fs.store import Store
+from org_chaos.fs.durability import Durability, NameChange, Node
+from org_chaos.fs.versions import FATES, STRICT_FATES, Fate, with_harmed_write
 
 T = TypeVar("T")
 
-SECTOR = 512  # A disk writes this much of an overwrite wholly or not at all.
 MAX_SINGLED_OUT = 16  # Of a file's unsynced writes, or of the unsafe name changes, at one point.
 
-Mode = Literal[
-    "none",
-    "all",  # All unsynced data is lost.
-    "file",  # That of one file.
-    "others",  # That of all other files.
-    "from",  # One write and all later ones.
-    "cut",  # Only the first part of one write arrives.
-    "tail",  # Only its last part.
-    "drop",  # One write is lost, though later ones arrive.
-    "zeros",  # The file has grown, but ends in zeros.
-]
+Mode = Literal["none", "all", "file", "others"] | Fate
+"""Whose unsynced data is lost: no file's, all, that of one file, or that of all others. Or the fate of one write."""
+
+Reach = Literal["everywhere", "area", "folder", "name"]
+"""Which later changes of names are lost along with one: all, or those of its file system, its folder or its names."""
 
 
 class Loss(NamedTuple):
@@ -38,7 +31,7 @@ class Loss(NamedTuple):
     node: int = 0
     write: int = -1  # Among that node's unsynced versions.
     names_from: int | None = None  # The first of the unsafe name changes that is lost.
-    one_folder: bool = False  # Later changes in other folders survive.
+    reach: Reach = "everywhere"
 
 
 class CrashState(NamedTuple):
@@ -54,11 +47,12 @@ def losses(disk: Durability, coming: FileCall | None) -> Iterator[Loss]:
     yield Loss()
     yield Loss("all")
     singled_out = _spread(range(len(unsafe))) if last_chance else ()
+    reaches: list[Reach] = ["area"] if len({change.folder.area for change in unsafe}) > 1 else []
+    reaches += ["folder", "name"] if strict and len(unsafe) > 1 else []
     for first in dict.fromkeys([0, len(unsafe) - 1, *singled_out]) if unsafe else ():
         yield Loss(names_from=first)
         yield Loss("all", names_from=first)
-        if strict:
-            yield Loss(names_from=first, one_folder=True)
+        yield from (Loss(names_from=first, reach=reach) for reach in reaches)
     for node in disk.touched[-2:]:
         yield from _of_one_file(node, [len(node.unsynced) - 1], strict)
     if last_chance:
@@ -71,10 +65,8 @@ def _of_one_file(node: Node, writes: Sequence[int], strict: bool) -> Iterator[Lo
     if node.unsynced:
         yield Loss("file", node.number)
         yield Loss("others", node.number)
-        modes: tuple[Mode, ...] = (
-            ("from", "cut", "tail", "drop", "zeros") if strict else ("from", "cut", "tail", "drop")
-        )
-        yield from (Loss(mode, node.number, write) for write in writes for mode in modes)
+        fates = STRICT_FATES if strict else FATES
+        yield from (Loss(fate, node.number, write) for write in writes for fate in fates)
 
 
 def _spread(items: Sequence[T]) -> Sequence[T]:
@@ -84,46 +76,30 @@ def _spread(items: Sequence[T]) -> Sequence[T]:
 
 
 def crash_state(disk: Durability, loss: Loss) -> CrashState:
-    names = [] if loss.names_from is None else list(disk.unsafe_changes())[loss.names_from :]
-    if loss.one_folder:
-        names = [change for change in names if change.folder is names[0].folder]
+    names = [] if loss.names_from is None else _lost_along(list(disk.unsafe_changes())[loss.names_from :], loss.reach)
     node = disk.dirty.get(loss.node)
     contents: dict[Node, Content] = {}
-    if loss.mode in ("all", "others"):
+    if loss.mode == "all" or loss.mode == "others":
         contents = {other: other.safe for other in disk.dirty.values() if other is not node}
-    elif node and loss.mode == "file":
-        contents = {node: node.safe}
-    elif node and loss.write < len(node.unsynced):
-        contents = {node: _harmed(disk.store, node, loss)}
+    elif loss.mode == "file":
+        contents = {node: node.safe} if node else {}
+    elif node and loss.mode != "none" and loss.write < len(node.unsynced):
+        contents = {node: with_harmed_write(disk.store, node.safe, node.unsynced, loss.write, loss.mode, disk.strict)}
     places = disk.places(names)
     harmed = {
         path: node for node, left in contents.items() if left != node.entry.content for path in places.get(node, ())
     }
-    return CrashState(disk.state(places, contents), names, harmed)
+    return CrashState(disk.state(names, contents, places), names, harmed)
 
 
-def _harmed(store: Store, node: Node, loss: Loss) -> Content:
-    """The content with one write harmed. If that write cannot be harmed so, it and all later ones are lost."""
-    version, later = node.unsynced[loss.write], node.unsynced[loss.write + 1 :]
-    previous = node.unsynced[loss.write - 1].content if loss.write else node.safe
-    if loss.mode == "from" or version.content.size < previous.size:
-        return previous
-    old, new = previous, version.content
-    span = version.span or store.differing(old, new)
-    if new.size > old.size:
-        if loss.mode == "zeros":
-            return store.resized(store.resized(new, old.size), max(node.entry.content.size, old.size))
-        if loss.mode == "cut":
-            return store.resized(new, (old.size + new.size) // 2) if version.span else previous
-        # What it overwrote can arrive, wholly or in part, without what it added.
-        span, new = range(span.start, old.size), store.resized(new, old.size)
-        if loss.mode == "drop":
-            return new
-    elif loss.mode == "drop":
-        return replayed(store, old, new, later)
-    tear = (span.start + span.stop) // 2 // SECTOR * SECTOR
-    tear += SECTOR * (tear <= span.start)
-    if loss.mode == "zeros" or tear >= span.stop:
-        return previous
-    start, stop = (span.start, tear) if loss.mode == "cut" else (tear, span.stop)
-    return store.overwritten(old, start, store.load(new, start, stop))
+def _lost_along(changes: list[NameChange], reach: Reach) -> list[NameChange]:
+    """The first of these, and the later ones that go with it. The changes of one name always arrive in order."""
+    if reach == "everywhere" or not changes:
+        return changes
+    lost, folder, names = [], changes[0].folder, changes[0].names
+    for change in changes:
+        is_near = {"area": change.folder.area == folder.area, "folder": change.folder is folder}.get(reach)
+        if is_near or not names.isdisjoint(change.names):
+            lost.append(change)
+            names |= change.names
+    return lost

@@ -1,13 +1,16 @@
 """A worker's copy of the project: snapshots of it, and putting it into any state that was seen."""
 
+import contextlib
 import errno
 import os
 import stat
+import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeVar
 
 from org_chaos.core.limits import check_nesting
-from org_chaos.core.state import Entry, State, is_folder
+from org_chaos.core.state import Entry, State, is_folder, moves
 from org_chaos.fs.entries import names_of, read_entry, write_entry
 from org_chaos.fs.store import Store
 from org_chaos.fs.watch import InotifyWatcher, Walker, Watcher
@@ -35,6 +38,7 @@ class Disk:
         self._moved: set[str] = set()  # Paths that may differ from the floor.
         self._last_name: dict[int, str] = {}  # By inode: where to look first for a hard link's other name.
         self._heirs: dict[str, tuple[str, ...]] = {}  # Events keep a removed name, though its file lives on as these.
+        self._stirred: set[str] = set()  # Folders whose time has moved on, which no event tells.
         self._unlocked: dict[str, int] = {}
         self.mapped: set[str] = set()  # Files that can change without a call or an event.
         self._watcher: Watcher
@@ -58,7 +62,7 @@ class Disk:
 
     def pristine_files(self) -> list[str]:
         root = self._pristine_root
-        return [f"{folder}/{name}"[len(root) + 1 :] for folder, _, names in os.walk(root) for name in names]
+        return [f"{top}/{name}"[len(root) + 1 :] for top, _, names in os.walk(f"{root}/project") for name in names]
 
     def entry(self, path: str, *layers: State) -> Entry | None:
         """What is at `path` now or, given states that lie on top of each other, in the first that knows."""
@@ -80,6 +84,7 @@ class Disk:
         # A call that was still running can change a path that was already read, so look until all is quiet.
         for attempt in range(_MAX_RESCANS):
             changed = {heir: False for path in changed for heir in self._heirs.get(path, ())} | changed
+            self._stirred.update(map(os.path.dirname, changed))  # A name may have come and gone.
             for path in sorted(changed):
                 is_known = (
                     written is not None
@@ -111,16 +116,42 @@ class Disk:
         for path, entry in wanted.items():
             if entry and is_folder(self.entry(os.path.dirname(path))):
                 self._forcing(path, self._put, path, entry)
+        self._set_folder_times(floor, delta)
         self._relock()
         self._floor, self._moved = floor, set(delta)
 
+    def _set_folder_times(self, floor: State, delta: State) -> None:
+        """A folder in which `delta` has changed a name was changed just now. Any other is as old as its entry says."""
+        busy = {os.path.dirname(path) for path in delta if not (delta[path] and self.entry(path, floor))}
+        for folder in self._stirred | busy:
+            if folder and (entry := self.entry(folder)) and entry.kind == "folder":
+                moment = time.time_ns() if folder in busy and folder not in delta else entry.modified
+                self._forcing(folder, partial(os.utime, ns=(moment, moment)), f"{self.root}/{folder}")
+        self._stirred = busy
+
     def impose(self, files: State) -> None:
         """Put `files` on top of what is there now, which processes may go on using."""
+        self.scan()
+        self._move_back(files)
         self._change_to(self._floor, self.delta() | files)
+
+    def _move_back(self, files: State) -> None:
+        """A file that goes to another name keeps its inode, by which a program may know it."""
+        present = {path: entry for path in files if (entry := self.entry(path)) != files[path]}
+        parked = {}
+        for path, source in moves(present, {path: files[path] for path in present}).items():
+            if is_folder(self.entry(os.path.dirname(path))) and not is_folder(present[path]):
+                with contextlib.suppress(OSError):  # It is then written anew.
+                    os.rename(f"{self.root}/{source}", spot := f"{self.root}/{path}.{os.urandom(4).hex()}")
+                    parked[path] = spot
+        for path, spot in parked.items():
+            os.rename(spot, f"{self.root}/{path}")
 
     def settle(self) -> State:
         """Make what is there now the floor."""
-        self._floor, self._moved = self._floor | self.delta(), set()
+        self.scan()
+        self.scan(also=self._stirred)
+        self._floor, self._moved, self._stirred = self._floor | self.delta(), set(), set()
         return self._floor
 
     def adopt(self) -> None:
@@ -179,6 +210,7 @@ class Disk:
         self._current[path] = entry
         self._moved.add(path)
         folder, _, name = path.rpartition("/")
+        self._stirred.update((folder, path) if is_folder(entry) else (folder,))
         siblings = self._children.setdefault(folder, set())
         (siblings.add if entry else siblings.discard)(name)
 
@@ -192,10 +224,8 @@ class Disk:
         twin = next((name for name in entry.names if name != path and self.entry(name) == entry), None)
         if twin:
             os.link(f"{self.root}/{twin}", real)
-        elif old and old.kind == "folder":
-            os.chmod(real, stat.S_IMODE(entry.mode))
         else:
-            write_entry(self.store, real, entry, old.content if old else None)
+            write_entry(self.store, real, entry, old)
         self._unlocked.pop(path, None)
         self._set(path, entry)
         if entry.kind == "folder":

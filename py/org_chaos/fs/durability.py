@@ -1,8 +1,8 @@
-"""What a disk has made safe at each moment of a history, and what a power cut can leave of the rest.
+"""What a disk has made safe at each moment of a history.
 
 Names and data are apart, as in a file system: a name leads to a node, and a node has versions of its content. Changes
-of names reach the disk in order, and any sync commits those before it; on a strict disk only a sync of their own
-folder does. A node's versions are safe only once that node is synced. After a sync has failed, Linux
+of names reach the disk in order, and any sync in their file system commits those before it; on a strict disk only a
+sync of their own folder does. A node's versions are safe only once that node is synced. After a sync has failed, Linux
 takes its pages for clean, so no later sync saves those versions: only writing them again does.
 """
 
@@ -13,22 +13,15 @@ from org_chaos.core.calls import FileCall
 from org_chaos.core.content import Content
 from org_chaos.core.effects import Failed, Injected
 from org_chaos.core.history import Event, History
-from org_chaos.core.state import Entry, State, is_noise, is_within
+from org_chaos.core.state import Attributes, Entry, State, area_of, is_in_memory, is_noise, is_within
 from org_chaos.fs.authors import Foreign
 from org_chaos.fs.store import Store
-
-
-class Version(NamedTuple):
-    step: int
-    content: Content
-    span: range | None  # The bytes that its write covered, if they are known.
-    failed_sync: int | None = None  # The one that has given it up.
-    is_stored: bool = False  # Through a mapping, where storing the same bytes again cannot be seen.
+from org_chaos.fs.versions import Version, replayed, with_safe_range
 
 
 class Node:
-    def __init__(self, entry: Entry) -> None:
-        self.entry = entry  # As the program last saw it.
+    def __init__(self, entry: Entry, area: str) -> None:
+        self.entry, self.area = entry, area  # As the program last saw it.
         self.safe = entry.content
         self.unsynced: list[Version] = []
         self.number = 0  # In the order of first writes, which a run that is killed early shares with a whole one.
@@ -41,13 +34,22 @@ class Node:
 Names = dict[Node, dict[str, Node]]
 
 
-class NameChange:
-    """One atomic step, such as a rename."""
+class Relabel(NamedTuple):
+    node: Node
+    before: Attributes
 
-    def __init__(self, step: int, assignments: list[tuple[Node, str, Node | None]]) -> None:
-        self.step, self.assignments = step, assignments
+
+class NameChange:
+    """One atomic step, such as a rename. A change of extended attributes reaches the disk as one of these does."""
+
+    def __init__(self, step: int, assignments: list[tuple[Node, str, Node | None]], relabel: Relabel | None = None):
+        self.step, self.assignments, self.relabel = step, assignments, relabel
         self.folder = assignments[0][0]  # Whose sync makes it safe on a strict disk.
         self.is_safe = False
+
+    @property
+    def names(self) -> set[tuple[Node, str]]:
+        return {(folder, name) for folder, name, _ in self.assignments}
 
     def apply(self, names: Names) -> None:
         for folder, name, node in self.assignments:
@@ -80,7 +82,7 @@ class Durability:
         self._call: FileCall | None = None  # Made since the latest snapshot.
         self._step = -1  # The place of the latest call.
         self._written = 0
-        self._root = Node(Entry("folder", 0))
+        self._root = Node(Entry("folder", 0), "")
         self._live: Names = {}
         changed = (path for event in history.between(start + 1) for path in event.changes or ())
         self._paths = {path for path in changed if not is_noise(path)}
@@ -119,11 +121,13 @@ class Durability:
             node = node and self._live.get(node, {}).get(name)
         return node
 
-    def state(self, places: dict[Node, list[str]], contents: dict[Node, Content]) -> State:
-        """The files if the nodes are in these places, and some have other contents than the program saw."""
+    def state(self, lost: list[NameChange], contents: dict[Node, Content], places: dict[Node, list[str]]) -> State:
+        """The files if these changes are lost, which leaves those `places`, and some nodes have other contents."""
         state: State = dict.fromkeys(self._paths)
+        attributes = dict(change.relabel for change in reversed(lost) if change.relabel)
         for node, paths in places.items():
             entry = node.entry._replace(content=contents.get(node, node.entry.content))
+            entry = entry._replace(attributes=attributes[node]) if node in attributes else entry
             state |= dict.fromkeys(paths, entry._replace(names=tuple(sorted(paths)) if len(paths) > 1 else ()))
         return state
 
@@ -150,7 +154,7 @@ class Durability:
             return node
         above, _, name = path.rpartition("/")
         if (folder := self._adopt(above, before)) and (entry := before(path)):
-            node = next(filter(None, map(self.find, entry.names)), None) or Node(entry)
+            node = next(filter(None, map(self.find, entry.names)), None) or Node(entry, area_of(path))
             self._live.setdefault(folder, {})[name] = node
         return node
 
@@ -172,15 +176,19 @@ class Durability:
                 continue
             if not node or node.entry.kind != entry.kind or (entry.kind == "link" and entry != node.entry):
                 born_whole = entry.kind != "file" or (call and call.presynced and call.path == path)
-                node = Node(entry if born_whole else entry._replace(content=Content()))
+                node = Node(entry if born_whole else entry._replace(content=Content()), area_of(path))
                 self._name(step, (path, node))
             if entry.content != node.entry.content:
                 is_stored = path in self._mapped and not (call and call[:2] == ("write", path))
-                node.unsynced.append(Version(step, entry.content, _span(call, path), is_stored=is_stored))
+                resizes = call and call.operation in ("empty", "resize") and path in (call.path, *entry.names)
+                is_resize = bool(resizes) and entry.content.size != node.entry.content.size
+                node.unsynced.append(Version(step, entry.content, _span(call, path), None, is_stored, is_resize))
                 if not node.number:
                     node.number = self._written = self._written + 1
                 self.dirty[node.number] = node
                 self.touched.append(node)
+            if entry.attributes != node.entry.attributes:
+                self.changes.append(NameChange(step, [(node, "", None)], Relabel(node, node.entry.attributes)))
             node.entry = entry
         node = self.find(call.path) if call and (call.operation == "write" or call.repeats_size) else None
         if call and node and node.failed_sync is not None and node not in self.touched:  # The same change once more.
@@ -210,7 +218,8 @@ class Durability:
             self.changes[-1].apply(self._live)
 
     def _synced_by(self, call: FileCall) -> list[Node]:
-        return list(filter(None, [self.find(call.path)] if call.path else self.dirty.values()))
+        nodes = [self.find(call.path)] if call.path else self.dirty.values()
+        return [node for node in nodes if node and _reaches(call, node)]
 
     def _sync(self, call: FileCall) -> None:
         path, span = call.path, _span(call, call.path)
@@ -221,42 +230,26 @@ class Durability:
             if (failed := node.failed_sync) is not None:
                 node.safe = replayed(self.store, node.safe, node.safe, node.unsynced, syncable=True)
                 node.unsynced = [Version(node.unsynced[0].step, content, None, failed)]
-            elif span and node.unsynced and node.safe.size == content.size:
-                self._sync_part(node, span)
+            elif span and node.unsynced:
+                node.safe, node.unsynced = with_safe_range(self.store, node.safe, node.unsynced, span)
             else:
                 node.safe = content
-            if node.safe == content:
+            if node.safe == content and (failed is not None or not span or not node.unsynced):
                 node.unsynced = []
                 self.dirty.pop(node.number, None)
         for change in self.changes:
-            change.is_safe |= not self.strict or not path or change.folder is target
+            change.is_safe |= _reaches(call, change.folder) and (not self.strict or not path or change.folder is target)
         settled = next((i for i, change in enumerate(self.changes) if not change.is_safe), len(self.changes))
         for change in self.changes[:settled]:
             change.apply(self._safe)
         del self.changes[:settled]
 
-    def _sync_part(self, node: Node, span: range) -> None:
-        """`msync` and a write under `O_SYNC` make only their own bytes safe."""
-        safe = self.store.load(node.entry.content, span.start, span.stop)
-
-        def patched(content: Content) -> Content:
-            return self.store.overwritten(content, span.start, safe)
-
-        node.safe = patched(node.safe)
-        node.unsynced = [version._replace(content=patched(version.content)) for version in node.unsynced]
-
     def unsafe_changes(self) -> Iterator[NameChange]:
         return (change for change in self.changes if not change.is_safe)
 
 
-def replayed(store: Store, content: Content, seen: Content, versions: list[Version], syncable: bool = False) -> Content:
-    """`content` with the writes that led from `seen` through `versions`, or only those that a sync can save."""
-    for version in versions:
-        span, seen = version.span or store.differing(seen, version.content), version.content
-        if not syncable or version.failed_sync is None:
-            piece = store.load(seen, span.start, span.stop)
-            content = store.overwritten(store.resized(content, seen.size), span.start, piece)
-    return content
+def _reaches(sync: FileCall, node: Node) -> bool:
+    return (sync.area or area_of(sync.path)) in ("", node.area) and not is_in_memory(node.area)
 
 
 def _overlap(one: range | None, other: range | None) -> bool:

@@ -8,6 +8,7 @@ from org_chaos.core.content import CHUNK, Content
 from org_chaos.core.errors import Overrun
 from org_chaos.core.limits import MAX_FILE_SIZE
 from org_chaos.core.state import Entry
+from org_chaos.fs.attributes import read_attributes, write_attributes
 from org_chaos.fs.store import Store
 
 
@@ -16,7 +17,7 @@ def read_entry(
 ) -> Entry:
     """With `old`, only the bytes in `spans` are taken to have changed since."""
     if stat.S_ISDIR(info.st_mode):
-        return Entry("folder", info.st_mode)
+        return Entry("folder", info.st_mode, attributes=read_attributes(path), modified=info.st_mtime_ns)
     if stat.S_ISLNK(info.st_mode):
         return Entry("link", info.st_mode, store.keep(os.fsencode(os.readlink(path))))
     if not stat.S_ISREG(info.st_mode):
@@ -24,7 +25,7 @@ def read_entry(
     if info.st_size > MAX_FILE_SIZE:
         raise Overrun(f"{os.path.basename(path)} passed the limit of {MAX_FILE_SIZE >> 30} GB on the size of one file")
     content = _read_content(store, path, info.st_size, old or Content(), spans) if info.st_size else Content()
-    return Entry("file", info.st_mode, content, (), info.st_mtime_ns)
+    return Entry("file", info.st_mode, content, (), read_attributes(path), info.st_mtime_ns)
 
 
 def _read_content(store: Store, path: str, size: int, old: Content, spans: Sequence[range]) -> Content:
@@ -56,24 +57,35 @@ def names_of(root: str, info: os.stat_result, likely: set[str]) -> tuple[str, ..
     return tuple(sorted(names))
 
 
-def write_entry(store: Store, path: str, entry: Entry, present: Content | None = None) -> None:
-    """Create `path`, or with `present` patch the chunks in which the file there differs."""
-    if entry.kind == "folder":
-        os.mkdir(path)
-        os.chmod(path, stat.S_IMODE(entry.mode))
-    elif entry.kind == "link":
+def write_entry(store: Store, path: str, entry: Entry, present: Entry | None = None) -> None:
+    """Create `path`, or change the `present` one in place. A folder's time is left to the caller, who may fill it."""
+    if entry.kind == "link":
         os.symlink(os.fsdecode(store.load(entry.content)), path)
     elif entry.kind == "special":
         os.mknod(path, entry.mode)
+    elif entry.kind == "folder":
+        if not present:
+            os.mkdir(path)
+        _write_metadata(path, entry, present)
     else:
         descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW | (0 if present else os.O_CREAT | os.O_EXCL), 0o600)
         try:
-            content = entry.content
-            for index in content.unlike(present or Content()):
-                os.pwrite(descriptor, store.chunk(content, index), index * CHUNK)
-            if present and present.size != content.size:
-                os.ftruncate(descriptor, content.size)
-            os.fchmod(descriptor, stat.S_IMODE(entry.mode))
+            patch_content(store, descriptor, present.content if present else Content(), entry.content)
+            _write_metadata(descriptor, entry, present)
             os.utime(descriptor, ns=(entry.modified, entry.modified))
         finally:
             os.close(descriptor)
+
+
+def patch_content(store: Store, descriptor: int, present: Content, wanted: Content) -> None:
+    """Write only the chunks that differ."""
+    for index in wanted.unlike(present):
+        os.pwrite(descriptor, store.chunk(wanted, index), index * CHUNK)
+    if present.size > wanted.size:
+        os.ftruncate(descriptor, wanted.size)
+
+
+def _write_metadata(file: str | int, entry: Entry, present: Entry | None) -> None:
+    if entry.attributes or (present and present.attributes):
+        write_attributes(file, entry.attributes)
+    os.chmod(file, stat.S_IMODE(entry.mode))

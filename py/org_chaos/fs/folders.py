@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from org_chaos.core.errors import NoEvidence
 from org_chaos.core.state import is_within, matches
+from org_chaos.fs.attributes import read_attributes, write_attributes
 
 
 def remove(path: str) -> None:
@@ -32,7 +33,7 @@ def copy_tree(
     relink: Callable[[str, str], str] = lambda name, destination: destination,
     spares: Callable[[str], bool] = lambda name: False,
 ) -> None:
-    """Copy with modes, times and hard links. Sockets, devices and dangling editor locks stay behind.
+    """Copy with modes, times, attributes and hard links. Sockets, devices and dangling editor locks stay behind.
 
     A folder that it `spares` is left empty.
     """
@@ -45,18 +46,19 @@ def copy_tree(
                 name = folder + item.name
                 if item.name.startswith(".#") or any(matches(name, glob) for glob in exclude):
                     continue
-                with contextlib.suppress(FileNotFoundError):  # The user goes on working meanwhile.
+                # The user goes on working meanwhile, and a mount may have taken the name of a link.
+                with contextlib.suppress(FileNotFoundError, FileExistsError):
                     if item.is_symlink():
                         os.symlink(relink(name, os.readlink(item.path)), f"{target}/{name}")
                     elif item.is_dir():
                         os.makedirs(f"{target}/{name}", exist_ok=True)
                         folders += [] if spares(name) else [f"{name}/"]
                     elif item.is_file():
-                        _copy_file(item, f"{target}/{name}", linked)
+                        copy_file(item, f"{target}/{name}", linked)
                     elif stat.S_ISFIFO(item.stat().st_mode):
                         os.mkfifo(f"{target}/{name}")
         for folder in reversed(folders):
-            os.chmod(f"{target}/{folder}", stat.S_IMODE(os.stat(f"{source}/{folder}").st_mode) | 0o700)
+            _copy_metadata(f"{source}/{folder}", os.stat(f"{source}/{folder}"), f"{target}/{folder}", 0o700)
     except OSError as error:
         where = error.filename or source
         raise NoEvidence(
@@ -64,13 +66,19 @@ def copy_tree(
         ) from None
 
 
-def _copy_file(item: os.DirEntry[str], target: str, linked: dict[tuple[int, int], str]) -> None:
+def copy_file(item: os.DirEntry[str], target: str, linked: dict[tuple[int, int], str]) -> None:
     info = item.stat()
     if info.st_nlink > 1 and (first := linked.setdefault((info.st_dev, info.st_ino), target)) != target:
         os.link(first, target)
         return
     shutil.copyfile(item.path, target)
-    os.chmod(target, stat.S_IMODE(info.st_mode) | stat.S_IRUSR)
+    _copy_metadata(item.path, info, target, stat.S_IRUSR)
+
+
+def _copy_metadata(source: str, info: os.stat_result, target: str, rights: int) -> None:
+    if attributes := read_attributes(source):
+        write_attributes(target, attributes)
+    os.chmod(target, stat.S_IMODE(info.st_mode) | rights)
     os.utime(target, ns=(info.st_atime_ns, info.st_mtime_ns))
 
 

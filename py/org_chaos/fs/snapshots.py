@@ -22,7 +22,8 @@ class Snapshots:
 
     def expect(self, stop: Stop, call: FileCall) -> None:
         """Before each call is made."""
-        if call.operation in ON_CONTENT and (spans := self._written.setdefault(call.path, [])) is not None:
+        may_change = call.operation in ON_CONTENT or call.operation == "close"  # One that fails takes data along.
+        if may_change and (spans := self._written.setdefault(call.path, [])) is not None:
             if call.offset is not None and call.size:
                 spans.append(range(call.offset, call.offset + call.size))
             elif stop.name in ("truncate", "ftruncate") and call.size is not None:

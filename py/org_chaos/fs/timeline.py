@@ -71,7 +71,7 @@ def _number(path: str, entry: Entry | None) -> int:
     if entry is None:
         return 0
     groups = list(map(_group_digest, entry.content.groups))
-    return int.from_bytes(_digest((path, entry.kind, entry.mode, entry.names, entry.content.size, groups)))
+    return int.from_bytes(_digest((path, entry.mode, entry.names, entry.attributes, entry.content.size, groups)))
 
 
 @lru_cache(maxsize=4096)

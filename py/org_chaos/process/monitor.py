@@ -4,7 +4,6 @@ import contextlib
 import os
 import stat
 import time
-from collections.abc import Callable
 
 from org_chaos.core.errors import Overrun
 from org_chaos.core.limits import MAX_NEW_FILES, MAX_PROCESSES, check_nesting, check_written
@@ -16,9 +15,8 @@ _LEAST_INTERVAL, _IDLE_TO_LOOKING = 0.5, 20
 class LimitMonitor:
     """A command that ends within half a second is never looked at, and a longer one for a twentieth of its time."""
 
-    def __init__(self, root: str, pristine: str, in_memory: Callable[[], int]) -> None:
-        """`in_memory` gives the bytes of the trial's files that are not below `root`."""
-        self._root, self._pristine, self._in_memory = root, pristine, in_memory
+    def __init__(self, root: str, pristine: str) -> None:
+        self._root, self._pristine = root, pristine
         self._usual: tuple[int, int] | None = None
         self.interval = _LEAST_INTERVAL
 
@@ -27,7 +25,7 @@ class LimitMonitor:
         began = time.monotonic()
         files, size = _extent(self._root)
         processes = proc.descendants()
-        size += self._in_memory() + _unnamed_size(processes)
+        size += _unnamed_size(processes)
         self.interval = max(_LEAST_INTERVAL, min((time.monotonic() - began) * _IDLE_TO_LOOKING, 5))
         check_written(size - self._usual[1])
         if files - self._usual[0] > MAX_NEW_FILES:

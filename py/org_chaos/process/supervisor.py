@@ -14,15 +14,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from org_chaos.core.errors import Cancelled, NoEvidence, Unsupported
+from org_chaos.process import unbuffering
 from org_chaos.process.family import COMMANDS, family_of, marking
 from org_chaos.process.loop import Loop
 from org_chaos.process.monitor import LimitMonitor
 from org_chaos.process.process import Process
 from org_chaos.process.spawn import ALL_SIGNALS, spawn_shell
 from org_chaos.syscalls import proc
-from org_chaos.syscalls.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule
+from org_chaos.syscalls.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule, Stop
 
 if TYPE_CHECKING:
+    from org_chaos.syscalls.audit import Audit
     from org_chaos.syscalls.guard import Guard
 
 
@@ -36,6 +38,7 @@ class Supervisor(Loop):
         super().__init__()
         self._folder, self._guard, self._monitor = folder, guard, monitor
         self._is_looking = False
+        self.audit: Audit | None = None  # It sees the calls of all that is started from now on.
         self.guarded = guard is not None
         self._has_children = False
         self._filters: dict[tuple[Rule, ...], Filter] = {}
@@ -65,7 +68,7 @@ class Supervisor(Loop):
             ends.append(end)
 
         def start() -> None:
-            process.id = spawn_shell(command, env, [self._nothing, *ends])
+            process.id = spawn_shell(command, env | unbuffering.ENVIRONMENT if tap else env, [self._nothing, *ends])
 
         try:
             os.chdir(self._folder)
@@ -101,6 +104,7 @@ class Supervisor(Loop):
 
     def _start_filtered(self, start: Callable[[], None], process: Process, tap: tuple[Rule, ...]) -> None:
         rules = (*tap, *(self._guard.rules if self._guard and (self.guarded or tap) else ()))
+        rules += (unbuffering.AT_START,) * bool(tap) + (self.audit.rules if self.audit else ())
         if not rules:
             start()
             return
@@ -116,7 +120,7 @@ class Supervisor(Loop):
             return
         self._owned[listener.descriptor] = process
         process.has_tapped_children = True
-        self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, bool(tap)))
+        self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, tap))
 
     def members(self, family: int) -> list[int]:
         """The living processes of a family, parents before their children."""
@@ -189,7 +193,7 @@ class Supervisor(Loop):
         except ChildProcessError:
             self._has_children = False
 
-    def _on_stop(self, listener: Listener, events: int, process: Process, tapped: bool) -> None:
+    def _on_stop(self, listener: Listener, events: int, process: Process, tap: tuple[Rule, ...]) -> None:
         if not events & select.POLLIN:
             self.forget(listener.descriptor)
             process.has_tapped_children = False
@@ -198,14 +202,24 @@ class Supervisor(Loop):
         elif stop.name == ASKS_FOR_LISTENER.call:
             if not stop.arguments[2]:
                 stop.fail(errno.EFAULT)  # Only a probe for what the kernel supports.
-            elif tapped:
+            elif tap or self.audit:
                 raise NoEvidence("`run` taps system calls itself, and Linux allows one tap at a time; use fault none")
             else:
                 self.guarded = False
                 raise GuardInTheWay
-        elif self._guard and (error := self._guard.objection(stop)):
+        else:
+            self._hand_on(stop, process, tap)
+
+    def _hand_on(self, stop: Stop, process: Process, tap: tuple[Rule, ...]) -> None:
+        is_wanted = bool(tap)
+        if stop.name == unbuffering.AT_START.call:
+            unbuffering.decide(stop.thread, next(iter(process.pipes), None))
+            is_wanted = unbuffering.AT_START in tap
+        if self.audit:
+            self.audit.look(stop)
+        if self._guard and (error := self._guard.objection(stop)):
             stop.fail(error)
-        elif tapped:
+        elif is_wanted:
             process.on_stop(stop)
         else:
             stop.proceed()

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from org_chaos.core.errors import Unprepared
@@ -24,6 +25,7 @@ _HINTS = {
     "Permission denied": "commands have no special rights, and may write only inside the trial and `writable`",
     "Interrupted system call": "a signal that a program catches can interrupt a call that the tap is about to hold",
     "Invalid cross-device link": "in a trial, the project, HOME and TMPDIR are separate file systems",
+    "Function not implemented": "io_uring is reported as absent, because no fault could reach its work",
     "Network is unreachable": "commands have no network without `network = true`",
 }
 _STRAYED = (
@@ -43,8 +45,11 @@ class Prepared(NamedTuple):
 
 
 class Fixture:
-    def __init__(self, sandbox: Sandbox, experiment: Experiment, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, sandbox: Sandbox, experiment: Experiment, env: Mapping[str, str], is_plain: bool = False
+    ) -> None:
         self.sandbox, self.experiment = sandbox, experiment
+        self.is_plain = is_plain  # Each trial really runs `setup` and `run`; none is restored or rebuilt.
         self.services = Services(sandbox, experiment.services)
         layout = sandbox.layout
         places = {"HOME": f"{layout.tree}/home", "TMPDIR": f"{layout.tree}/tmp", "PWD": layout.working_folder}
@@ -70,14 +75,14 @@ class Fixture:
 
     def on_top_of(self, code: State) -> "Fixture":
         """The same experiment, on another version of the project."""
-        other = Fixture(self.sandbox, self.experiment, self.plain_env)
+        other = Fixture(self.sandbox, self.experiment, self.plain_env, self.is_plain)
         other.code = code
         return other
 
     def reset(self, anew: bool = False) -> None:
         """Bring about the state after `setup`. `anew` really runs it again, as services always make it."""
         known = self.prepared
-        if known and known.variables == self.variables and not self.services and not anew:
+        if known and known.variables == self.variables and not (self.services or anew or self.is_plain):
             self.floor = known.floor
             self.sandbox.reset(self.floor, {})
             return
@@ -87,6 +92,20 @@ class Fixture:
             self.services.settle()
         self.floor = self.sandbox.disk.settle()
         self.prepared = known._replace(floor=self.floor, variables=self.variables)
+
+    @property
+    def is_restoring(self) -> bool:
+        """Whether the next trial would start from a restored state, in place of a real `setup`."""
+        return bool(self.prepared and self.experiment.setup) and not self.services and not self.is_plain
+
+    @contextmanager
+    def plainly(self) -> Iterator[None]:
+        """Later trials start from the same files as earlier ones, whatever `setup` leaves meanwhile."""
+        usual, self.is_plain = (self.prepared, self.is_plain), True
+        try:
+            yield
+        finally:
+            self.prepared, self.is_plain = usual
 
     def resume(self, files: State) -> None:
         """These files in place of `init` and `setup`. A service may fail to start on them."""

@@ -28,6 +28,12 @@ class WorkerPool:
         self.dismiss()
         self.layout = make_pristine(self.layout, self._source, lends and self.layout.confinement != "none")
 
+    def copy_in(self, *paths: str) -> None:
+        """Copy those of the machine's paths for the trials, or else all of the project that is lent."""
+        self.dismiss()
+        copied = self.layout._replace(copied=(*self.layout.copied, *paths))
+        self.layout = make_pristine(copied, self._source, lends=bool(paths and copied.lent))
+
     def allow(self, writable: tuple[str, ...], network: bool) -> None:
         """Set what the next experiment may reach. A sandbox is fixed at its start, so a change takes new workers."""
         around = [path for path in writable if is_within(self.layout.project, path)]

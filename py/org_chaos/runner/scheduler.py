@@ -12,7 +12,7 @@ from org_chaos.core.effects import Failed, Injected
 from org_chaos.core.history import Actor, History
 from org_chaos.core.trial import Tap
 from org_chaos.syscalls import proc
-from org_chaos.syscalls.decode import CHANGE_RULES, READ_RULES
+from org_chaos.syscalls.decode import CHANGE_RULES, CLOSE_RULES, READ_RULES
 from org_chaos.syscalls.kernel import read_proc
 from org_chaos.syscalls.seccomp import Rule, Stop, number_of
 
@@ -29,7 +29,7 @@ class Step(NamedTuple):
 
 
 def file_rules(tap: Tap, victim: str) -> tuple[Rule, ...]:
-    return (CHANGE_RULES + READ_RULES if tap.reads else CHANGE_RULES) if victim in tap.victims else ()
+    return CHANGE_RULES + READ_RULES * tap.reads + CLOSE_RULES * tap.closes if victim in tap.victims else ()
 
 
 class Scheduler:
@@ -64,7 +64,7 @@ class Scheduler:
 
 
 def _is_step(call: FileCall, tap: Tap) -> bool:
-    if call.operation in CHANGES or call.operation == "sync":
+    if call.operation in CHANGES or call.operation in ("sync", "close"):
         return True
     return tap.reads and call.operation in ("open", "read") and not call.absent
 

@@ -10,8 +10,9 @@ from typing import Literal
 
 from org_chaos.core.errors import Unsupported
 from org_chaos.core.state import is_within
-from org_chaos.sandbox import landlock
+from org_chaos.sandbox import landlock, shadows
 from org_chaos.sandbox.layout import Confinement, Layout
+from org_chaos.sandbox.scratch import PREFIX
 from org_chaos.syscalls.kernel import NAME_SERVICES, read_proc
 
 _ISOLATION = ("--die-with-parent", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
@@ -79,10 +80,11 @@ def worker_command(layout: Layout, role: Literal["trials", "tests"]) -> list[str
     if role == "tests":
         walls = ["--die-with-parent", "--dev-bind", "/", "/"]
     else:
-        walls = [*_ISOLATION, *_READ_ONLY, *(() if layout.network else ("--unshare-net", *_masks(layout)))]
+        walls = [*_ISOLATION, *_READ_ONLY, *shadows.mounts(layout), *(() if layout.network else ("--unshare-net",))]
     binds = [
         *(("--bind", path, path) for path in layout.writable),
         ("--ro-bind", layout.scratch, layout.scratch),
+        *(("--ro-bind", folder, layout.shadowed(area)) for area, folder in layout.shadows.items()),
         ("--bind", layout.store, layout.store),
         ("--bind", layout.own_folder, layout.folder),
         ("--bind", f"{layout.own_folder}/tree/tmp", f"{layout.tree}/tmp"),
@@ -90,7 +92,7 @@ def worker_command(layout: Layout, role: Literal["trials", "tests"]) -> list[str
     if layout.same_paths:
         binds += [("--ro-bind", layout.project, real), ("--bind", f"{layout.own_folder}/tree/project", layout.project)]
         binds += [("--ro-bind", f"{layout.project}/{name}", f"{layout.project}/{name}") for name in layout.lent]
-    mounts = [word for bind in binds for word in bind]
+    mounts = [word for bind in binds for word in bind] + ([] if layout.network or role == "tests" else _masks(layout))
     return ["bwrap", *walls, *mounts, paths[0], "-I", "-S", "-c", _START, *paths[1:]]
 
 
@@ -98,6 +100,10 @@ def _masks(layout: Layout) -> list[str]:
     """A read-only mount does not keep a program from the sockets on it, such as Docker's or a database's."""
     rows = (line.split(None, 7) for line in read_proc("net/unix").splitlines()[1:])
     sockets = {os.path.realpath(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
-    spared = (layout.project, os.path.dirname(layout.scratch) + "/org-chaos-", "/dev/", *NAME_SERVICES)
-    hidden = (path for path in sorted(sockets) if os.path.exists(path) and not path.startswith(spared))
-    return [word for path in hidden for word in ("--ro-bind", os.devnull, path)]
+    others = f"{os.path.dirname(layout.scratch)}/{PREFIX}"  # Those of other runs go too quickly to be mounted on.
+    lasting = (path for path in sorted(sockets) if os.path.exists(path) and not path.startswith(others))
+    places = (place for path in lasting for place in shadows.places_of(layout, path))
+    spared = (layout.project, *layout.writable, *NAME_SERVICES)
+    hidden = (place for place in places if not any(is_within(place, folder) for folder in spared))
+    shown = (place for place in hidden if not is_within(place, "/dev") or is_within(place, "/dev/shm"))
+    return [word for path in shown for word in ("--ro-bind", os.devnull, path)]

@@ -1,6 +1,9 @@
 """Where everything is, as a worker sees it."""
 
+import os
 from typing import Literal, NamedTuple
+
+from org_chaos.core.state import SHADOWS, is_within
 
 Confinement = Literal["bubblewrap", "landlock", "none"]
 
@@ -15,6 +18,20 @@ class Layout(NamedTuple):
     number: int = 0
     lent: tuple[str, ...] = ()  # Folders of the project that trials see read-only, in place of a copy.
     redirected: tuple[str, ...] = ()  # Files that name the real project, and in each copy must name that copy.
+    copied: tuple[str, ...] = ()  # What trials get a copy of, among the things in the machine's /tmp and /dev/shm.
+    anchors: tuple[str, ...] = ()  # And what they see there read-only, at its own path.
+
+    @property
+    def shadows(self) -> dict[str, str]:
+        """The folders of the machine that an area stands in for, by that area."""
+        given = (self.project, *self.writable)
+        plain = {area: at for area, at in SHADOWS.items() if os.path.isdir(at) and not os.path.islink(at)}
+        free = {area: at for area, at in plain.items() if not any(is_within(at, path) for path in given)}
+        return free if self.confinement == "bubblewrap" else {}
+
+    def shadowed(self, area: str) -> str:
+        """Where the machine's own folder can still be read."""
+        return f"{self.scratch}/machine/{area}"
 
     @property
     def has_own_network(self) -> bool:

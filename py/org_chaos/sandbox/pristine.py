@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from org_chaos.core.state import AREAS, is_within
 from org_chaos.fs.folders import copy_tree, portable_link, remove_tree
-from org_chaos.sandbox import lending
+from org_chaos.sandbox import lending, shadows
 from org_chaos.sandbox.layout import Layout
 from org_chaos.sandbox.redirect import files_naming_project, is_python_environment
 
@@ -24,7 +24,7 @@ def make_pristine(layout: Layout, source: Source, lends: bool) -> Layout:
     """The answer also says what is lent, and what workers must redirect."""
     copy, lent, redirected = f"{layout.pristine}/project", [], []
     remove_tree(copy)
-    for folder in ("store", "trial", "real", *(f"pristine/{area}" for area in AREAS)):
+    for folder in ("store", "trial", "real", *(f"{top}/{area}" for area in AREAS for top in ("pristine", "machine"))):
         os.makedirs(f"{layout.scratch}/{folder}", exist_ok=True)
 
     def lend(name: str) -> bool:
@@ -50,4 +50,4 @@ def make_pristine(layout: Layout, source: Source, lends: bool) -> Layout:
                 file.write(content)
             if mode is not None:
                 os.chmod(path, mode)
-    return layout._replace(lent=tuple(lent), redirected=tuple(redirected))
+    return shadows.fill(layout)._replace(lent=tuple(lent), redirected=tuple(redirected))

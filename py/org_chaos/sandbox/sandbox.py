@@ -17,8 +17,9 @@ from org_chaos.sandbox.layout import Layout
 from org_chaos.sandbox.lending import Loans
 from org_chaos.sandbox.readable import readable_paths
 from org_chaos.sandbox.redirect import redirect_files
-from org_chaos.sandbox.shared_memory import SharedMemory
+from org_chaos.sandbox.shadows import anchors
 from org_chaos.syscalls import kernel
+from org_chaos.syscalls.audit import Audit
 from org_chaos.syscalls.decode import Decoder
 from org_chaos.syscalls.guard import Guard
 from org_chaos.syscalls.seccomp import Stop
@@ -29,11 +30,12 @@ _NOTED = ("mmap", "fsync", "fdatasync", "sync", "syncfs")
 class Sandbox:
     def __init__(self, layout: Layout, lifeline: int, confined: bool) -> None:
         self.layout = layout
-        self._shared_memory = SharedMemory(layout) if confined and layout.confinement == "bubblewrap" else None
         copy_tree(layout.pristine, layout.tree)
         os.mkdir(layout.aside)
         areas = {f"{layout.tree}/{area}": area for area in AREAS}
-        writable = (*areas, layout.aside, *layout.writable)
+        shadows = layout.shadows if confined else {}
+        areas |= {folder: area for area, folder in shadows.items()}
+        self._writable = writable = (*areas, layout.aside, *layout.writable)
         uses_landlock = confined and layout.confinement == "landlock"
         if kernel.IS_LINUX:
             kernel.adopt_orphans()
@@ -46,18 +48,23 @@ class Sandbox:
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(layout.tree, layout.pristine, Store(layout.store))
         redirect_files(layout, self.disk)
-        monitor = LimitMonitor(layout.tree, layout.pristine, self._shared_memory.size if self._shared_memory else int)
+        monitor = LimitMonitor(layout.tree, layout.pristine)
         self.supervisor = Supervisor(layout.working_folder, lifeline, guard, monitor)
         lent = {f"{layout.project}/{name}": f"project/{name}" for name in layout.lent}
-        self.decoder, self.loans = Decoder(areas | {layout.working_folder: "project"} | lent), Loans(layout)
+        places = dict.fromkeys(anchors(layout), "") | areas | {layout.working_folder: "project"} | lent
+        self.decoder = Decoder(places, {layout.shadowed(area): folder for area, folder in shadows.items()})
+        self.loans = Loans(layout)
         self.ports = Ports(layout.has_own_network, guard.ports if guard else set())
 
     def reset(self, floor: State, delta: State) -> None:
         """End all processes, and put the files into a known state."""
         self.supervisor.end_all()
         self.disk.restore(floor, delta)
-        if self._shared_memory:
-            self._shared_memory.clear()
+
+    def audit(self) -> Audit:
+        """One that knows what this sandbox refuses."""
+        layout = self.layout
+        return Audit((*self._writable, layout.working_folder), layout.network, self.decoder.lent, anchors(layout))
 
     def let_pass(self, stop: Stop) -> None:
         """For a tapped call that is no point, such as one of a service that is starting."""
@@ -98,6 +105,6 @@ class Sandbox:
         """`text` with the trial's paths, which differ from run to run, as the user knows them."""
         layout = self.layout
         names = {f"{layout.tree}/project": layout.project, f"{layout.tree}/home": "~", f"{layout.tree}/tmp": "$TMPDIR"}
-        for path, name in names.items():
+        for path, name in (names | self.decoder.lent).items():
             text = text.replace(path, name)
         return text

@@ -12,12 +12,10 @@ from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.suite import agent
 from org_chaos.suite.names import TEST_WORDS
 from org_chaos.syscalls import proc
-from org_chaos.syscalls.kernel import read_proc
 
 ENVIRONMENT = {agent.ROOM: agent.PADDING}
 _PATH, _ROOM, _ORIGINAL = (f"{name}=".encode() for name in ("PYTHONPATH", agent.ROOM, agent.ORIGINAL))
 _PATIENCE, _TICK, _LOOKS = 10.0, 0.001, 3
-_ENV_START = 47  # Among the fields of /proc/PID/stat that follow the name.
 
 
 class Agents:
@@ -59,7 +57,6 @@ class Agents:
         A test command often sets PYTHONPATH itself, so ours is written into the memory of the process, in the room
         that a padded variable has kept for it. The agent then puts both variables back.
         """
-        start = int(read_proc(f"{process}/stat").rpartition(")")[2].split()[_ENV_START])
         variables = Path(f"/proc/{process}/environ").read_bytes().split(b"\0")
         own = [variable[len(_PATH) :] for variable in variables if variable.startswith(_PATH)]
         ours = _PATH + b":".join(filter(None, (os.fsencode(self._folder), *own[:1])))
@@ -69,8 +66,7 @@ class Agents:
                     variables[place] = ours.ljust(len(variable), b"\0")
                 elif variable.startswith(_PATH):
                     variables[place] = _ORIGINAL + variable[len(_PATH) :]
-            with open(f"/proc/{process}/mem", "wb", buffering=0) as memory:
-                os.pwrite(memory.fileno(), b"\0".join(variables), start)
+            proc.rewrite_environment(process, variables)
 
     def has(self, process: int) -> bool:
         if process not in self._lines:

@@ -108,8 +108,9 @@ class EpisodeScheduler(Scheduler, Observer):
 
 
 def _is_change(call: FileCall) -> bool:
-    """SQLite makes its index of a log anew after a crash."""
-    return (call.operation in CHANGES or call.operation == "sync") and not call.path.endswith("-shm")
+    """SQLite makes its index of a log anew after a crash. A test runner captures output in files with no name."""
+    is_scratch = call.path.endswith("-shm") or (call.is_unnamed and call.operation == "write")
+    return (call.operation in CHANGES or call.operation == "sync") and not is_scratch
 
 
 class Recorder(EpisodeScheduler):

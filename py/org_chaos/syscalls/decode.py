@@ -10,19 +10,24 @@ import stat
 import struct
 from typing import NamedTuple
 
-from org_chaos.core.calls import FileCall, Operation
-from org_chaos.core.errors import Unsupported
-from org_chaos.core.state import is_noise
+from org_chaos.core.calls import UNNAMED, FileCall, Operation
+from org_chaos.core.errors import NeedsCopy, NoEvidence, Unsupported
+from org_chaos.core.state import area_of, is_noise
 from org_chaos.syscalls.kernel import read_proc
 from org_chaos.syscalls.seccomp import Rule, Stop
 from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, Syscall, rules_for
+from org_chaos.syscalls.writes import describe_write, opened_as, submitted
 
 _DELETED = " (deleted)"
 _AT_SYMLINK_FOLLOW, _AT_REMOVEDIR, _RENAME_NOREPLACE, _RENAME_EXCHANGE = 0x400, 0x200, 1, 2
-_RWF_DSYNC_OR_SYNC, _MS_SYNC = 0x6, 4
+_MS_SYNC, _MS_INVALIDATE = 4, 2
+_FALLOC_KEEP_SIZE, _FALLOC_FREES = 0x1, 0x2 | 0x8
 _ON_ONE_PATH: tuple[Operation, ...] = ("resize", "remove", "rmdir", "mkdir", "create", "symlink", "chmod", "touch")
 
-CHANGE_RULES = rules_for("write", "open", "map", "sync", "rename", "link", *_ON_ONE_PATH)
+_ATTRIBUTE_RULES = tuple(rule for rule in rules_for("label") if "xattr" in rule.call)  # No state holds an owner.
+
+CHANGE_RULES = (*rules_for("write", "open", "map", "sync", "rename", "link", *_ON_ONE_PATH), *_ATTRIBUTE_RULES)
+CLOSE_RULES = (Rule("close"),)
 READ_RULES = (Rule("open"), Rule("openat"), *rules_for("read"))  # Whatever their flags.
 
 
@@ -30,21 +35,32 @@ class _OpenFile(NamedTuple):
     path: str
     size: int
     twin: int
+    inode: int
 
 
 class Decoder:
-    def __init__(self, places: dict[str, str]) -> None:
-        """`places` gives, for each real folder of the trial, its name in a state."""
+    def __init__(self, places: dict[str, str], lent: dict[str, str]) -> None:
+        """`places` gives, for each real folder of the trial, its name in a state, or none to leave a part out.
+
+        `lent` gives, for each read-only view of a folder of the machine, that folder.
+        """
         self._places = sorted(((f"{real}/", f"{name}/") for real, name in places.items()), reverse=True)
+        self.lent = lent
         self._synced_unnamed: set[tuple[int, int, int]] = set()
+        self._is_clean: dict[int, bool] = {}  # By inode: whether all writes to an unnamed file are on the disk.
 
     def inside(self, real: str) -> str | None:
         """The trial's name for a real path, if it is one of the trial's files."""
         for folder, name in self._places:
             if f"{real}/".startswith(folder):
                 path = (name + real[len(folder) :]).rstrip("/")
-                return None if is_noise(path) else path
+                return None if name == "/" or is_noise(path) else path
         return None
+
+    def _to_change(self, real: str) -> str | None:
+        if not (path := self.inside(real)):
+            ask_for_copy(real, self.lent)
+        return path
 
     def decode(self, stop: Stop) -> FileCall | None:
         """None if the call leaves the trial's files alone."""
@@ -63,8 +79,16 @@ class Decoder:
     def _decode(self, stop: Stop) -> FileCall | None:
         row = SYSCALLS.get(stop.name, UNLISTED)
         operation = row.operation
+        if stop.name == "io_submit":
+            self._refuse_queued(stop)
+            return None
         if operation == "write":
-            return self._write(stop, row)
+            return self._write(stop, row.file.descriptor_in(stop))
+        if stop.name == "close":
+            call = self.on_open_file(stop, stop.integer(0), "close")
+            return call if call and opened_as(stop, stop.integer(0))[0] & os.O_ACCMODE else None
+        if operation == "label":
+            return self._attribute(stop, row) if "xattr" in stop.name else None
         if operation == "open":
             return self._open(stop, row.file)
         if operation == "read":
@@ -73,70 +97,84 @@ class Decoder:
             return self._msync(stop) if stop.name == "msync" else self._sync(stop, row.file)
         if operation == "map":
             call = self.on_open_file(stop, descriptor := row.file.descriptor_in(stop), "map")
-            return call if call and _opened_as(stop, descriptor)[0] & os.O_RDWR else None
+            return call if call and opened_as(stop, descriptor)[0] & os.O_RDWR else None
         if row.to:
             return self._on_two_paths(stop, row, row.to)
         return self._on_one_path(stop, row) if operation in _ON_ONE_PATH else None
 
     def on_open_file(self, stop: Stop, descriptor: int, operation: Operation) -> FileCall | None:
         file = self._open_file(stop, descriptor)
-        return file and FileCall(operation, file.path, twin=file.twin)
+        return FileCall(operation, file.path, twin=file.twin) if file and not file.path.endswith(UNNAMED) else None
 
     def _open_file(self, stop: Stop, descriptor: int) -> _OpenFile | None:
-        """None unless it is a regular file of the trial that still has a name."""
+        """None unless it is a regular file of the trial."""
         if not (path := self.inside(stop.file_of(descriptor))):
             return None
         info = os.stat(f"/proc/{stop.thread}/fd/{descriptor}")
-        if not stat.S_ISREG(info.st_mode) or not info.st_nlink:
+        if not stat.S_ISREG(info.st_mode):
             return None
-        return _OpenFile(self._living_name(path, info), info.st_size, info.st_ino if info.st_nlink > 1 else 0)
+        return _OpenFile(self._living_name(path, info), info.st_size, info.st_ino * (info.st_nlink > 1), info.st_ino)
 
     def _living_name(self, path: str, info: os.stat_result) -> str:
         """A descriptor keeps the name that it was opened by, though the file may live on only under another."""
-        for folder, _ in self._places if path.endswith(_DELETED) else ():
+        if not info.st_nlink:
+            return os.path.dirname(path) + UNNAMED
+        for folder in (
+            (folder for folder, name in self._places if path.startswith(name)) if path.endswith(_DELETED) else ()
+        ):
             for real in (os.path.join(above, name) for above, _, names in os.walk(folder) for name in names):
                 if (other := _lstat(real)) and os.path.samestat(info, other):
                     return self.inside(real) or path
         return path
 
     def _sync(self, stop: Stop, file: Place) -> FileCall | None:
+        if stop.name in ("sync", "syncfs"):
+            self._is_clean = dict.fromkeys(self._is_clean, True)
         if file.descriptor is None:
             return FileCall("sync")
         if not (path := self.inside(stop.file_of(descriptor := stop.integer(file.descriptor)))):
             return None
         info = os.stat(f"/proc/{stop.thread}/fd/{descriptor}")
+        if opened_as(stop, descriptor)[0] & os.O_PATH:
+            return None  # The kernel refuses it, as it does the sync of a pipe.
+        if stop.name == "syncfs":
+            return FileCall("sync", area=area_of(path))
+        if not stat.S_ISREG(info.st_mode) and not stat.S_ISDIR(info.st_mode):
+            return None
         if not info.st_nlink:
             self._synced_unnamed.add((info.st_ino, info.st_size, info.st_mtime_ns))
-        return FileCall("sync", self._living_name(path, info) if info.st_nlink else path)
+        return FileCall("sync", self._living_name(path, info))
+
+    def _write(self, stop: Stop, descriptor: int) -> FileCall | None:
+        if not (file := self._open_file(stop, descriptor)):
+            return None
+        call = describe_write(stop, FileCall("write", file.path, twin=file.twin), file.size)
+        if call and call.is_unnamed:
+            self._is_clean[file.inode] = call.durable and (not file.size or self._is_clean.get(file.inode, False))
+        return call
+
+    def _refuse_queued(self, stop: Stop) -> None:
+        if call := next(filter(None, (self._open_file(stop, descriptor) for descriptor in submitted(stop))), None):
+            write = FileCall("write", call.path)
+            raise NoEvidence(f"a program uses Linux AIO (io_submit) to {write}, and no fault can reach that")
+
+    def _attribute(self, stop: Stop, row: Syscall) -> FileCall | None:
+        real = stop.path(*row.file, follow=row.follows_in(stop))
+        if not (path := self.inside(real)) or not _lstat(real):
+            return None
+        return FileCall("label", path, needs_space="set" in stop.name)
 
     def _first_name(self, stop: Stop, to: str) -> FileCall:
         """A file that was made with `O_TMPFILE` is linked in through its descriptor."""
         source = stop.string(1).replace("/self/", f"/{stop.thread}/") or f"/proc/{stop.thread}/fd/{stop.integer(0)}"
         info = os.stat(source)
-        return FileCall("create", to, presynced=(info.st_ino, info.st_size, info.st_mtime_ns) in self._synced_unnamed)
-
-    def _write(self, stop: Stop, row: Syscall) -> FileCall | None:
-        descriptor = row.file.descriptor_in(stop)
-        if not (file := self._open_file(stop, descriptor)):
-            return None
-        flags, position = _opened_as(stop, descriptor)
-        durable = bool(flags & os.O_DSYNC or row.flags_in(stop) & _RWF_DSYNC_OR_SYNC)
-        pieces = buffers(stop)
-        if pieces is None:
-            return FileCall("write", file.path, durable=durable, twin=file.twin)
-        if flags & os.O_APPEND:
-            position = file.size
-        elif (offset := stated_offset(stop)) is not None:
-            position = offset
-        size = sum(length for _, length in pieces)
-        return (
-            FileCall("write", file.path, size=size, offset=position, durable=durable, twin=file.twin) if size else None
-        )
+        is_synced = (info.st_ino, info.st_size, info.st_mtime_ns) in self._synced_unnamed
+        return FileCall("create", to, presynced=self._is_clean.pop(info.st_ino, False) or is_synced)
 
     def _open(self, stop: Stop, file: Place) -> FileCall | None:
         flags = open_flags(stop)
         real = stop.path(*file, follow=not flags & (os.O_EXCL | os.O_NOFOLLOW))
-        if not (path := self.inside(real)):
+        if not (path := self._to_change(real) if flags & os.O_ACCMODE else self.inside(real)):
             return None
         info = _lstat(real)
         if not info:
@@ -151,23 +189,29 @@ class Decoder:
     def _on_one_path(self, stop: Stop, row: Syscall) -> FileCall | None:
         operation = row.operation
         real = stop.path(*row.file, follow=operation in ("resize", "chmod"))
-        if not (path := self.inside(real)):
+        if not (path := self._to_change(real)):
             return None
         info = _lstat(real)
         if bool(info) == (operation in ("mkdir", "create", "symlink")):
             return FileCall("look", path, absent=not info)
         if operation == "remove" and row.flags_in(stop) & _AT_REMOVEDIR:
             operation = "rmdir"
-        if info and operation == "resize":
-            size = stop.arguments[1] if stop.name != "fallocate" else max(sum(stop.arguments[2:4]), info.st_size)
-            return FileCall(operation if size != info.st_size or stop.name == "fallocate" else "keep", path, size=size)
+        if info and stop.name == "fallocate":
+            mode, start, length = stop.integer(1), *stop.arguments[2:4]
+            frees = bool(mode & _FALLOC_FREES)
+            size = info.st_size if mode & _FALLOC_KEEP_SIZE else max(start + length, info.st_size)
+            reserves = range(0) if frees else range(start, start + length)
+            return FileCall(operation, path, size=size, needs_space=not frees, reserves=reserves)
+        if info and operation == "resize":  # What it adds is a hole.
+            size = stop.arguments[1]
+            return FileCall(operation if size != info.st_size else "keep", path, size=size, needs_space=False)
         return FileCall(operation, path, exclusive=operation in ("mkdir", "create", "symlink"))
 
     def _on_two_paths(self, stop: Stop, row: Syscall, target: Place) -> FileCall | None:
         operation, flags = row.operation, row.flags_in(stop)
         real_source = stop.path(*row.file, follow=operation == "link" and bool(flags & _AT_SYMLINK_FOLLOW))
         real_target = stop.path(*target)
-        path, to = self.inside(real_source), self.inside(real_target)
+        path, to = self.inside(real_source), self._to_change(real_target)
         if not path or not to:
             return (
                 FileCall("create", to) if to else FileCall("remove", path) if path and operation == "rename" else None
@@ -176,16 +220,27 @@ class Decoder:
             return FileCall("look", to)
         if not _lstat(real_source):
             return self._first_name(stop, to) if path.endswith(_DELETED) else FileCall("look", path, absent=True)
-        return FileCall("swap" if operation == "rename" and flags & _RENAME_EXCHANGE else operation, path, to)
+        operation = "swap" if operation == "rename" and flags & _RENAME_EXCHANGE else operation
+        return FileCall(operation, path, to, needs_space=not os.path.lexists(real_target))
 
     def _msync(self, stop: Stop) -> FileCall | None:
-        for line in read_proc(f"{stop.thread}/maps").splitlines() if stop.arguments[2] & _MS_SYNC else ():
-            span, *rest = line.split(None, 5)
-            start, end = (int(address, 16) for address in span.split("-"))
-            if start <= stop.arguments[0] < end and (path := self.inside(rest[-1])):
-                offset, pages = int(rest[1], 16) + stop.arguments[0] - start, -(-stop.arguments[1] // mmap.PAGESIZE)
-                return FileCall("sync", path, size=pages * mmap.PAGESIZE, offset=offset)
+        address, length, flags = *stop.arguments[:2], stop.integer(2)
+        if flags & ~_MS_INVALIDATE != _MS_SYNC or address % mmap.PAGESIZE or not length:
+            return None  # It waits for nothing, or the kernel refuses it.
+        for line in read_proc(f"{stop.thread}/maps").splitlines():
+            span, rights, offset, *rest = line.split(None, 5)
+            start, end = (int(edge, 16) for edge in span.split("-"))
+            if start <= address < end and rights.endswith("s") and (path := self.inside(rest[-1])):
+                size = -(-length // mmap.PAGESIZE) * mmap.PAGESIZE
+                return FileCall("sync", path, size=size, offset=int(offset, 16) + address - start)
         return None
+
+
+def ask_for_copy(real: str, lent: dict[str, str]) -> None:
+    """For a path that is about to be changed."""
+    for view, folder in lent.items():
+        if real.startswith(f"{view}/") and not is_noise(real):
+            raise NeedsCopy(f"{folder}/{real[len(view) + 1 :].partition('/')[0]}")
 
 
 def open_flags(stop: Stop) -> int:
@@ -194,32 +249,6 @@ def open_flags(stop: Stop) -> int:
     if stop.name == "openat2":
         return int(struct.unpack("Q", stop.memory(stop.arguments[2], 8))[0])
     return stop.arguments[2 if stop.name == "openat" else 1]
-
-
-def buffers(stop: Stop) -> list[tuple[int, int]] | None:
-    """The addresses and lengths that a write takes its bytes from; None if it takes them from another file."""
-    row = SYSCALLS[stop.name]
-    if row.buffer is None:
-        return None
-    pointer, count = stop.arguments[row.buffer], stop.arguments[row.buffer + 1]
-    if row.indirect:
-        return list(struct.iter_unpack("QQ", stop.memory(pointer, 16 * min(count, 1024))))
-    return [(pointer, count)]
-
-
-def stated_offset(stop: Stop) -> int | None:
-    at = SYSCALLS[stop.name].offset
-    return stop.arguments[at] if at is not None and stop.arguments[at] < 2**63 else None
-
-
-def _opened_as(stop: Stop, descriptor: int) -> tuple[int, int]:
-    """A descriptor's flags and position. Linux gives them first, as `pos: 0` and `flags: 01`."""
-    info = os.open(f"/proc/{stop.thread}/fdinfo/{descriptor}", os.O_RDONLY)
-    try:
-        _, position, _, flags, _ = os.read(info, 4096).split(None, 4)
-    finally:
-        os.close(info)
-    return int(flags, 8), int(position)
 
 
 def _lstat(path: str) -> os.stat_result | None:

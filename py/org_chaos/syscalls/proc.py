@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from org_chaos.syscalls.kernel import proc_fields, read_proc
 
+_ENV_START = 47  # Among the fields of /proc/PID/stat that follow the name.
+
 
 def threads(process: int) -> list[int]:
     try:
@@ -52,6 +54,13 @@ def process_of(thread: int) -> int:
 
 def command_line(process: int) -> str:
     return read_proc(f"{process}/cmdline").replace("\0", " ").strip()
+
+
+def rewrite_environment(process: int, variables: list[bytes]) -> None:
+    """Of a process that is held at its start. Each must be as long as the one whose place it takes."""
+    start = int(read_proc(f"{process}/stat").rpartition(")")[2].split()[_ENV_START])
+    with open(f"/proc/{process}/mem", "wb", buffering=0) as memory:
+        os.pwrite(memory.fileno(), b"\0".join(variables), start)
 
 
 def signal_all(processes: Iterable[int], signal: int) -> None:

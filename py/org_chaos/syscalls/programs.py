@@ -13,7 +13,8 @@ from org_chaos.syscalls.seccomp import Rule, Stop
 _AT_EXECFN = 31
 _AT_START = "set_tid_address"  # Every C library makes this call first. A program without one shows when it exits.
 
-PROGRAM_RULES = (Rule(_AT_START), Rule("exit_group"))
+AT_START = Rule(_AT_START)
+PROGRAM_RULES = (AT_START, Rule("exit_group"))
 
 
 class Program(NamedTuple):

@@ -46,7 +46,8 @@ def _main_call(decoder: Decoder, stop: Stop, row: Syscall, locked: set[str]) -> 
             return FileCall("unlock", held[0]) if held else None
         if operation not in ("list", "lock", "unlock"):
             call = decoder.decode(stop)
-            return None if call and call.operation == "keep" else call
+            is_private = call and call.is_unnamed and call.operation == "write"
+            return None if is_private or (call and call.operation == "keep") else call
         if (operation == "unlock" and not locked) or not (path := decoder.inside(stop.file_of(stop.integer(0)))):
             return None
         if operation == "unlock":

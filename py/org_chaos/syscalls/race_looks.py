@@ -17,7 +17,7 @@ _MEASURING_REQUESTS = (termios.FIONREAD, _FIEMAP)
 _MAX_LINKS = 40
 
 LOOK_RULES = (
-    *rules_for("look", "label"),  # No other fault has points at a label, but a look sees it.
+    *rules_for("look", "label"),  # No state holds an owner, but a look sees it.
     *(Rule("ioctl", 1, ALL_BITS, request) for request in _MEASURING_REQUESTS),
     # Only the loader sets that flag, several times for each library, and it has just read the file.
     Rule("mmap", 3, mmap.MAP_ANONYMOUS | _MAP_DENYWRITE, 0),

@@ -16,6 +16,7 @@ from org_chaos.syscalls.kernel import IS_LINUX, libc
 _RECEIVE, _SEND, _STILL_VALID, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40082104
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _RESPONSE = struct.Struct("QqiI")
+_ADD_DESCRIPTOR, _NEW_DESCRIPTOR, _AT_THAT_NUMBER = 0x40182103, struct.Struct("QIIII"), 1
 _SET_MODE_FILTER, _NEW_LISTENER = 1, 8
 # Without this, a signal during a stop makes even a write to a file fail with EINTR. Linux 5.19 has it.
 _WAIT_KILLABLE = 32
@@ -51,7 +52,7 @@ def _library() -> Any:
 def number_of(call: str) -> int:
     """Negative if this architecture has no such call."""
     # Older copies of libseccomp do not know the newest calls, whose numbers are the same everywhere.
-    newest = {"fchmodat2": 452, "setxattrat": 463, "removexattrat": 466}
+    newest = {"fchmodat2": 452, "setxattrat": 463, "getxattrat": 464, "listxattrat": 465, "removexattrat": 466}
     return newest.get(call) or int(_library().resolve_syscall(_library().Arch.NATIVE, call))
 
 
@@ -137,6 +138,12 @@ class Stop(NamedTuple):
         except FileNotFoundError:  # It was killed meanwhile.
             pass
 
+    def disconnect(self, descriptor: int) -> None:
+        """Close a file of the program. Its number stays taken, by /dev/null."""
+        with open(os.devnull, "rb") as nothing:
+            request = _NEW_DESCRIPTOR.pack(self.key, _AT_THAT_NUMBER, nothing.fileno(), descriptor, os.O_CLOEXEC)
+            fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, request)
+
     def is_waiting(self) -> bool:
         try:
             fcntl.ioctl(self.listener, _STILL_VALID, struct.pack("Q", self.key))
@@ -154,6 +161,10 @@ class Stop(NamedTuple):
             return os.pread(descriptor, length, address)
         finally:
             os.close(descriptor)
+
+    def store(self, address: int, data: bytes) -> None:
+        with open(f"/proc/{self.thread}/mem", "wb", buffering=0) as memory:
+            os.pwrite(memory.fileno(), data, address)
 
     def string(self, index: int) -> str:
         address = self.arguments[index]

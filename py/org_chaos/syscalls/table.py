@@ -41,7 +41,9 @@ class Syscall(NamedTuple):
     buffer: int | None = None  # The bytes that it writes. Their length comes next.
     address: int | None = None  # The socket address that it reaches. Its length comes next.
     indirect: bool = False  # Whether `buffer` or `address` points to structures that hold a pointer and a length.
-    offset: int | None = None
+    offset: int | None = None  # In a copy, a pointer to it. So is `source_offset`.
+    source_offset: int | None = None
+    length: int | None = None  # The bytes that it copies, at most.
     only: tuple[Condition, ...] = ((0, 0, 0),)  # It is stopped when any of these holds.
 
     def flags_in(self, stop: Stop) -> int:
@@ -71,12 +73,13 @@ _ROWS = {
     "writev": Syscall("write", _FD, buffer=1, indirect=True),
     "pwritev": Syscall("write", _FD, buffer=1, indirect=True, offset=3),
     "pwritev2": Syscall("write", _FD, buffer=1, indirect=True, offset=3, flags=5),
-    "sendfile": Syscall("write", _FD, source=1),
-    "copy_file_range splice": Syscall("write", Place(descriptor=2), source=0),
+    "sendfile": Syscall("write", _FD, source=1, source_offset=2, length=3),
+    "copy_file_range splice": Syscall("write", Place(descriptor=2), source=0, source_offset=1, offset=3, length=4),
+    "io_submit": Syscall("write"),
     "ioctl": Syscall("write", _FD, only=_is(1, FICLONE, FICLONERANGE)),
     "mmap": Syscall("map", Place(descriptor=4), only=((3, mmap.MAP_SHARED | mmap.MAP_ANONYMOUS, mmap.MAP_SHARED),)),
-    "fsync fdatasync": Syscall("sync", _FD),
-    "sync syncfs msync": Syscall("sync"),
+    "fsync fdatasync syncfs": Syscall("sync", _FD),
+    "sync msync": Syscall("sync"),
     "truncate": Syscall("resize", _PATH),
     "ftruncate fallocate": Syscall("resize", _FD),
     "unlink": Syscall("remove", _PATH, follows=False),

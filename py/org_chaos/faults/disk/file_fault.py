@@ -57,7 +57,7 @@ class FileFault(Fault[A]):
         return self.target or ("it" if event.phase == "run" else f"`{event.phase}`")
 
     def concerns(self, call: FileCall) -> bool:
-        is_change = call.operation in CHANGES or call.operation == "sync"
+        is_change = (call.operation in CHANGES and not call.is_unnamed) or call.operation == "sync"
         return (is_change or (self.tap.reads and call.operation in READS)) and (
             not (glob := self.path) or _matches(call, glob)
         )

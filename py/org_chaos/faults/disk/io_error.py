@@ -12,11 +12,13 @@ from org_chaos.core.effects import (
     Injected,
 )
 from org_chaos.core.trial import Tap
+from org_chaos.faults.disk.failed_close import FailedClose, losing_closes
 from org_chaos.faults.disk.file_fault import FileFault
 from org_chaos.faults.fault import Point
+from org_chaos.fs.space import Reservations
 from org_chaos.runner.observer import Injector
 from org_chaos.spec.keys import FLAG, Key, one_of, several
-from org_chaos.syscalls.short_write import write_short
+from org_chaos.syscalls.short_write import can_be_short, write_short
 
 if TYPE_CHECKING:
     from org_chaos.core.calls import FileCall
@@ -26,11 +28,10 @@ if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
     from org_chaos.syscalls.seccomp import Stop
 
-Manner = Literal["once", "from then on", "short"]
+Manner = Literal["once", "from then on", "short", "at close"]
 
 _PHRASES: dict[Manner, str] = {"once": "{}", "from then on": "{} from then on", "short": "a short write, then {},"}
 _OUT_OF_SPACE = ("ENOSPC", "EDQUOT", "EFBIG")
-_NEEDS_NO_SPACE = READS | {"remove", "rmdir", "empty", "chmod", "touch"}
 _FAILURES_TRACED = 50  # A program may try again for ever.
 
 
@@ -48,10 +49,20 @@ class IoError(FileFault[Fail]):
         ("ENOSPC", "EIO"),
     )
     reads = Key("reads", FLAG, "Opening and reading the trial's files fail too.", False)
+    closes = Key("closes", FLAG, "Closing a file fails too, and takes its last unsynced write along, as on NFS.", False)
 
     @property
     def tap(self) -> Tap:
-        return super().tap._replace(reads=self.reads)
+        return super().tap._replace(reads=self.reads, closes=self.closes)
+
+    @property
+    def sees_unsynced(self) -> bool:
+        return self.closes
+
+    def concerns(self, call: FileCall) -> bool:
+        """Also calls that leave the files as they are, and so are no points for a kill."""
+        is_extra = call.is_unnamed or (call.operation == "close" and self.closes)
+        return super().concerns(call._replace(operation="sync") if is_extra else call)
 
     def require_points(self, runner: Runner, control: Recording) -> None:
         super().require_points(runner, control)
@@ -59,17 +70,24 @@ class IoError(FileFault[Fail]):
             raise self.no_point(f"no call of `run` can meet {self.errors[0]}")
 
     def points(self, recording: Recording) -> Iterator[Point[Fail]]:
+        space = Reservations(recording.history)
+        closes = losing_closes(recording, self.victim) if self.closes else set()
         for event in self.calls(recording):
-            if event.completed is not None:  # Or an earlier fault makes it fail already.
-                manners = [manner for manner in _PHRASES if manner != "short" or _can_be_short(event.op)]
-                errors = [error for error in self.errors if self.can_fail(error, event.op)]
+            errors = [error for error in self.errors if self.can_fail(error, event, space)]
+            if event.completed is None:  # An earlier fault makes it fail already.
+                continue
+            if event.op.operation != "close":
+                manners = [manner for manner in _PHRASES if manner != "short" or can_be_short(event.op)]
                 yield Point(event, [Fail(error, manner) for error in errors for manner in manners])
+            elif event.invoked in closes:
+                yield Point(event, [Fail(error, "at close") for error in errors])
 
     def injector(self, runner: Runner, action: Fail) -> Injector:
-        return _Failing(self, *action)
+        return FailedClose(self, runner, action.error) if action.manner == "at close" else _Failing(self, *action)
 
-    def can_fail(self, error: str, call: FileCall) -> bool:
-        spared = call.operation == "map" or (error in _OUT_OF_SPACE and call.operation in _NEEDS_NO_SPACE)
+    def can_fail(self, error: str, event: Event[FileCall], space: Reservations) -> bool:
+        call = event.op
+        spared = call.operation == "map" or (error in _OUT_OF_SPACE and not space.is_needed_by(event))
         return not spared and self.concerns(call) and not (error == "EROFS" and call.operation in READS)
 
 
@@ -77,16 +95,20 @@ class _Failing(Injector):
     def __init__(self, fault: IoError, error: str, manner: Manner) -> None:
         self._fault, self._error, self._manner = fault, error, manner
         self._failures = 0
+        self._space: Reservations | None = None
 
     def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
         fault, call, error = self._fault, event.op, self._error
         lasts = self._manner == "from then on" or (self._manner == "short" and call.operation == "write")
-        if event.actor.service != fault.victim or not fault.can_fail(error, call) or (self._failures and not lasts):
+        self._space = self._space or Reservations(execution.history)
+        if event.actor.service != fault.victim or call.operation == "close" or (self._failures and not lasts):
+            return False
+        if not fault.can_fail(error, event, self._space):
             return False
         self._failures += 1
         title = f"{_PHRASES[self._manner].format(error)} when {fault.subject(event)} tries to {call}"
         title = title if self._failures == 1 else ""
-        if title and self._manner == "short" and _can_be_short(call):
+        if title and self._manner == "short" and can_be_short(call):
             taken = write_short(stop, call)
             effect, fate = Failed(error, fault.victim, taken), f"the disk takes only {taken:,}"
         else:
@@ -98,7 +120,3 @@ class _Failing(Injector):
         else:
             execution.record(Injected(effect, title, on=event.invoked, fate=fate))
         return True
-
-
-def _can_be_short(call: FileCall) -> bool:
-    return call.operation == "write" and (call.size or 0) > 1

@@ -1,19 +1,19 @@
 """`power-loss`: a crash that also takes what was not synced."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.content import Content
 from org_chaos.core.effects import Failed, Injected, Lost
-from org_chaos.core.history import Event, Start
-from org_chaos.core.state import Entry, shown
+from org_chaos.core.history import Event
+from org_chaos.core.state import shown
 from org_chaos.faults.disk.crash import Foresight, KillFault
+from org_chaos.faults.disk.disk_model import DiskModel
 from org_chaos.faults.fault import Point
 from org_chaos.faults.recording import Recording
 from org_chaos.fs.crash_states import CrashState, Loss, crash_state, losses
 from org_chaos.fs.durability import Durability, Node
-from org_chaos.fs.timeline import Timeline
 from org_chaos.spec.keys import FLAG, Key
 from org_chaos.words import count
 
@@ -25,18 +25,24 @@ class PowerLoss(KillFault[Loss]):
 
     summary = "Like `crash`, and what was not synced is lost, wholly or in part."
     strict = Key(
-        "strict", FLAG, "A name is safe only once its own folder is synced; a grown file may end in zeros.", False
+        "strict", FLAG, "A name is safe only once its own folder is synced; what a file grew by may be zeros.", False
     )
     blow = "power loss"
-    sees_unsynced = True
-    _model: tuple[Recording, Durability] | None = None
+
+    @property
+    def sees_unsynced(self) -> bool:
+        return True
+
+    @cached_property
+    def _model(self) -> DiskModel:
+        return DiskModel(self.victim, self.strict)
 
     def points(self, recording: Recording) -> Iterable[Point[Loss]]:
         def ways(event: Event[object]) -> Iterator[Loss]:
             coming = event.op if isinstance(event.op, FileCall) else None
-            yield from dict.fromkeys(losses(self._disk_at(recording, event.invoked), coming))
+            yield from dict.fromkeys(losses(self._model.at(recording, event.invoked), coming))
 
-        start = self._start(recording)
+        start = self._model.start(recording)
         return (Point(event, ways(event)) for event in self.moments(recording) if event.invoked > start)
 
     def gaps(self, recording: Recording) -> tuple[str, ...]:
@@ -48,30 +54,9 @@ class PowerLoss(KillFault[Loss]):
         return (*super().gaps(recording), *map(gap.format, unseen))
 
     def consequences(self, recording: Recording, place: int, action: Loss) -> Foresight:
-        disk = self._disk_at(recording, place)
+        disk = self._model.at(recording, place)
         left = crash_state(disk, action)
         return Foresight(left.files, partial(self._lost, recording, disk, left, action))
-
-    def _start(self, recording: Recording) -> int:
-        """Where the first command since the last power cut begins."""
-        effects = ((event.invoked, event.op.effect) for event in recording.history.of(Injected))
-        last = max((at for at, cut in effects if isinstance(cut, Lost) and cut.service == self.victim), default=-1)
-        return next((e.invoked for e in recording.history.of(Start) if e.invoked > last), len(recording.history))
-
-    def _disk_at(self, recording: Recording, place: int) -> Durability:
-        """Points come in their order, so the model of the one before can mostly go on."""
-        if not self._model or self._model[0] is not recording or self._model[1].now > place:
-            start, (history, foreign) = self._start(recording), recording.own(self.victim)
-            safe = Timeline(recording.history, recording.before).go_to(start).files
-            disk, trial = recording.disk, recording.trial
-
-            def before(path: str) -> Entry | None:
-                return disk.entry(path, safe, trial.floor)
-
-            model = Durability(history, start, before, disk.store, self.strict, self.victim, foreign, trial.mapped)
-            self._model = recording, model
-        self._model[1].advance_to(place)
-        return self._model[1]
 
     def _lost(self, recording: Recording, disk: Durability, state: CrashState, loss: Loss) -> list[Injected]:
         files, names, harmed = state
@@ -81,7 +66,7 @@ class PowerLoss(KillFault[Loss]):
         lines += _few([_describe(path, harmed[path], entry.content, loss) for path, entry in left.items()])
         lost = Lost(
             self.victim,
-            with_names=disk.state(disk.places([]), {harmed[path]: entry.content for path, entry in left.items()}),
+            with_names=disk.state([], {harmed[path]: entry.content for path, entry in left.items()}, disk.places([])),
             whole={path: entry._replace(content=harmed[path].entry.content) for path, entry in left.items()},
             data={path: node.unsynced[-1].step for path, node in harmed.items()},
             names=undone,
@@ -99,11 +84,15 @@ def _describe(path: str, node: Node, left: Content, loss: Loss) -> str:
     name, size = shown(path), node.entry.content.size
     if left == node.safe:
         return f"the unsynced data of {name} never reached the disk"
+    if left.size != size and loss.mode == "drop":
+        return f"{name} has {left.size:,} of its {count(size, 'byte')}, though later writes within them arrived"
     if left.size != size:
         return f"{name} has {left.size:,} of its {count(size, 'byte')}"
     ending = {
         "zeros": "ends in zeros",
         "drop": "lacks one write, though later ones arrived",
+        "hole": "has zeros in place of one write, though later ones arrived",
+        "ends": "has both ends of one write, but not its middle",
         "from": "lacks its last writes",
     }
     return f"{name} {ending.get(loss.mode, 'has only a part of one write')}"
