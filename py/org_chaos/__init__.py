@@ -1,8 +1,6 @@
 """org-chaos: attack a program at every point where it can fail, from an Org note."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # Importing `typing` takes some milliseconds, in which nothing would catch a Ctrl-C.
 if TYPE_CHECKING:
     from org_chaos.errors import NoteError
     from org_chaos.pipeline.actuate import actuate
@@ -17,4 +15,6 @@ def __getattr__(name: str) -> object:
     # Every worker imports this package, and must not pay for the pipeline.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
     return getattr(import_module("org_chaos.errors" if name == "NoteError" else f"org_chaos.pipeline.{name}"), name)

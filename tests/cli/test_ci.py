@@ -71,6 +71,12 @@ def test_xdist_spreads_the_criteria_and_no_file_changes(tmp_path, outside):
     assert snapshot(tmp_path) == before
 
 
+def test_the_xml_of_pytest_is_well_formed_whatever_a_title_holds(outside):
+    note({"TODO A\x01": QUICK, "TODO B\x1b\uffff": IN_PLACE, "TODO C\x02": None}, title="De\x07mo")
+    run_pytest("--org-chaos", f"--junitxml={outside}/out.xml")
+    assert list(outcomes(outside / "out.xml").values()) == ["passed", "failure", "skipped"]
+
+
 def test_pytest_fails_on_fractures_failing_tests_and_mistakes():
     note({"TODO Torn": IN_PLACE, "TODO Bare": None})
     note({"TODO One": QUICK, "TODO Two": QUICK}, "gated.org", drawer=":TEST: echo broken build; false\n")

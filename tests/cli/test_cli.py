@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pexpect
@@ -158,3 +159,31 @@ def test_a_command_loads_no_library_that_it_does_not_need(command, unwanted):
     done = org_chaos(command, path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "org_chaos.org.parse" in loaded and loaded.isdisjoint({"markdown_it", "jsonschema", "llm", *unwanted})
+
+
+INTERRUPTING = """
+import os, sys
+
+class Finalised:
+    def __del__(self):
+        os.kill(os.getpid(), 2)
+        (lambda: None)()
+
+def at_import(event, arguments, left=[int(sys.argv[1])], how=sys.argv[2]):
+    if event == "import" and arguments[0] not in ("org_chaos", "org_chaos.cli", "org_chaos.cli.main", "gc"):
+        left[0] -= 1
+        if not left[0]:
+            Finalised() if how == "in a finaliser" else os.kill(os.getpid(), 2)
+
+sys.argv[1:] = "try", "--run", "sleep 600", "--fault", "none"
+sys.addaudithook(at_import)
+from org_chaos.cli.main import main
+main()
+"""
+
+
+@pytest.mark.parametrize("how", ["plainly", "in a finaliser"])
+@pytest.mark.parametrize("imports", [1, 2, 10, 60])
+def test_ctrl_c_during_the_imports_is_no_traceback(imports, how):
+    done = subprocess.run([sys.executable, "-c", INTERRUPTING, str(imports), how], capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr.strip()) == (130, b"Interrupted.")

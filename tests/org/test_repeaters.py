@@ -25,6 +25,13 @@ REPEATING = [
     f"\n=a\n\n{WEEKLY} b=",
     f"\n- =a\n- {WEEKLY} b=",
     f"\n#tag {WEEKLY}",
+    f"\n| =a | {WEEKLY} b= |",
+    f"\n#+CAPTION: {WEEKLY}\n| a |",
+    f"\n#+begin_verse\n# {WEEKLY}\n#+end_verse",
+    f"\nCLOCK: see {WEEKLY}",
+    f"\n*a =b* {WEEKLY} c=",
+    f"\nFrom $5 {WEEKLY} to $6",
+    f"\nx[fn::{WEEKLY}]",
 ]
 SINGLE = [
     "\n<2026-01-01 Thu> +1w",
@@ -40,6 +47,12 @@ SINGLE = [
     f"\nsrc_sh{{echo {WEEKLY}}}",
     f"\n\\begin{{x}}\n{WEEKLY}\n\\end{{x}}",
     *(f"\n#+begin_{kind} sh\n{WEEKLY}\n#+end_{kind}" for kind in ("src", "example", "comment", "export")),
+    *(f"\n{mark}={WEEKLY}={mark}" for mark in "*/_+|"),
+    *(f"\n{form}".replace("W", WEEKLY) for form in ("{{{m(W)}}}", "@@html:W@@", "call_f(W)", "src_sh[:a b]{W}")),
+    *(f"\n{form}".replace("W", WEEKLY) for form in ("$W$", r"\(W\)", r"\a{W}", "%%(a W)", "x[fn::=W=]", "<<W>>")),
+    f"\n+---+\n| {WEEKLY} |\n+---+",
+    f"\n#+begin_quote {WEEKLY}\na\n#+end_quote",
+    f"\n- a\n  #+BEGIN_EXAMPLE\n  {WEEKLY}\n  #+END_EXAMPLE",
     f"\n** Below {WEEKLY}",
 ]
 

@@ -85,6 +85,36 @@ def test_what_depends_on_the_users_emacs_is_not_guessed(text, complaint):
         org_chaos.tangle("note.org")
 
 
+LISTS = [
+    "  - a\n  - 12\n  text after it",
+    "  - a\n\n text after it",
+    "- a\n  goes on\n\n- b\n\n\n- c",
+    "\t1. a\n\t   * inner\n\t   the rest\n\t2.",
+]
+
+
+def test_a_named_list_is_read_as_emacs_30_reads_it(tmp_path, monkeypatch, usual_umask):
+    notes = [f"#+name: l\n{items}\n#+begin_src python :tangle a :var v=l\nv\n#+end_src\n" for items in LISTS]
+    monkeypatch.setattr("org.oracle.note_to_tangle", lambda number: {"note.org": notes[number].encode()})
+    assert [outcome for _, outcome, _ in compare_tangling(range(len(LISTS)), tmp_path)] == ["same"] * len(LISTS)
+
+
+@pytest.mark.parametrize("wrong", [":tangle (f)", ":shebang (f)", ":var n=(f)", ":var n=nothing", ":tangle-mode 99"])
+@pytest.mark.parametrize(
+    ("above", "line"),
+    [
+        ("#+PROPERTY: header-args :tangle a\n#+PROPERTY: header-args+ {}\n#+PROPERTY: header-args+ :padline no\n", 2),
+        ("#+PROPERTY: header-args :tangle a\n* A\n:PROPERTIES:\n:header-args:python: {}\n:END:\n** B\n", 4),
+    ],
+    ids=["keyword", "drawer"],
+)
+def test_a_mistake_that_blocks_inherit_is_reported_once_where_it_is_written(above, line, wrong):
+    write("note.org", above.format(wrong) + "#+begin_src python\nx\n#+end_src\n" * 3)
+    with pytest.raises(org_chaos.NoteError) as caught:
+        org_chaos.tangle("note.org")
+    assert [problem.line for problem in caught.value.problems] == [line]
+
+
 def test_lisp_that_has_no_bearing_on_the_file_needs_no_emacs():
     write("note.org", "#+begin_src conf :tangle a :dir (f) :var x=(g)\nx\n#+end_src\n")
     org_chaos.tangle("note.org")

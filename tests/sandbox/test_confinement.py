@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from org_chaos.sandbox import landlock
-from support import BY_RENAME, doubt, held, snapshot, unavailable, verdict, write
+from support import BY_RENAME, doubt, held, needs, note, org_chaos, snapshot, unavailable, verdict, write
 
 pytestmark = pytest.mark.usefixtures("confinement")
 
@@ -29,6 +29,66 @@ def test_nothing_outside_the_trial_can_be_changed(fault, outside, tmp_path):
     ]
     held(BY_RENAME, fault=fault, run="; ".join([*attempts, f"mkdir {outside}/new", BY_RENAME["run"]]))
     assert (snapshot(outside), snapshot(tmp_path), precious.stat().st_mtime_ns) == before
+
+
+SET_ATTRIBUTES = """
+import ctypes, struct, sys
+NO_DUMP = struct.pack("Q16x", 0x80)
+ctypes.CDLL(None).syscall(469, -100, sys.argv[1].encode(), NO_DUMP, ctypes.c_size_t(len(NO_DUMP)), 0)  # file_setattr
+"""
+
+
+@pytest.mark.parametrize("fault", ["none", "crash"])
+def test_the_flags_of_an_outside_file_can_be_read_but_not_set(fault, outside):
+    needs("chattr", "lsattr")
+    precious, look = write(outside / "precious", "keep"), ["lsattr", "-dv", outside, outside / "precious"]
+    if subprocess.run(look, capture_output=True).returncode:
+        unavailable("needs a file system with flags and generations")
+    write("set.py", SET_ATTRIBUTES)
+    before = subprocess.check_output(look)
+    attempts = f"chattr +A {precious} {outside}; chattr -v 7 {precious}; python3 -S set.py {precious}"
+    allowed = f"lsattr {precious} && touch g && chattr +d g"
+    held(BY_RENAME, fault=fault, run=f"{attempts}; {allowed} && {BY_RENAME['run']}")
+    assert subprocess.check_output(look) == before
+
+
+def with_links(outside, test):
+    for name in ("file", "folder/old", "further/old", "elsewhere/old"):
+        write(outside / name, "keep")
+    os.symlink(outside / "further", outside / "folder/on")
+    os.mkdir("project")
+    for name, target in {"file": "file", "folder": "folder", "dangling": "elsewhere/new"}.items():
+        os.symlink(os.path.relpath(outside / target, "project"), f"project/{name}")
+    return note({"TODO A": {"run": "true", "fault": "none"}}, "project/note.org", drawer=f":TEST: {test}\n")
+
+
+def test_with_no_write_the_tests_change_nothing_through_a_link(outside):
+    paths = ("file", "folder/old", "folder/new", "folder/on/old", "dangling")
+    attempts = "; ".join(f"{verb} {path}" for verb in ("echo x >", "chmod 600", "rm") for path in paths)
+    path, before = (
+        with_links(outside, f"grep -q keep file || exit; {attempts}; touch own && rm $(mktemp)"),
+        snapshot(outside),
+    )
+    assert org_chaos("actuate", "--no-write", path).returncode == 0
+    assert snapshot(outside) == before
+
+
+def test_tests_that_must_write_through_a_link_get_a_copy_or_are_told_why_not(outside, confinement):
+    path = with_links(outside, "echo x > folder/old && grep -qx x folder/old")
+    done = org_chaos("actuate", "--no-write", path)
+    assert done.returncode == {"bubblewrap": 0, "landlock": 3}[confinement]
+    assert ("links could not write to" in done.stdout) == (confinement == "landlock")
+    assert org_chaos("actuate", path).returncode == 0
+    assert (outside / "folder/old").read_text() == "x\n"
+
+
+def test_a_link_to_a_folder_above_the_project_is_read_only():
+    precious = write("precious", "keep")
+    path = note({"TODO A": BY_RENAME}, "project/note.org", drawer=":TEST: ! touch up/precious && touch own\n")
+    os.symlink("..", "project/up")
+    before = precious.stat().st_mtime_ns
+    assert org_chaos("actuate", "--no-write", path).returncode == 0
+    assert precious.stat().st_mtime_ns == before
 
 
 def test_a_writable_path_can_be_written(outside):

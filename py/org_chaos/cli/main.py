@@ -1,17 +1,52 @@
 """Where the program starts, and how it ends."""
 
+# Only what Python has built in or loaded already: until `main` runs, nothing catches a Ctrl-C.
 import gc
 import os
-import signal
 import sys
-
-from org_chaos.errors import NoteError
 
 _WRONG, _INTERRUPTED = 2, 130
 _OBJECTS_PER_COLLECTION = 100_000  # Importing and parsing make many objects and next to no garbage.
 
 
 def main() -> None:
+    sys.unraisablehook = _on_unraisable
+    try:
+        _prepare()
+        status = _status()
+        _ignore_signals()
+    except (KeyboardInterrupt, RuntimeError) as error:
+        if not isinstance(error.__cause__ or error, KeyboardInterrupt):  # Python 3.11 wraps one in a `class`.
+            raise
+        _ignore_signals()
+        print("Interrupted.", file=sys.stderr)
+        status = _INTERRUPTED
+    gc.freeze()  # Or Python would search all of them for cycles on its way out.
+    sys.exit(status)
+
+
+def _on_unraisable(event: "sys.UnraisableHookArgs") -> None:
+    """Python would print and drop a Ctrl-C that comes during a finaliser, and every import runs some."""
+    if isinstance(event.exc_value, KeyboardInterrupt):
+        import signal
+
+        signal.signal(signal.SIGALRM, lambda number, frame: os.kill(os.getpid(), signal.SIGINT))
+        signal.setitimer(signal.ITIMER_REAL, 0.001)
+    else:
+        sys.__unraisablehook__(event)
+
+
+def _ignore_signals() -> None:
+    """All is done, and only Python's own clean-up is left to interrupt."""
+    import signal
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM):
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _prepare() -> None:
+    import signal
+
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
@@ -22,12 +57,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
-    status = _status()
-    gc.freeze()  # Or Python would search all of them for cycles on its way out.
-    sys.exit(status)
 
 
 def _status() -> int:
+    from org_chaos.errors import NoteError
+
     try:
         return _run(sys.argv[1:])
     except NoteError as error:
@@ -39,11 +73,6 @@ def _status() -> int:
             from org_chaos.report.results import Results
 
             show_json(Results([], error.problems).to_json())
-    except (KeyboardInterrupt, RuntimeError) as error:
-        if not isinstance(error.__cause__ or error, KeyboardInterrupt):  # Python 3.11 wraps one in a `class`.
-            raise
-        print("Interrupted.", file=sys.stderr)
-        return _INTERRUPTED
     except BrokenPipeError:
         from org_chaos.cli.terminal import give_up_output
 

@@ -23,6 +23,7 @@ from org_chaos.pipeline.tangle import objections, write
 from org_chaos.report import junit as junit_xml
 from org_chaos.report.results import ProjectResult, Results
 from org_chaos.spec.experiment import IN_TEST
+from org_chaos.words import listing
 
 
 def actuate(
@@ -47,6 +48,7 @@ def actuate(
     is run or written. Setting `cancel`, from any thread, ends the run with `Cancelled`.
     """
     settings = Settings(jobs, seed, unconfined, on_progress, cancel or threading.Event(), evaluate and not dry_run)
+    settings = replace(settings, no_write=no_write)
     problems: list[Problem] = []
     if junit:
         junit_xml.check_place(Path(junit))
@@ -138,7 +140,7 @@ def attack(
     with Session(settings, project.path, project.exclude, files) as session:
         if project.test:
             settings.on_progress(Progress(project.name, "running its tests"))
-            _test(session, result, project.test)
+            _test(session, result, project.test, settings.no_write)
         for index, chosen in enumerate(() if result.failure else result.criteria):
             start = time.monotonic()
             chosen.verdict = _verdict(session, result, index, settings, meanwhile)
@@ -146,15 +148,17 @@ def attack(
         result.confinement = session.confinement
 
 
-def _test(session: Session, result: ProjectResult, command: str) -> None:
+def _test(session: Session, result: ProjectResult, command: str, no_write: bool) -> None:
     try:
-        tests = run_tests(session.pool, f"export {IN_TEST}=1; {command}")
+        tests, read_only = run_tests(session.pool, f"export {IN_TEST}=1; {command}", no_write)
     except NoEvidence as error:
         result.failure = str(error)
         return
     if tests.status:
         ending = "does not end" if tests.hung else f"exits with {tests.status}"
         result.failure, result.test_output = f"its TEST ({command}) {ending}", tests.output
+        if read_only:
+            result.failure += f"; no real file may change, so links could not write to {listing(read_only)}"
 
 
 def _verdict(

@@ -32,6 +32,7 @@ class Settings:
     on_progress: Callable[[Progress], None] = lambda progress: None
     cancel: threading.Event = field(default_factory=threading.Event)
     evaluate: bool = False  # Whether Emacs may run a note's Lisp and blocks to tangle it.
+    no_write: bool = False  # Whether even `TEST` is kept from what the project's links lead to.
 
     def pool(self, folder: Path, exclude: tuple[str, ...], files: list[Tangled]) -> AbstractContextManager[WorkerPool]:
         """A pool on a copy of `folder` that has these tangled files, whether or not the real one has."""

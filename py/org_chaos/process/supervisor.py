@@ -215,6 +215,8 @@ class Supervisor(Loop):
         if stop.name == unbuffering.AT_START.call:
             unbuffering.decide(stop.thread, next(iter(process.pipes), None))
             is_wanted = unbuffering.AT_START in tap
+        elif stop.name == "ioctl":  # The guard stops many more of them than a tap can decode.
+            is_wanted = any(rule.stops(stop) for rule in tap)
         if self.audit:
             self.audit.look(stop)
         if self._guard and (error := self._guard.objection(stop)):

@@ -13,7 +13,7 @@ from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.actuate import attack, prepare
 from org_chaos.pipeline.scan import select, unrun
 from org_chaos.pipeline.settings import Settings
-from org_chaos.report.junit import Outcome, case_name, outcome
+from org_chaos.report.junit import Outcome, case_name, legal, outcome
 from org_chaos.report.results import CriterionResult, ProjectResult
 from org_chaos.spec.experiment import IN_TEST
 from org_chaos.spec.project import Criterion, Project
@@ -67,7 +67,8 @@ class ProjectTests(pytest.Collector):
         elif self.project.ready:
             shares_cores = hasattr(self.config, "workerinput") and option.org_chaos_jobs is None
             jobs = 1 if shares_cores else option.org_chaos_jobs
-            attack(result, self._files, Settings(jobs, option.org_chaos_seed, option.org_chaos_unconfined))
+            settings = Settings(jobs, option.org_chaos_seed, option.org_chaos_unconfined, no_write=True)
+            attack(result, self._files, settings)
             self._first = self._first or result
         return outcome(result, result.criteria[0], option.org_chaos_strict)
 
@@ -83,6 +84,7 @@ class CriterionTest(pytest.Item):
             kind, message, details = self.parent.judge(self._criterion)
         except NoteError as error:
             kind, message, details = "error", str(error), ""
+        message, details = legal(message), legal(details)
         if kind == "skipped":
             raise pytest.skip.Exception(message, _use_item_location=True)
         if kind:

@@ -50,7 +50,7 @@ def outcome(project: ProjectResult, chosen: CriterionResult, strict: bool) -> Ou
 
 def case_name(title: str, earlier: int) -> str:
     """A name of its own for each of several cases with one title. pytest would split it at `::`."""
-    return re.sub(":{2,}", ":", title) + (f" ({earlier + 1})" if earlier else "")
+    return re.sub(":{2,}", ":", legal(title)) + (f" ({earlier + 1})" if earlier else "")
 
 
 def _unrun(project: ProjectResult) -> Outcome:
@@ -121,8 +121,8 @@ def _add_suite(root: "Element", name: str, file: str | os.PathLike[str] | None, 
 
 
 def _add(parent: "Element", tag: str, text: str = "", /, **attributes: str) -> "Element":
-    element = parent.makeelement(tag, {name: _legal(value) for name, value in attributes.items()})
-    element.text = _legal(text)
+    element = parent.makeelement(tag, {name: legal(value) for name, value in attributes.items()})
+    element.text = legal(text)
     parent.append(element)
     return element
 
@@ -135,5 +135,6 @@ def _add_totals(element: "Element") -> None:
     element.set("time", f"{sum(float(case.attrib['time']) for case in cases):.3f}")
 
 
-def _legal(text: str) -> str:
+def legal(text: str) -> str:
+    """Without the characters that XML cannot hold."""
     return printable(text).translate(_NOT_XML)

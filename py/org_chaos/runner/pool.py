@@ -51,11 +51,16 @@ class WorkerPool:
         return self._workers[:wanted]
 
     @contextmanager
-    def free_worker(self) -> Iterator[Worker[object]]:
+    def free_worker(self, shields_links: bool = False) -> Iterator[Worker[object]]:
         """A worker with a copy of its own and the user's rights, for the project's own tests."""
         if self.layout.lent:  # Nothing would keep the tests from changing the real folder.
             self.stock(lends=False)
-        worker: Worker[object] = Worker(self.layout._replace(number=next(self._numbers)), self.cancel, confined=False)
+        layout = self.layout._replace(number=next(self._numbers))
+        if shields_links:
+            from org_chaos.sandbox.links import shield
+
+            layout = shield(layout)
+        worker: Worker[object] = Worker(layout, self.cancel, confined=False)
         try:
             yield worker
         finally:

@@ -79,6 +79,9 @@ def worker_command(layout: Layout, role: Literal["trials", "tests"]) -> list[str
     paths = [real + path[len(layout.project) :] if is_within(path, layout.project) else path for path in paths]
     if role == "tests":
         walls = ["--die-with-parent", "--dev-bind", "/", "/"]
+        for path, copy in layout.shielded:
+            walls += ("--bind", copy, path) if copy else ("--ro-bind", path, path)
+            walls += ("--dev-bind", "/dev", "/dev") * (path == "/")
     else:
         walls = [*_ISOLATION, *_READ_ONLY, *shadows.mounts(layout), *(() if layout.network else ("--unshare-net",))]
     binds = [

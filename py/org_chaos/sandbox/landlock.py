@@ -27,14 +27,15 @@ def is_usable() -> bool:
     return version() >= _FIRST_TO_BAR_TRUNCATION
 
 
-def confine(writable: Iterable[str], readable: Iterable[str] = ("/",)) -> None:
-    """From now on, allow writes and reads of files only below these paths, and signals only to our own processes."""
+def confine(writable: Iterable[str], readable: Iterable[str] = ("/",), scoped: bool = True) -> None:
+    """From now on, allow writes and reads of files only below these paths, and if `scoped`, no signals to others."""
     on_files = _READ_FILE | _WRITE_FILE | _TRUNCATE
     everything = on_files | _CHANGE_NAMES
-    scopes = _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS if version() >= _FIRST_WITH_SCOPES else 0
+    scopes = _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS if scoped and version() >= _FIRST_WITH_SCOPES else 0
     ruleset = libc("syscall", _CREATE_RULESET, struct.pack("QQQ", everything, 0, scopes), 24, 0)
     for path in (*writable, *filter(os.path.exists, _DEVICES)):
-        _allow(ruleset, path, everything if os.path.isdir(path) else on_files)
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            _allow(ruleset, path, everything if os.path.isdir(path) else on_files)
     for path in readable:
         with contextlib.suppress(OSError):  # It has gone, or is not ours to read anyway.
             _allow(ruleset, path, _READ_FILE)

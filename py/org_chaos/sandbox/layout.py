@@ -20,6 +20,7 @@ class Layout(NamedTuple):
     redirected: tuple[str, ...] = ()  # Files that name the real project, and in each copy must name that copy.
     copied: tuple[str, ...] = ()  # What trials get a copy of, among the things in the machine's /tmp and /dev/shm.
     anchors: tuple[str, ...] = ()  # And what they see there read-only, at its own path.
+    shielded: tuple[tuple[str, str], ...] = ()  # What `TEST` may not change, each with the copy that covers it, if any.
 
     @property
     def shadows(self) -> dict[str, str]:

@@ -45,6 +45,8 @@ class Sandbox:
         if uses_landlock:
             landlock.confine((*writable, layout.store), readable_paths(layout))
             guard = Guard(writable, layout.network)
+        elif layout.shielded and layout.confinement == "landlock":
+            guard = _shield_links(layout)
         resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
         self.disk = Disk(layout.tree, layout.pristine, Store(layout.store))
         redirect_files(layout, self.disk)
@@ -108,3 +110,12 @@ class Sandbox:
         for path, name in (names | self.decoder.lent).items():
             text = text.replace(path, name)
         return text
+
+
+def _shield_links(layout: Layout) -> Guard:
+    from org_chaos.sandbox.links import all_but
+
+    others = (*all_but([path for path, _ in layout.shielded]), layout.scratch)
+    kernel.forgo_new_privileges()
+    landlock.confine(others, scoped=False)
+    return Guard(others, network=True)

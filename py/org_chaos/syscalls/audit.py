@@ -6,6 +6,7 @@ import struct
 
 from org_chaos.core.calls import Operation
 from org_chaos.core.state import is_noise, is_within
+from org_chaos.syscalls import ioctls
 from org_chaos.syscalls.decode import ask_for_copy, open_flags
 from org_chaos.syscalls.guard import Guard
 from org_chaos.syscalls.seccomp import Rule, Stop
@@ -44,6 +45,8 @@ class Audit:
             )
 
     def _changed(self, stop: Stop, row: Syscall) -> list[str]:
+        if stop.name == "ioctl":
+            return [ioctls.changed_file(stop)]
         if row.operation == "open":
             is_writing = open_flags(stop) & (os.O_ACCMODE | os.O_TRUNC)
             return [stop.path(*row.file, follow=True)] if is_writing else []

@@ -7,9 +7,10 @@ import struct
 import sys
 
 from org_chaos.core.calls import Operation
+from org_chaos.syscalls import ioctls
 from org_chaos.syscalls.kernel import NAME_SERVICES
 from org_chaos.syscalls.seccomp import Rule, Stop
-from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, Syscall, rules_for
+from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, rules_for
 
 _METADATA: tuple[Operation, ...] = ("chmod", "touch", "label")
 _NETWORK_RULES = tuple(Rule(name) for name, row in SYSCALLS.items() if row.address is not None)
@@ -20,14 +21,16 @@ class Guard:
         self._writable = tuple(f"{path.rstrip('/')}/" for path in writable)
         self._network = network
         self.ports: set[int] = set()  # Known to be the trial's own.
-        self.rules = rules_for(*_METADATA, "rename", "link") + (() if network else _NETWORK_RULES)
+        self.rules = rules_for(*_METADATA, "rename", "link") + ioctls.RULES + (() if network else _NETWORK_RULES)
 
     def objection(self, stop: Stop) -> int:
         """The error with which a call must fail, or 0 if it may go on."""
         row = SYSCALLS.get(stop.name, UNLISTED)
         try:
             if row.operation in _METADATA:
-                return self._to_metadata(stop, row)
+                return self._to_change(stop.path(*row.file, follow=row.follows_in(stop)))
+            if stop.name == "ioctl":
+                return self._to_change(ioctls.changed_file(stop))
             if row.to:
                 return self._to_crossing(stop, row.file, row.to)
             if row.address is not None and not self._network:
@@ -47,8 +50,7 @@ class Guard:
         areas = {max(filter(path.startswith, self._writable), key=len, default="") for path in paths}
         return errno.EXDEV if len(areas - {""}) > 1 else 0
 
-    def _to_metadata(self, stop: Stop, row: Syscall) -> int:
-        path = stop.path(*row.file, follow=row.follows_in(stop))
+    def _to_change(self, path: str) -> int:
         is_no_file = not path.startswith("/") or path.startswith(("/memfd:", "/dev/pts/"))
         return 0 if is_no_file or self._is_writable(path) else errno.EACCES
 

@@ -30,9 +30,14 @@ def adopt_orphans() -> None:
     libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def forgo_new_privileges() -> None:
+    """Landlock asks this of a process that is not root."""
+    libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
+
 def drop_privileges() -> None:
     """Give up root's powers for good, so that a trial behaves the same for every user."""
-    libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    forgo_new_privileges()
     libc("capset", ctypes.create_string_buffer(_CAPABILITY_VERSION_3.to_bytes(4, sys.byteorder), 8), bytes(24))
 
 

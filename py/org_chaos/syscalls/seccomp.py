@@ -33,6 +33,9 @@ class Rule(NamedTuple):
     mask: int = 0
     value: int = 0
 
+    def stops(self, stop: "Stop") -> bool:
+        return stop.name == self.call and stop.arguments[self.argument] & self.mask == self.value
+
 
 ASKS_FOR_LISTENER = Rule("seccomp", 1, _NEW_LISTENER, _NEW_LISTENER)
 
@@ -53,6 +56,7 @@ def number_of(call: str) -> int:
     """Negative if this architecture has no such call."""
     # Older copies of libseccomp do not know the newest calls, whose numbers are the same everywhere.
     newest = {"fchmodat2": 452, "setxattrat": 463, "getxattrat": 464, "listxattrat": 465, "removexattrat": 466}
+    newest["file_setattr"] = 469
     return newest.get(call) or int(_library().resolve_syscall(_library().Arch.NATIVE, call))
 
 

@@ -106,7 +106,7 @@ _ROWS = {
     "chown setxattr removexattr": Syscall("label", _PATH),
     "lchown lsetxattr lremovexattr": Syscall("label", _PATH, follows=False),
     "fchown fsetxattr fremovexattr": Syscall("label", _FD),
-    "fchownat": Syscall("label", _AT, flags=4),
+    "fchownat file_setattr": Syscall("label", _AT, flags=4),
     "setxattrat removexattrat": Syscall("label", _AT, flags=2),
     "stat access chdir chroot statfs getxattr listxattr": Syscall("look", _PATH),
     "lstat readlink lgetxattr llistxattr": Syscall("look", _PATH, follows=False),

@@ -99,7 +99,7 @@ def _file_name(args: HeaderArgs) -> str | None:
     if name == "yes":
         name = f"./{args.document.path.stem}.{EXTENSIONS.get(language, language)}"
     if name and ("\0" in name or name.endswith("/")):
-        raise args.refusal(f":tangle {args.written[':tangle']} is not the name of a file; correct it")
+        raise args.refusal(f":tangle {args.written[':tangle']} is not the name of a file; correct it", ":tangle")
     return None if name == "no" else name
 
 

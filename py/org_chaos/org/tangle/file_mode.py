@@ -27,7 +27,7 @@ def file_mode(args: HeaderArgs) -> int | None:
         return _changed(_DEFAULT, wish)
     if re.fullmatch("(?:[r-][w-][xs-]){2}[r-][w-][x-]", wish):
         return _changed(0, f"u={wish[:3]},g={wish[3:6]},o={wish[6:]}".replace("-", ""))
-    raise args.refusal(f":tangle-mode {wish} is no file mode; write o755, rwxr-xr-x or u+x")
+    raise args.refusal(f":tangle-mode {wish} is no file mode; write o755, rwxr-xr-x or u+x", ":tangle-mode")
 
 
 def _changed(mode: int, clauses: str) -> int:

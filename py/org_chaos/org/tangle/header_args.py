@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from org_chaos.errors import NoteError, Problem
-from org_chaos.org.document import Block, Document, Heading
+from org_chaos.org.document import Block, Document, Heading, Property
 from org_chaos.org.tangle import lisp
 
 _ARGUMENT = re.compile(r"\s*(\S+)\s*(.*)", re.ASCII)
@@ -41,14 +41,32 @@ class HeaderArgs(NamedTuple):
         except lisp.NotConstantError:
             result = []
         if not isinstance(result, str | int):
-            raise self.needs_emacs(f"{name} {value} is Lisp", "write its value instead")
+            raise self.needs_emacs(f"{name} {value} is Lisp", "write its value instead", (name, value))
         return str(result)
 
-    def refusal(self, message: str) -> NoteError:
-        return NoteError(Problem(message, self.document.path, self.block.line))
+    def refusal(self, message: str, about: str | None = None) -> NoteError:
+        """`about` is the argument that is at fault, if one is."""
+        line = self._line_of((about, self.written.get(about, "")) if about else None)
+        return NoteError(Problem(message, self.document.path, line))
 
-    def needs_emacs(self, cause: str, remedy: str) -> NeedsEmacsError:
-        return needs_emacs(cause, remedy, self.document, self.block.line)
+    def needs_emacs(self, cause: str, remedy: str, about: tuple[str, str] | None = None) -> NeedsEmacsError:
+        """`about` comes with its value here, since `:var` can have several."""
+        return needs_emacs(cause, remedy, self.document, self._line_of(about))
+
+    def _line_of(self, argument: tuple[str, str] | None) -> int:
+        """Where it is written, so that one that many blocks inherit is one mistake."""
+        block = self.block
+        if not argument or any(argument in _pairs(own) for own in (block.arguments, *block.header_lines) if own):
+            return block.line
+        nearest_first = [found for heading in block.heading.lineage() for found in reversed(heading.properties)]
+        for keyword in reversed(self.document.keywords):
+            if keyword.name == "PROPERTY" and len(parts := keyword.value.split(None, 1)) == 2:
+                nearest_first.append(Property(parts[0].upper(), parts[1], keyword.line))
+        for name in (f"HEADER-ARGS:{block.language.upper()}", "HEADER-ARGS"):
+            for found in nearest_first:
+                if found.name.removesuffix("+") == name and argument in _pairs(found.value):
+                    return found.line
+        return block.line
 
 
 def needs_emacs(cause: str, remedy: str, document: Document, line: int) -> NeedsEmacsError:

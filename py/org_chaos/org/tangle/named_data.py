@@ -5,12 +5,13 @@ import re
 from itertools import takewhile
 
 from org_chaos.org.document import Document, Named
-from org_chaos.org.indentation import dedent
+from org_chaos.org.indentation import dedent, indentation
 from org_chaos.org.sections import unescape
 from org_chaos.org.tangle import lisp
 from org_chaos.org.tangle.lisp import NotConstantError, Value
 
-_ITEM = re.compile(r"([ \t]*)(?:[-+]|[0-9]+[.)]) +(?=\S)")
+_ITEM = re.compile(r"(?:[ \t]*(?:[-+]|[0-9]+[.)])|[ \t]+\*)(?:[ \t]+|$)")
+_OPENING = re.compile(r"[ \t]*(?:#\+begin|:[-\w]+:[ \t]*$)", re.IGNORECASE)  # Inside it, indentation does not count.
 _RANGE = re.compile(r"(-?[0-9]{1,9})(?::(-?[0-9]{1,9}))?|\*?")
 
 
@@ -60,22 +61,27 @@ def _row(row: str) -> Value:
 
 
 def _items(lines: list[str]) -> Value:
-    """Of a list whose items have one line each."""
-    values, margins, gap = [], set(), 0
+    """The text of each outermost item, up to any list inside it. Text that is not indented further ends the list."""
+    margin, items, gap, is_nested = indentation(lines[0]), list[list[str]](), list[str](), False
     for line in lines:
-        gap = 0 if line.strip(" \t") else gap + 1
-        if item := _ITEM.match(line):
-            values.append(lisp.cell(line[item.end() :]))
-            margins.add(item[1])
-            if len(margins) > 1 or line != line.rstrip():
-                raise NotConstantError
-        elif gap == 2 or (not gap and line[0] not in " \t" and not re.match(r"(?:[-+]|[0-9]+[.)])(?:\s|$)", line)):
+        if not line.strip(" \t"):
+            if gap:
+                break
+            gap = [line]
+            continue
+        item, depth = _ITEM.match(line), indentation(line) - margin
+        if not item and depth <= 0:
             break
-        elif not gap:
+        if depth < 0 or _OPENING.match(line):
             raise NotConstantError
-    if not all(line.strip() for line in lines[: len(values)]):  # Org would count the gap to the item above.
-        raise NotConstantError
-    return values
+        if items and not is_nested:
+            items[-1] += gap + [line] * (not item)
+        gap, is_nested = [], depth > 0 and (is_nested or bool(item))
+        if item and not depth:
+            items.append([" " * sum(8 if blank == "\t" else 1 for blank in item[0]) + line[item.end() :]])
+    if any(item[1:] and any(line.strip().startswith('"') for line in item) for item in items):
+        raise NotConstantError  # Org reads a Lisp string out of one line of it.
+    return [lisp.cell(dedent("\n".join(item))) for item in items]
 
 
 def _block_text(kind: str, lines: list[str]) -> str:

@@ -10,14 +10,16 @@ from org_chaos.org.tangle.named_data import value_of
 
 def variables(args: HeaderArgs) -> dict[str, Value]:
     """In Org's order: a name that is given again moves to the end."""
-    written: dict[str, str] = {}
+    written: dict[str, tuple[str, str]] = {}
     for source in args.variables:
         for assignment in _assignments(args.read(":var", source)) or [""]:
             if not (parts := re.fullmatch(r"([^=\s]+)[ \t]*=(.+)", assignment)):
-                raise args.needs_emacs(f":var {source} has a part that is not NAME=VALUE", "correct it")
+                raise args.needs_emacs(
+                    f":var {source} has a part that is not NAME=VALUE", "correct it", (":var", source)
+                )
             written.pop(parts[1], None)
-            written[parts[1]] = parts[2].strip(" \t")
-    return {name: _value(name, text, args) for name, text in written.items()}
+            written[parts[1]] = parts[2].strip(" \t"), source
+    return {name: _value(name, text, source, args) for name, (text, source) in written.items()}
 
 
 def _assignments(source: str) -> list[str]:
@@ -30,14 +32,14 @@ def _assignments(source: str) -> list[str]:
     return [assignment.strip(" \t") for assignment in assignments]
 
 
-def _value(name: str, text: str, args: HeaderArgs) -> Value:
+def _value(name: str, text: str, source: str, args: HeaderArgs) -> Value:
     try:
         value = lisp.constant(text) if lisp.is_code(text) else lisp.cell(text)
         value = value_of(text, args.document) if value == text else value
         return _without_labels(value, args) if isinstance(value, list) else value
     except NotConstantError:
         cause = f":var {name}={text} needs Lisp, a block's result, or data that is not found in the note"
-        raise args.needs_emacs(cause, "write a number or a string in quotes") from None
+        raise args.needs_emacs(cause, "write a number or a string in quotes", (":var", source)) from None
 
 
 def _without_labels(rows: list[Value], args: HeaderArgs) -> list[Value]:
