@@ -24,6 +24,9 @@ _CONTINUE = _SYNCHRONOUS_WAKE_UP = 1
 _PATH_MAX = 4096
 _NOT_ALLOWED = "this system does not allow seccomp user notification, which needs Linux 5.5"
 
+REFUSED = ("io_uring_setup",)
+"""Work on an io_uring never passes through here. Told that there is none, libraries use plain calls."""
+
 
 class Rule(NamedTuple):
     """Stop at this call, if the bits `mask` of one of its arguments equal `value`."""
@@ -60,8 +63,8 @@ def _compiled(rules: tuple[Rule, ...], stops_foreign_programs: bool) -> bytes:
     seccomp = _library()
     builder = seccomp.SyscallFilter(seccomp.ALLOW)
     builder.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.NOTIFY if stops_foreign_programs else seccomp.ALLOW)
-    # Work on an io_uring never passes through here. Told that there is none, libraries use plain calls.
-    builder.add_rule(seccomp.ERRNO(errno.ENOSYS), "io_uring_setup")
+    for call in REFUSED:
+        builder.add_rule(seccomp.ERRNO(errno.ENOSYS), call)
     for call, argument, mask, value in rules:
         if number_of(call) >= 0:
             tests = [seccomp.Arg(argument, seccomp.MASKED_EQ, mask, value)] if mask else []
