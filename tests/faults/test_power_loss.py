@@ -75,8 +75,21 @@ def states(outside, run, setup="true", strict=False):
     return set(log.read_text().splitlines())
 
 
-def test_names_arrive_in_order_unless_the_disk_is_strict_and_the_folders_differ(outside):
-    assert states(outside, "mkdir a; mkdir b") == {"", "a", "a b"} == states(outside, "mkdir a; mkdir b", strict=True)
+def test_names_arrive_in_order_unless_the_disk_is_strict(outside):
+    assert states(outside, "mkdir a; mkdir b") == {"", "a", "a b"}
+    assert states(outside, "mkdir a; mkdir b", strict=True) == {"", "a", "b", "a b"}
+
+
+@pytest.mark.parametrize(("barrier", "outcome"), [("", fractures), ("os.fsync(f);", held)])
+def test_an_overwrite_can_arrive_without_an_earlier_append(barrier, outcome):
+    write("add.py", f"import os; f = os.open('f', os.O_WRONLY); os.pwrite(f, b'r', 2); {barrier} os.pwrite(f, b'2', 0)")
+    check = "grep -qx -e 1r -e '[12]rr' f"
+    outcome({"setup": "printf 1r > f", "run": "python3 -S add.py", "fault": "power-loss", "check": check})
+
+
+def test_a_write_can_lose_its_middle(outside):
+    run = "python3 -S -c \"import os; os.write(os.open('f', os.O_WRONLY), b'n' * 3 * 4096)\""
+    assert "n" * 4096 + "o" * 4096 + "n" * 4096 in states(outside, run, "head -c 12288 /dev/zero | tr '\\0' o > f")
 
 
 def test_only_a_strict_disk_leaves_zeros(outside):

@@ -61,8 +61,8 @@ def test_a_copy_by_the_kernel_can_be_cut_by_a_power_loss():
 
 @pytest.mark.parametrize(("flags", "is_safe"), [("0", False), ("os.RWF_APPEND", True)])
 def test_a_flag_can_make_a_write_an_append(flags, is_safe):
-    run = python(f"assert os.pwritev(os.open('f', os.O_WRONLY), [b'newer\\n'], 0, {flags}) == 6")
-    check = "grep -qx -e old -e newer f"
+    run = python(f"assert os.pwritev(os.open('f', os.O_WRONLY), [b'the new one\\n'], 0, {flags}) == 12")
+    check = "grep -qx -e old -e 'the new one' f"
     outcome(is_safe)({"setup": "echo old > f", "run": run, "fault": "io-error", "check": check})
 
 
@@ -127,8 +127,8 @@ def test_reserved_space_does_not_run_out(reserved, is_safe):
 def test_a_roll_back_needs_no_space(undo, error, is_safe):
     run = python(
         "fd = os.open('f', os.O_WRONLY | os.O_APPEND)\n"
-        f"if os.write(fd, b'more') < 4: {undo}; sys.exit(1)\n"
-        f"try: os.fsync(fd)\nexcept OSError: {undo}; raise"
+        "try: assert os.write(fd, b'one') == os.write(fd, b'two') == 3\n"
+        f"except (OSError, AssertionError): {undo}; raise"
     )
     fault = {"kind": "io-error", "errors": error}
     outcome(is_safe)(BY_RENAME, setup="echo old > f; cp f backup", run=run, fault=fault)

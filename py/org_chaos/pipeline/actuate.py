@@ -8,7 +8,6 @@ from pathlib import Path
 
 from org_chaos.core.errors import NoEvidence
 from org_chaos.core.verdict import Verdict, worst
-from org_chaos.engine.gate import run_tests
 from org_chaos.engine.options import Options, do_nothing
 from org_chaos.errors import NoteError, Problem, in_order, suggest
 from org_chaos.org.document import Document
@@ -147,6 +146,8 @@ def attack(
 
 
 def _test(session: Session, result: ProjectResult, command: str) -> None:
+    from org_chaos.engine.gate import run_tests  # It loads the runner, which would delay the first worker's start.
+
     try:
         tests = run_tests(session.pool, f"export {IN_TEST}=1; {command}")
     except NoEvidence as error:
