@@ -252,4 +252,5 @@ def _on_a_filtered_thread(source: Filter, action: Callable[[], None]) -> Listene
         if isinstance(outcome[0], Listener):
             os.close(outcome[0].descriptor)
         raise outcome[-1]
+    outcome[-1].hasten()
     return outcome[-1]
