@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.checkers.checker import Calibration, Checker
+from org_chaos.checkers.named_files import NamedFiles
+from org_chaos.core.calls import FileCall
 from org_chaos.core.effects import (
     Damaged,
 )
+from org_chaos.core.errors import Unsupported
 from org_chaos.core.history import Phase
+from org_chaos.core.plan import Plan
 from org_chaos.core.state import same, shown
-from org_chaos.core.trial import Baseline, Judgement, Trial, Valid, Violation
+from org_chaos.core.trial import Baseline, Judgement, Tap, Trial, Valid, Violation
 from org_chaos.spec.keys import PATH, Key, several
 from org_chaos.words import listing
 
@@ -30,6 +35,7 @@ class Versions(NamedTuple):
     digests: Digests
     unmatched: tuple[str, ...] = ()  # The patterns that name no file.
     still_damaged: tuple[str, ...] = ()  # As the fault itself left them, which `run` is not to blame for.
+    hidden: frozenset[str] = frozenset()  # Those that a glob names only as dot files, or in a folder below.
 
 
 class Ends(NamedTuple):
@@ -41,6 +47,7 @@ class Atomic(Checker):
     patterns = Key(
         "atomic", several(PATH), "Files, folders or globs that end all as before `run` or all as after it.", ()
     )
+    _named: dict[str, NamedFiles] | None = None
 
     @property
     def promise(self) -> str:
@@ -49,11 +56,11 @@ class Atomic(Checker):
     def calibrate(self, runner: Runner, control: Trial) -> Calibration:
         self.workload.set_up(runner)
         before, after = self._versions(runner), control.history.last(Versions) or Versions({})
-        # A name that is never there may be meant to stay absent, such as a journal's, so it is no doubt.
-        never = (name for name in after.unmatched if name in before.unmatched)
-        gaps = tuple(f"`atomic` on a file {name}, as there is none before or after the control" for name in never)
-        doubt = self._unfitness(runner, before.digests, after.digests)
-        return Calibration(None if doubt else Ends(before.digests, after.digests), doubt, gaps)
+        if doubt := self._unfitness(runner, before.digests, after.digests):
+            return Calibration(doubt=doubt)
+        never = self._never_used(runner, control, [name for name in after.unmatched if name in before.unmatched])
+        vacuity = f"`atomic` names {listing(never)}, but no such file is there before, during or after the control"
+        return Calibration(Ends(before.digests, after.digests), vacuity=vacuity if never else "")
 
     def read(self, runner: Runner, baseline: Baseline, phase: Phase) -> None:
         versions, damage = self._versions(runner), runner.trial.effects(Damaged)
@@ -65,15 +72,36 @@ class Atomic(Checker):
             return Valid()
         found = ends.after if trial.has_ever_succeeded and not trial.succeeded else ends.before  # By the last attempt.
         excused = {name: found[name] for name in now.still_damaged if name in found}
-        if wrong := _wrong(now.digests | excused, *ends, trial.has_ever_succeeded):
+        drafts = now.hidden - ends.before.keys() - ends.after.keys()  # Such names are how programs hide them.
+        digests = {name: digest for name, digest in now.digests.items() if name not in drafts}
+        if wrong := _wrong(digests | excused, *ends, trial.has_ever_succeeded):
             return Violation("files", wrong[1][0], wrong[0], files=tuple(wrong[1]))
         return Valid()
 
     def _versions(self, runner: Runner) -> Versions:
         runner.sandbox.disk.scan()
-        found = {pattern: dict(runner.fixture.files(pattern)) for pattern in self.patterns}
-        digests = {name: _digest(runner, file) for files in found.values() for name, file in files.items()}
-        return Versions(digests, tuple(pattern for pattern, files in found.items() if not files))
+        found = {pattern: list(named) for pattern, named in self._files(runner).items()}
+        every = [file for files in found.values() for file in files]
+        digests = {file.name: _digest(runner, file.path) for file in every}
+        hidden = frozenset(digests) - {file.name for file in every if not file.is_hidden}
+        return Versions(digests, tuple(pattern for pattern, files in found.items() if not files), hidden=hidden)
+
+    def _files(self, runner: Runner) -> dict[str, NamedFiles]:
+        self._named = self._named or {pattern: NamedFiles(runner, pattern) for pattern in self.patterns}
+        return self._named
+
+    def _never_used(self, runner: Runner, control: Trial, absent: list[str]) -> list[str]:
+        """Of the names with no file before or after, those that are no journal either, which comes and goes."""
+        if absent and "" not in control.tap.victims:
+            with contextlib.suppress(Unsupported):
+                control = runner.run(self.workload, Plan(), Tap(frozenset({""})))
+        used = {
+            path
+            for event in control.history.of(FileCall)
+            if not event.op.absent or event.op.operation == "create"
+            for path in event.op.paths
+        }
+        return [name for name in absent if not any(map(self._files(runner)[name].covers, used))]
 
     def _unfitness(self, runner: Runner, before: Digests, after: Digests) -> str:
         """Why the control's files are nothing to compare a trial's with, if they are not."""
@@ -95,6 +123,8 @@ class Atomic(Checker):
 
 def _digest(runner: Runner, path: str) -> bytes:
     """From the snapshot, which has read only what has changed of a large file."""
+    if os.path.islink(path) and not os.path.isfile(path):
+        return b"link to " + os.fsencode(os.readlink(path))
     name = runner.sandbox.decoder.inside(os.path.realpath(path))
     if not os.access(path, os.R_OK):
         return b"unreadable"

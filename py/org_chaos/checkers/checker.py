@@ -20,6 +20,7 @@ class Calibration(NamedTuple):
     expected: object = None  # For `Baseline.expected`.
     doubt: str = ""  # Why the checker can show nothing in this experiment.
     gaps: tuple[str, ...] = ()  # What no trial can show, though the user may think so.
+    vacuity: str = ""  # Why it must not hold, though what it finds broken still counts.
 
 
 class Checker(Configured):
@@ -73,6 +74,10 @@ class Checker(Configured):
 
     def read(self, runner: Runner, baseline: Baseline, phase: Phase) -> None:
         pass
+
+    def idleness(self, trial: Trial, baseline: Baseline) -> str:
+        """Why a trial that has passed did not put the invariant to the test, if it did not."""
+        return ""
 
     def check(self, trial: Trial, baseline: Baseline) -> Judgement:
         """The control is checked too, against a baseline that expects nothing yet."""

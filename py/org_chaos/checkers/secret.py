@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from org_chaos.checkers.checker import Checker
+from org_chaos.checkers.checker import Calibration, Checker
 from org_chaos.checkers.unpack import chunks, unpacked
 from org_chaos.core.history import Phase
-from org_chaos.core.state import Entry, shown
+from org_chaos.core.plan import Plan
+from org_chaos.core.state import Entry, State, shown
 from org_chaos.core.trial import Baseline, Judgement, Trial, Valid, Violation
 from org_chaos.fs.store import Store
+from org_chaos.runner.behaviour import Setting
+from org_chaos.runner.variables import is_read, unread
 from org_chaos.spec.keys import VARIABLE_NAME, Key, several
 from org_chaos.words import listing
 
@@ -42,6 +46,31 @@ class Secret(Checker):
     @property
     def promise(self) -> str:
         return f"{listing(self.variables)} must not show in output or in a file"
+
+    def calibrate(self, runner: Runner, control: Trial) -> Calibration:
+        gaps, doubts = [], []
+        # The commands that judge are not the program.
+        commands = [text for name, text in self.experiment.commands.items() if name not in ("check", "observe")]
+        for variable in self.variables:
+            homes = _holders(runner.sandbox.disk.store, variable, control.floor)
+            if not homes and not is_read(runner, self.workload, variable, commands):
+                doubts.append(unread("secret", variable))
+            elif written := self._written_anew(runner, variable, [path for path in homes if path in control.left]):
+                doubts.append(
+                    f"`run` itself writes ${variable} to {written}, as `setup` does, so `secret` cannot tell "
+                    "whether it belongs there; if it does, let `run` leave it alone"
+                )
+            elif homes:
+                gaps.append(f"${variable} in {listing(map(shown, homes))}, as often as `setup` has put it there")
+        return Calibration(gaps=tuple(gaps), vacuity="; ".join(doubts))
+
+    def _written_anew(self, runner: Runner, variable: str, paths: list[str]) -> str:
+        """With another value for `run`, a file that keeps the secret is told from a log that is begun again."""
+        if not paths:
+            return ""
+        other = f"{variable} anew"
+        left = runner.run(self.workload, Plan(), observers=[Setting(variable, made_up(other))]).left
+        return listing(map(shown, _holders(runner.sandbox.disk.store, other, {path: left.get(path) for path in paths})))
 
     def read(self, runner: Runner, baseline: Baseline, phase: Phase) -> None:
         if phase == "run" or self.experiment.recover:
@@ -82,19 +111,23 @@ def _sighting(runner: Runner, variable: str) -> Sighting | None:
         outputs += [(f"the output of `{name}`", result.stdout), (f"the errors of `{name}`", result.stderr)]
     outputs += [(f"the log of {name}", service.log) for name, service in runner.services.items()]
     for place, output in outputs:
-        if (encoding := _find(variable, [output])) is not None:
+        for encoding in _count(variable, [output]):
             return Sighting(variable, encoding, place, _line_with(variable, output))
     for path, entry in sorted(disk.delta().items()):
-        encoding = _find(variable, _pieces(disk.store, path, entry))
-        # A file in which `setup` has put it is where it belongs.
-        if encoding is not None and _find(variable, _pieces(disk.store, path, runner.fixture.before(path))) is None:
+        found = _count(variable, _pieces(disk.store, path, entry))
+        # It belongs where `setup` has put it, but a log that has it once more has been told again.
+        for encoding in found and found - _count(variable, _pieces(disk.store, path, runner.fixture.before(path))):
             line = _line_with(variable, disk.store.load(entry.content, 0, _MAX_QUOTED_FROM) if entry else b"")
             return Sighting(variable, encoding, f"the file {shown(path)}", line, path)
     return None
 
 
+def _holders(store: Store, variable: str, files: State) -> list[str]:
+    return [path for path, entry in sorted(files.items()) if _count(variable, _pieces(store, path, entry))]
+
+
 def _line_with(variable: str, data: bytes) -> str:
-    before, found, after = data.partition(made_up(variable).encode())
+    before, found, after = data.rpartition(made_up(variable).encode())
     line = before[-100:].rpartition(b"\n")[2] + found + after[:100].partition(b"\n")[0]
     return line.decode(errors="replace") if found else ""
 
@@ -107,13 +140,12 @@ def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
     yield from unpacked(store, entry.content)
 
 
-def _find(variable: str, pieces: Iterable[bytes]) -> str | None:
-    """How it is encoded where it is found. Line ends and blanks, with which encoders wrap and group, are ignored."""
-    tail = b""
+def _count(variable: str, pieces: Iterable[bytes]) -> Counter[str]:
+    """How often it is there, by encoding. Line ends and blanks, with which encoders wrap and group, are ignored."""
+    tail, found = b"", Counter[str]()
     for piece in pieces:
         text = tail + piece.translate(None, b" \r\n").lower()
         for form, encoding in _disguises(variable).items():
-            if form in text:
-                return encoding
+            found[encoding] += text.count(form) - tail.count(form)
         tail = text[-_OVERLAP:]
-    return None
+    return +found

@@ -60,6 +60,7 @@ def shown(path: str) -> str:
 def matches(name: str, glob: str) -> bool:
     """Whether a glob names this `shown` path, a folder above it or, if it has no slash, any part of it."""
     glob = os.path.normpath(glob).replace("$HOME", "~", 1)
-    if name == glob or fnmatchcase(name, glob.replace("**/", "*")) or fnmatchcase(name, glob + "/*"):
+    forms = {glob, glob.replace("**/", "")}  # `**/` may stand for no folder at all.
+    if name == glob or any(fnmatchcase(name, form) or fnmatchcase(name, form + "/*") for form in forms):
         return True
     return "/" not in glob and any(fnmatchcase(part, glob) for part in name.split("/"))

@@ -1,11 +1,12 @@
 """Verdicts. A fracture cannot exist without its trace and replay, nor an inconclusive result without its reason."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 from org_chaos.core.curve import Curve
 from org_chaos.core.fix import SEVERITIES, Fix, Severity
+from org_chaos.core.titles import distinct
 
 
 @dataclass
@@ -39,6 +40,11 @@ class Fracture:
         if not self.trace or not self.replay:
             raise ValueError("a fracture needs its trace and its replay")
 
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """What may tell it from another with its title."""
+        return f"{self.source.file}:{self.source.line}" if self.source else "", self.test or "", self.cause, self.id
+
 
 class Coverage(NamedTuple):
     """What one fault of one experiment really did."""
@@ -58,6 +64,7 @@ class Evidence:
     blind_spots: tuple[str, ...] = ()  # Plainly wrong states that a check accepts.
     gaps: tuple[str, ...] = ()  # What was not tried.
     growth: tuple[tuple[Curve, ...], ...] = ()  # For each measurement, a curve for each resource.
+    warnings: tuple[str, ...] = ()  # What is likely a mistake in an experiment, but changes no verdict.
 
     @property
     def points(self) -> int:
@@ -74,6 +81,7 @@ class Evidence:
             tuple(dict.fromkeys(self.blind_spots + other.blind_spots)),
             tuple(dict.fromkeys(self.gaps + other.gaps)),
             self.growth + other.growth,
+            tuple(dict.fromkeys(self.warnings + other.warnings)),
         )
 
 
@@ -115,6 +123,11 @@ class Untested:
 Verdict = Held | Fractured | Inconclusive | Untested
 
 
+def told_apart(fractures: Sequence[Fracture]) -> tuple[Fracture, ...]:
+    titles = distinct([(fracture.title, fracture.marks) for fracture in fractures])
+    return tuple(replace(fracture, title=title) for fracture, title in zip(fractures, titles, strict=True))
+
+
 def worst_first(fractures: Iterable[Fracture]) -> tuple[Fracture, ...]:
     return tuple(sorted(fractures, key=lambda fracture: SEVERITIES.index(fracture.severity)))
 
@@ -123,7 +136,7 @@ def worst(verdicts: list[Verdict]) -> Verdict:
     """A criterion's verdict, from those of its experiments."""
     evidence = sum((verdict.evidence for verdict in verdicts), Evidence())
     if fractures := [fracture for v in verdicts if isinstance(v, Fractured) for fracture in v.fractures]:
-        return Fractured(worst_first(fractures), evidence)
+        return Fractured(told_apart(worst_first(fractures)), evidence)
     if doubts := [verdict for verdict in verdicts if isinstance(verdict, Inconclusive)]:
         reason = "; ".join(dict.fromkeys(doubt.reason for doubt in doubts))
         return Inconclusive(reason, evidence, all(doubt.system_only for doubt in doubts))

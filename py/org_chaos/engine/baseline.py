@@ -67,7 +67,7 @@ def take_control(runner: Runner, workload: Workload, tap: Tap, checkers: Sequenc
     learnt = [checker.calibrate(runner, trial) for checker in checkers]
     return control._replace(
         baseline=Baseline(trial, tuple(each.expected for each in learnt)),
-        doubts=tuple(each.doubt for each in learnt if each.doubt),
+        doubts=tuple(doubt for each in learnt if (doubt := each.doubt or each.vacuity)),
         gaps=(*(gap for each in learnt for gap in each.gaps), *gaps),
     )
 

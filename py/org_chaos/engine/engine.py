@@ -7,8 +7,10 @@ first reached, which is where the most faults can still follow.
 
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import replace
 
+from org_chaos.checkers.shell_lines import unheeded
 from org_chaos.core.cases import Allowance, Case, Sweep
 from org_chaos.core.errors import NeedsCopy, NoEvidence, NoPoint, Unsupported
 from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
@@ -25,7 +27,7 @@ from org_chaos.runner.pool import WorkerPool
 from org_chaos.runner.spread import spread
 from org_chaos.runner.worker import Worker
 from org_chaos.spec.experiment import Experiment
-from org_chaos.words import count
+from org_chaos.words import clip, count, listing
 
 MAX_HANGS = 3  # Each one costs a whole time limit.
 MAX_DEEPER = 50_000  # Trials with one number of faults above 1.
@@ -65,6 +67,7 @@ class Engine:
         self._states: set[tuple[int, bytes]] = set()  # That each fault has led to.
         self._deeper: dict[int, Sweep] = {}  # What each fault can add to the trials that have passed.
         self._is_too_deep = False
+        self._idle: Mapping[str, str] | None = None  # The invariants that no trial so far has put to the test.
 
     def verdict(self) -> Verdict:
         experiment = self._experiment
@@ -81,6 +84,14 @@ class Engine:
             self._doubts += list(self._pointless.values())[: 1 if experiment.is_gauntlet else None]
         if not experiment.states_an_invariant and any(kind.needs_invariant for kind in self._kinds):
             self._doubt("the experiment states no invariant, so surviving it shows little; add `check` or `atomic`")
+        self._report_idle()
+        if lines := unheeded(experiment.check or ""):
+            quoted = listing(f'"{clip(line, 60)}"' for line in lines)
+            warning = (
+                f"only the last command of `check` decides, so a failure of {quoted} goes unnoticed; "
+                "begin with `set -e`, or end each test with `|| exit 1`"
+            )
+            self._evidence += Evidence(warnings=(self._fractures.redacted(warning),))
         if experiment.check and experiment.trust_check:
             self._evidence += Evidence(basis=("trusted check",))
         if experiment.writable:
@@ -91,6 +102,15 @@ class Engine:
             reason = self._fractures.redacted("; ".join(dict.fromkeys(map(str, self._doubts))))
             return Inconclusive(reason, self._evidence, all(isinstance(doubt, Unsupported) for doubt in self._doubts))
         return Held(self._evidence)
+
+    def _report_idle(self) -> None:
+        experiment, idle = self._experiment, self._idle or {}
+        applied = {key: value for key, value in experiment.invariants.items() if key not in idle}
+        has_other = experiment._replace(invariants=applied).states_an_invariant
+        for key, reason in idle.items():
+            self._gap(f"`{key}`, as {reason}")
+            if not has_other and any(kind.needs_invariant for kind in self._kinds):
+                self._doubt(f"`{key}`, the only invariant, was never applied: {reason}; add `check` or `atomic`")
 
     def _doubt(self, reason: str) -> None:
         """Keep the experiment from holding, though its trials were made."""
@@ -224,6 +244,8 @@ class Engine:
         if doubt or 2 * len(fired) < len(outcomes):
             self._doubt(doubt or f"{label} fired in only {len(fired)} of {len(outcomes)} trials")
         survived = [outcome for outcome in fired if not outcome.violation and not outcome.doubt]
+        for outcome in fired:
+            self._idle = {key: why for key, why in outcome.idle.items() if self._idle is None or key in self._idle}
         recoveries = tuple(outcome.recovery for outcome in survived if outcome.recovery is not None)
         missed = sum(not outcome.fired and not outcome.doubt for outcome in outcomes)
         gaps = (f"{count(missed, 'trial')} of {label} whose point `run` did not reach again",) if missed else ()

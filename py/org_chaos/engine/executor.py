@@ -41,6 +41,7 @@ class Outcome(NamedTuple):
     curves: tuple[Curve, ...] = ()
     leads: Leads | None = None
     deeper: Mapping[int, Sweep] = {}  # The cases with one more fault, by the place of that fault in the experiment.
+    idle: Mapping[str, str] = {}  # The keys of the invariants that it did not put to the test, with the reasons.
 
 
 class Briefing(NamedTuple):
@@ -90,6 +91,9 @@ class Executor:
             self._faults[number].require_points(self._runner, control)
             if not (found := self._sweep(number, control, None)).points:
                 raise self._faults[number].no_point("`run` does nothing that it can strike")
+            if not kind.at:
+                doubt, gaps = self._faults[number].vacuity(self._runner, control)
+                found = found._replace(doubt=found.doubt or doubt, gaps=found.gaps + gaps)
         return found._replace(gaps=found.gaps + trials.control.gaps)
 
     def briefing(self, number: int) -> Briefing:
@@ -152,7 +156,9 @@ class Executor:
             )
         if isinstance(found, Unknown):
             return outcome._replace(doubt=found.reason)
-        return outcome._replace(recovery=_recovery(trial), deeper=self._deeper(case, trial))
+        reasons = ((checker, checker.idleness(trial, self._trials.baseline)) for checker in self._trials.checkers)
+        idle = {checker.keys[0].name: reason for checker, reason in reasons if reason}
+        return outcome._replace(recovery=_recovery(trial), deeper=self._deeper(case, trial), idle=idle)
 
     def _deeper(self, case: Case, trial: Trial) -> dict[int, Sweep]:
         if case.is_last or not 0 < (depth := len(case.plan.injections)) < self._experiment.depth:

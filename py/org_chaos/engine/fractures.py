@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 
-from org_chaos.core.verdict import Fracture, SourceLine, worst_first
+from org_chaos.core.verdict import Fracture, SourceLine, told_apart, worst_first
 from org_chaos.engine import environment
 from org_chaos.engine.confirm import Finding
 from org_chaos.spec import toml
@@ -47,7 +47,7 @@ class Fractures(dict[str, Fracture]):
         self[key] = _merged(self[key], fracture) if key in self else fracture
 
     def worst_first(self) -> tuple[Fracture, ...]:
-        return worst_first(self.values())
+        return told_apart(worst_first(self.values()))
 
     def redacted(self, text: str) -> str:
         for secret, name in self._secrets.items():

@@ -1,5 +1,7 @@
 """From a trial that has passed to the cases that have one more fault."""
 
+from bisect import bisect_left
+
 from org_chaos.core.cases import Case, Sweep
 from org_chaos.core.history import Event, Start
 from org_chaos.core.message import Message
@@ -43,8 +45,7 @@ class _States:
         self._fault, self._recording = fault, recording
         self._timeline = Timeline(recording.own(fault.victim)[0], recording.before)
         self._starts = {(e.phase, e.op.attempt): e.invoked for e in recording.history.of(Start)}
-        self._messages = iter([event.invoked for event in recording.history.of(Message)])
-        self._next_message = -1
+        self._messages = [event.invoked for event in recording.history.of(Message)]
 
     def after(self, event: Event[object], injection: Injection) -> bytes:
         plan, trigger = self._recording.trial.plan, injection.trigger
@@ -61,7 +62,5 @@ class _States:
         return self._timeline.go_to(start).digest({}) + ascii((trigger._replace(attempt=0), injection.action)).encode()
 
     def _heard_until(self, event: Event[object]) -> int:
-        """The place of the next message."""
-        while self._next_message < event.invoked:
-            self._next_message = next(self._messages, len(self._recording.history))
-        return self._next_message
+        """The number of earlier messages."""
+        return bisect_left(self._messages, event.invoked)

@@ -28,6 +28,11 @@ class Point(NamedTuple, Generic[A]):
     pin: Pin | None = None  # If there is a better way to name it in a replay block than by `at`.
 
 
+class Vacuity(NamedTuple):
+    doubt: str = ""  # Why no trial can tell anything.
+    gaps: tuple[str, ...] = ()  # Or which of them cannot.
+
+
 class Fault(Kind, Generic[A]):
     sees_unsynced: ClassVar[bool] = False  # To it, equal files are not yet an equal state.
 
@@ -62,6 +67,10 @@ class Fault(Kind, Generic[A]):
     def gaps(self, recording: Recording) -> tuple[str, ...]:
         """What its points do not cover, for the report's "Not tried"."""
         return ()
+
+    def vacuity(self, runner: Runner, control: Recording) -> Vacuity:
+        """Whether it strikes what nothing depends on. Its trials are made all the same. This may make some too."""
+        return Vacuity()
 
     def no_point(self, because: str) -> NoPoint:
         return NoPoint(f"{self.kind} has no point to fire at, because {because}")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from org_chaos.core.errors import NoEvidence
-from org_chaos.core.verdict import Verdict, worst
+from org_chaos.core.verdict import Inconclusive, Verdict, worst
 from org_chaos.engine.gate import run_tests
 from org_chaos.engine.options import Options, do_nothing
 from org_chaos.errors import NoteError, Problem, in_order, suggest
@@ -144,6 +144,7 @@ def attack(
             chosen.verdict = _verdict(session, result, index, settings, meanwhile)
             chosen.seconds = time.monotonic() - start
         result.confinement = session.confinement
+    result.tell_fractures_apart()
 
 
 def _test(session: Session, result: ProjectResult, command: str) -> None:
@@ -170,6 +171,5 @@ def _verdict(
     def options(number: int) -> Options:
         return Options(settings.seed, f"{project.name} {criterion.identity} {number}", on_trial, meanwhile=meanwhile)
 
-    return worst(
-        [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]
-    )
+    verdicts = [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]
+    return worst([*verdicts, *map(Inconclusive, criterion.strays)])

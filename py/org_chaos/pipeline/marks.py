@@ -34,7 +34,7 @@ def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
     properties: dict[Heading, dict[str, str | None]] = {}
     for chosen in result.criteria:
         tested, verdict = chosen.criterion, chosen.verdict
-        if not verdict or not tested.experiments or not tested.keyword:
+        if not verdict or not (tested.experiments or tested.strays) or not tested.keyword:
             continue
         criterion = current.get(tested.identity)
         if not criterion or _is_edited(criterion, tested):
@@ -60,7 +60,8 @@ def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
 
 
 def _is_edited(now: Criterion, tested: Criterion) -> bool:
-    return [each.placeless for each in now.experiments] != [each.placeless for each in tested.experiments]
+    blocks = [([each.placeless for each in own.experiments], len(own.strays)) for own in (now, tested)]
+    return blocks[0] != blocks[1]
 
 
 def _changes(document: Document, heading: Heading, verdict: Verdict) -> tuple[str, dict[str, str | None]]:

@@ -48,6 +48,7 @@ class VerdictJson(TypedDict, total=False):
     basis: list[str]
     check_accepts: list[str]
     not_tried: list[str]
+    warnings: list[str]
     growth: list[list[CurveJson]]
 
 

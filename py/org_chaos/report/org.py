@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from jinja2.bccache import Bucket
 from org_chaos import words
 from org_chaos.checkers.registry import CHECKERS
 from org_chaos.core.fix import SEVERITIES
+from org_chaos.core.titles import distinct
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
 from org_chaos.report import pictures, quoting
@@ -46,7 +48,19 @@ class _CompiledTemplates(FileSystemBytecodeCache):
 
 
 def render(parts: list[ProjectJson]) -> str:
-    return template().render(signature=SIGNATURE, parts=list(map(_laid_out, parts)), saved=pack(parts))
+    return template().render(signature=SIGNATURE, parts=list(map(_laid_out, _told_apart(parts))), saved=pack(parts))
+
+
+def _told_apart(parts: list[ProjectJson]) -> list[ProjectJson]:
+    """A report joins the results of several projects and runs, whose fractures may share a title."""
+    parts = deepcopy(parts)
+    found = [(part, own, fracture) for part in parts for own in part["criteria"] for fracture in own["fractures"]]
+    titles = distinct(
+        [(fracture["title"], (part["name"], own["title"], fracture["id"])) for part, own, fracture in found]
+    )
+    for (_, _, fracture), title in zip(found, titles, strict=True):
+        fracture["title"] = title
+    return parts
 
 
 def invariants(experiment: Json) -> list[str]:

@@ -1,10 +1,11 @@
 """What a run found. `to_json` is the public format, and all that the report is made from."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
 from org_chaos.core.curve import Curve
+from org_chaos.core.titles import distinct
 from org_chaos.core.verdict import Fracture, Fractured, Inconclusive, Verdict
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import Problem
@@ -60,6 +61,17 @@ class ProjectResult:
     @property
     def reason(self) -> str | None:
         return self.project.reason or self.failure
+
+    def tell_fractures_apart(self) -> None:
+        """Those of one criterion differ already."""
+        found = [
+            (each.title, [chosen.criterion.title, each.id]) for chosen in self.criteria for each in chosen.fractures
+        ]
+        titles = iter(distinct(found))
+        for chosen in self.criteria:
+            if isinstance(chosen.verdict, Fractured):
+                fractures = tuple(replace(fracture, title=next(titles)) for fracture in chosen.fractures)
+                chosen.verdict = replace(chosen.verdict, fractures=fractures)
 
     def to_json(self) -> ProjectJson:
         project = self.project
@@ -145,6 +157,7 @@ def verdict_json(verdict: Verdict) -> VerdictJson:
         "basis": list(evidence.basis),
         "check_accepts": list(evidence.blind_spots),
         "not_tried": list(evidence.gaps),
+        "warnings": list(evidence.warnings),
         "growth": [list(map(_curve_json, curves)) for curves in evidence.growth],
     }
 

@@ -29,6 +29,7 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
     yield verdict.name + extent + rests
     if isinstance(verdict, Inconclusive):
         yield verdict.reason
+    yield from (f"Warning: {warning}" for warning in evidence.warnings)
     for fracture in verdict.fractures if isinstance(verdict, Fractured) else ():
         yield from _fracture_lines(fracture)
 

@@ -1,8 +1,6 @@
 """What every trial of an experiment starts from: its environment, its services, and the files that `setup` leaves."""
 
-import glob
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from org_chaos.core.errors import Unprepared
@@ -112,21 +110,6 @@ class Fixture:
 
     def before(self, path: str) -> Entry | None:
         return self.sandbox.disk.entry(path, self.floor)
-
-    def files(self, pattern: str) -> Iterator[tuple[str, str]]:
-        """The live files that a user's glob names: how they are shown, and where they are. Links are followed."""
-        folders = {"~": "HOME", "$HOME": "HOME", "$TMPDIR": "TMPDIR"}
-        first, _, rest = pattern.partition("/")
-        base, label = (
-            (self.env[folders[first]], first) if first in folders else (self.sandbox.layout.working_folder, "")
-        )
-        wanted = os.path.normpath(rest if label else pattern)
-        literal = os.path.lexists(os.path.join(base, wanted))
-        for name in [wanted] if literal else glob.glob(wanted, root_dir=base, recursive=True):
-            path = os.path.join(base, name)
-            below = [f"{folder}/{file}" for folder, _, files in os.walk(path) for file in files]
-            for file in filter(os.path.isfile, below or [path]):
-                yield os.path.normpath(os.path.join(label, name + file[len(path) :])), file
 
     def _initialised(self) -> Prepared:
         base, late = self.code, set()

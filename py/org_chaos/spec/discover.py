@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Container, Iterator
 
 from org_chaos.errors import NoteError, Problem, in_order
-from org_chaos.org.document import Block, Document, Heading, Property
+from org_chaos.org.document import Document, Heading, Property
 from org_chaos.spec.blocks import BlockReader, is_chaos
 from org_chaos.spec.folders import folder_problem, project_folder
 from org_chaos.spec.project import Criterion, Project
+from org_chaos.spec.strays import strays
 from org_chaos.spec.validate import Catalogue, build
 
 READY = ("", "t", "yes", "true", "ready", "done", "passed")
@@ -57,7 +58,7 @@ def _project(document: Document, owner: Heading, marks: Marks, catalogue: Catalo
     line = owner.line or next(iter(marks[owner].values())).line
     waiting = next((f"BUILD is {m.value}" for m in marks[owner].values() if m.value.lower() in NOT_READY), None)
     reader = BlockReader(document, catalogue)
-    criteria = tuple(_criteria(document, owner, marks, reader))
+    criteria = tuple(_criteria(document, owner, marks, reader, {key.name for key in catalogue.keys}))
     problems, folder, stated = reader.problems, None, setting("PROJECT_PATH")
     try:
         folder = project_folder(document, name, stated, line)
@@ -95,7 +96,9 @@ def _globs(text: str) -> tuple[str, ...]:
     return tuple(filter(None, (word.rstrip(",") for word in words)))
 
 
-def _criteria(document: Document, owner: Heading, marks: Marks, reader: BlockReader) -> Iterator[Criterion]:
+def _criteria(
+    document: Document, owner: Heading, marks: Marks, reader: BlockReader, keys: set[str]
+) -> Iterator[Criterion]:
     titles: Counter[str] = Counter()
     for heading in owner.subtree():
         lineage = list(heading.lineage())
@@ -108,19 +111,20 @@ def _criteria(document: Document, owner: Heading, marks: Marks, reader: BlockRea
         blocks = list(filter(is_chaos, heading.blocks))
         listed = any("success criteria" in above.title.lower() for above in lineage[1 : lineage.index(owner) + 1])
         cancelled = heading.keyword in document.sequence_of(heading.keyword).done[1:]
-        below = list(_blocks_below(heading, marks)) if heading is not owner else []
+        sections = list(_plain_below(heading, marks)) if heading is not owner else []
+        below = [block for section in sections for block in section.blocks if is_chaos(block)]
+        astray = tuple(why for section in (heading, *sections) for why in strays(document, section, keys))
         # A block with a name may be there only for others to use.
-        if (blocks or listed or not all(block.name for block in below)) and not cancelled:
+        if (blocks or listed or astray or not all(block.name for block in below)) and not cancelled:
             experiments = tuple(filter(None, map(reader.experiment, blocks + below)))
             yield Criterion(
-                heading.plain_title, heading.line, heading.keyword, experiments, titles[heading.plain_title]
+                heading.plain_title, heading.line, heading.keyword, experiments, titles[heading.plain_title], astray
             )
             titles[heading.plain_title] += 1
 
 
-def _blocks_below(heading: Heading, projects: Container[Heading]) -> Iterator[Block]:
-    """The experiments that a criterion keeps under plain subheadings."""
+def _plain_below(heading: Heading, projects: Container[Heading]) -> Iterator[Heading]:
+    """The subheadings under which a criterion may keep experiments."""
     for child in heading.children:
         if child.is_live and not child.keyword and child not in projects:
-            yield from filter(is_chaos, child.blocks)
-            yield from _blocks_below(child, projects)
+            yield from (child, *_plain_below(child, projects))

@@ -14,6 +14,7 @@ class Criterion:
     keyword: str  # Empty for the one that a project without experiments is given. Its line is the project's.
     experiments: tuple[Experiment, ...]
     occurrence: int = 0  # How many earlier criteria of the project have this title.
+    strays: tuple[str, ...] = ()  # Why blocks that look like its experiments are none.
 
     @property
     def identity(self) -> tuple[str, int]:

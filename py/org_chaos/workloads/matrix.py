@@ -17,6 +17,7 @@ from org_chaos.core.effects import (
 from org_chaos.core.errors import NoEvidence, NoPoint, Unprepared
 from org_chaos.core.plan import Plan
 from org_chaos.core.trial import Trial
+from org_chaos.runner.variables import is_read, unread
 from org_chaos.spec import toml
 from org_chaos.spec.keys import (
     VARIABLE_NAME,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 
 MAX_COMBINATIONS = 10_000
+_VALUES_PROBED = 8  # Of a variable that nothing names, to see whether it has an effect.
 _CANDIDATES = 20  # Combinations from which each of a pairwise cover is chosen.
 
 Combination = tuple[int, ...]
@@ -62,6 +64,15 @@ class Matrix(Variation):
         return {name: values[0] for name, values in self._values.items()} | dict(plan.params)
 
     def sweep(self, runner: Runner, control: Trial, seed: int) -> Sweep:
+        sweep = self._combinations(seed)
+        idle = (name for name in self._values if not self.at and not self._is_read(runner, name))
+        return sweep._replace(doubt="; ".join(unread("vary", name) for name in idle))
+
+    def _is_read(self, runner: Runner, name: str) -> bool:
+        plans = [Plan(((name, value),)) for value in self._values[name][1:]]
+        return is_read(runner, self, name, self.experiment.commands.values(), plans[:_VALUES_PROBED])
+
+    def _combinations(self, seed: int) -> Sweep:
         points, sample = math.prod(self._counts) - 1, self.experiment.sample
         if not points:
             raise NoPoint("matrix has no point to fire at, because no variable has a second value")

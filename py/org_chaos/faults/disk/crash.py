@@ -35,7 +35,7 @@ class KillFault(FileFault[A]):
     def moments(self, recording: Recording) -> list[Event[object]]:
         """Before each call, and after each command that has ended by itself."""
         ends = [event for event in recording.events if isinstance(event.op, Result) and not event.op.killed]
-        return sorted([*self.calls(recording), *ends], key=lambda event: event.invoked)
+        return [*sorted([*self.calls(recording), *ends], key=lambda event: event.invoked), *self.sequels(recording)]
 
     def require_points(self, runner: Runner, control: Recording) -> None:
         if not self.target or self.path:

@@ -11,12 +11,16 @@ from org_chaos.core.effects import (
     Damaged,
     Injected,
 )
-from org_chaos.core.state import Entry, is_noise, matches, shown
-from org_chaos.faults.fault import Fault, Point
+from org_chaos.core.plan import Plan
+from org_chaos.core.state import Entry, is_noise, matches, same, shown
+from org_chaos.faults.fault import Fault, Point, Vacuity
+from org_chaos.fs.readers import Readers
 from org_chaos.fs.store import Store
+from org_chaos.runner.behaviour import Behaviour, behaviour, differs
 from org_chaos.runner.observer import Command, Injector
+from org_chaos.runner.workload import Workload
 from org_chaos.spec.keys import PATH, Key, one_of, several
-from org_chaos.words import count
+from org_chaos.words import count, listing
 
 if TYPE_CHECKING:
     from org_chaos.faults.recording import Recording
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
 
 _WAYS = ("missing", "empty", "cut", "flip", "unreadable")
+_FILES_PROBED = 8  # Of those that nothing opens, to see whether `run` depends on them all the same.
 _OTHER_NAMES = {"truncate": "cut", "truncated": "cut", "short": "cut", "bit-flip": "flip", "corrupt": "flip"}
 
 
@@ -61,6 +66,49 @@ class Damage(Fault[Harm]):
 
     def injector(self, runner: Runner, action: Harm) -> Injector:
         return _Damaging(action)
+
+    def vacuity(self, runner: Runner, control: Recording) -> Vacuity:
+        paths = list(dict.fromkeys(harm.path for point in self.points(control) for harm in point.actions))
+        try:
+            read = self._read(runner, paths)
+        except OSError as error:
+            return Vacuity(f"whether anything reads {self.path} cannot be seen here, as inotify fails: {error}")
+        idle = [path for path in paths if path not in read]
+        if not read:
+            idle = [path for place, path in enumerate(idle) if place >= _FILES_PROBED or not _is_missed(runner, path)]
+        names = listing(map(shown, idle))
+        # After another fault, it may be what `recover` turns to.
+        if idle == paths and not (self.experiment.depth > 1 and self.experiment.faults[1:]):
+            return Vacuity(f"damage shows nothing, because nothing reads {names}; correct its `path`")
+        return Vacuity(gaps=(f"damage to {names} where it matters, as nothing opens that in the control",) * bool(idle))
+
+    def _read(self, runner: Runner, paths: list[str]) -> set[str]:
+        """By any command after `setup`, or by a service."""
+        runner.set_up({})
+        entries = {path: runner.sandbox.disk.entry(path) for path in paths}  # Or our own first look would count.
+        readers = Readers(runner.sandbox.disk.root, paths)
+        try:
+            runner.work()
+            runner.recover()
+            for command in self.experiment.more_commands.values():
+                runner.ask("observe", command)
+            runner.check()
+            runner.sandbox.supervisor.end_all()
+        finally:
+            read = readers.finish()
+        return read | {name for path in read if (entry := entries[path]) for name in entry.names}
+
+
+def _is_missed(runner: Runner, path: str) -> bool:
+    """Whether `run` acts otherwise without the file, as one does that only looks whether it is there."""
+
+    def seen(*observers: Injector) -> Behaviour:
+        trial = runner.run(Workload(), Plan(), observers=observers)
+        stays = dict(trial.effects(Damaged)).get(path, runner.fixture.before(path))
+        is_left_alone = same(runner.sandbox.disk.entry(path), stays)
+        return {**behaviour(trial), path: "left alone" if is_left_alone else behaviour(trial).get(path)}
+
+    return differs(seen, (seen(_Damaging(Harm(path, way, 0))) for way in ("missing", "empty")))
 
 
 class _Damaging(Injector):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from org_chaos.core.calls import CHANGES, READS, FileCall
 from org_chaos.core.history import RESTART
-from org_chaos.core.state import matches, shown
+from org_chaos.core.state import shown
 from org_chaos.core.trial import Tap
+from org_chaos.faults.disk.narrowing import Narrowing
 from org_chaos.faults.fault import A, Fault, Point
 from org_chaos.spec.keys import NAME, PATH, Key
 
@@ -58,11 +60,22 @@ class FileFault(Fault[A]):
 
     def concerns(self, call: FileCall) -> bool:
         is_change = call.operation in CHANGES or call.operation == "sync"
-        return (is_change or (self.tap.reads and call.operation in READS)) and (
-            not (glob := self.path) or _matches(call, glob)
-        )
+        return is_change or (self.tap.reads and call.operation in READS)
 
     def calls(self, recording: Recording) -> list[Event[FileCall]]:
+        calls = self._every_call(recording)
+        return list(filter(Narrowing(self.path, recording).includes, calls)) if self.path else calls
+
+    def sequels(self, recording: Recording) -> list[Event[FileCall]]:
+        """With `path`, the moments just after its calls: before the next one, where that is on another file.
+
+        They are numbered after all other points, so that `at` means the same with them as without.
+        """
+        own = {event.invoked for event in self.calls(recording)} if self.path else ()
+        pairs = pairwise(self._every_call(recording) if own else ())
+        return [then for first, then in pairs if first.invoked in own and then.invoked not in own]
+
+    def _every_call(self, recording: Recording) -> list[Event[FileCall]]:
         first, victim = recording.events[0].invoked if recording.events else len(recording.history), self.victim
         own = (e for e in recording.history.of(FileCall) if e.actor.service == victim and e.phase != RESTART)
         return [event for event in own if event.invoked >= first and self.concerns(event.op)]
@@ -77,7 +90,3 @@ def _meaning(event: Event[object]) -> str:
     if isinstance(call := event.op, FileCall):
         return " ".join([call.operation, *map(shown, call.paths[-1:])])
     return f"exit {event.phase}"
-
-
-def _matches(call: FileCall, glob: str) -> bool:
-    return any(matches(shown(path), glob) for path in call.paths)

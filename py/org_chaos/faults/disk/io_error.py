@@ -13,7 +13,9 @@ from org_chaos.core.effects import (
 )
 from org_chaos.core.trial import Tap
 from org_chaos.faults.disk.file_fault import FileFault
+from org_chaos.faults.disk.narrowing import Narrowing
 from org_chaos.faults.fault import Point
+from org_chaos.faults.recording import Recording
 from org_chaos.runner.observer import Injector
 from org_chaos.spec.keys import FLAG, Key, one_of, several
 from org_chaos.syscalls.short_write import write_short
@@ -21,7 +23,6 @@ from org_chaos.syscalls.short_write import write_short
 if TYPE_CHECKING:
     from org_chaos.core.calls import FileCall
     from org_chaos.core.history import Event
-    from org_chaos.faults.recording import Recording
     from org_chaos.runner.execution import Execution
     from org_chaos.runner.runner import Runner
     from org_chaos.syscalls.seccomp import Stop
@@ -66,7 +67,7 @@ class IoError(FileFault[Fail]):
                 yield Point(event, [Fail(error, manner) for error in errors for manner in manners])
 
     def injector(self, runner: Runner, action: Fail) -> Injector:
-        return _Failing(self, *action)
+        return _Failing(self, runner, *action)
 
     def can_fail(self, error: str, call: FileCall) -> bool:
         spared = call.operation == "map" or (error in _OUT_OF_SPACE and call.operation in _NEEDS_NO_SPACE)
@@ -74,14 +75,17 @@ class IoError(FileFault[Fail]):
 
 
 class _Failing(Injector):
-    def __init__(self, fault: IoError, error: str, manner: Manner) -> None:
+    def __init__(self, fault: IoError, runner: Runner, error: str, manner: Manner) -> None:
         self._fault, self._error, self._manner = fault, error, manner
-        self._failures = 0
+        self._runner, self._failures = runner, 0
+        self._narrowing: Narrowing | None = None
 
     def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
         fault, call, error = self._fault, event.op, self._error
         lasts = self._manner == "from then on" or (self._manner == "short" and call.operation == "write")
         if event.actor.service != fault.victim or not fault.can_fail(error, call) or (self._failures and not lasts):
+            return False
+        if fault.path and not self._narrowed_to(fault.path).includes(event):
             return False
         self._failures += 1
         title = f"{_PHRASES[self._manner].format(error)} when {fault.subject(event)} tries to {call}"
@@ -98,6 +102,11 @@ class _Failing(Injector):
         else:
             execution.record(Injected(effect, title, on=event.invoked, fate=fate))
         return True
+
+    def _narrowed_to(self, glob: str) -> Narrowing:
+        runner = self._runner
+        self._narrowing = self._narrowing or Narrowing(glob, Recording(runner.trial, runner.sandbox.disk, False))
+        return self._narrowing
 
 
 def _can_be_short(call: FileCall) -> bool:

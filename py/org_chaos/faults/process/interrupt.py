@@ -45,7 +45,7 @@ class Interrupt(FileFault[str]):
     def points(self, recording: Recording) -> Iterable[Point[str]]:
         # A suite may have time for one only. TERM mostly ends a program as `crash` does, and INT runs its clean-up.
         signals = self.signals[::-1] if self.experiment.is_suite else self.signals
-        return (Point(event, signals) for event in self.calls(recording))
+        return (Point(event, signals) for event in (*self.calls(recording), *self.sequels(recording)))
 
     def injector(self, runner: Runner, action: str) -> Injector:
         return _Signalling(self, signal.Signals[f"SIG{action}"])

@@ -13,8 +13,9 @@ from org_chaos.core.effects import (
     Missed,
 )
 from org_chaos.core.plan import Plan
-from org_chaos.faults.fault import Fault, Point
+from org_chaos.faults.fault import Fault, Point, Vacuity
 from org_chaos.runner.observer import Command, Injector
+from org_chaos.runner.variables import is_read, unread
 from org_chaos.runner.workload import Workload
 from org_chaos.sandbox.layout import Layout
 from org_chaos.spec.keys import NAME, Key
@@ -72,6 +73,12 @@ class Missing(Fault[str]):
         if self.program:
             raise self.no_point(f"`run` never starts {self.program} through PATH")
         raise self.no_point(f"`run` never imports {self.module} in a Python that reads PYTHONPATH")
+
+    def vacuity(self, runner: Runner, control: Recording) -> Vacuity:
+        commands = filter(None, (self.experiment.run, self.experiment.recover))
+        if self.variable and not is_read(runner, Workload(), self.variable, commands):
+            return Vacuity(unread("missing", self.variable))
+        return Vacuity()
 
     def points(self, recording: Recording) -> Iterable[Point[str]]:
         ways = ("absent", "failing") if self.program else ("absent",)

@@ -1,0 +1,44 @@
+"""Blocks that were meant as experiments, and that Org does not take for any."""
+
+import re
+import tomllib
+from collections.abc import Container, Iterator
+
+from org_chaos.org.document import Block, Document, Heading
+
+_OPENER = re.compile(r"\s*#?\+\s*(?:begin|beg\w*|\w*src)[\w:-]*[\s_]*(?:\w*[\s_]+)?chaos\s*(?::.*)?$", re.IGNORECASE)
+_WORK = ("run", "suite", "use", "model", "linearizable")
+
+
+def strays(document: Document, heading: Heading, keys: Container[str]) -> Iterator[str]:
+    """Why each one in the heading's own section was not run. `keys` are those of an experiment."""
+    for block in heading.blocks:
+        if block.language.lower() != "chaos" and _is_meant(block, keys):
+            has = f'the language "{block.language}"' if block.language else "no language"
+            yield f'the block at line {block.line} was not run, because it has {has}; did you mean "chaos"?'
+    inside = [(block.line, block.end_line) for block in heading.blocks] + list(heading.literal_blocks)
+    for line in range(heading.body_line, heading.last_line + 1):
+        text = document.text.lines[line - 1]
+        is_opener = "chaos" in text.lower() and _OPENER.match(text) and line not in heading.unclosed_lines
+        if is_opener and not any(first <= line <= last for first, last in inside):
+            yield f'the block at line {line} was not run, because it does not begin with "#+begin_src chaos"'
+
+
+def _is_meant(block: Block, keys: Container[str]) -> bool:
+    if _is_near(block.language.lower()):
+        return True
+    is_used = block.name or re.search(r":(tangle|noweb-ref|eval)\b", " ".join((block.arguments, *block.header_lines)))
+    if is_used or block.language.lower() not in ("", "toml", "conf", "conf-toml") or "=" not in block.code:
+        return False
+    try:
+        written = tomllib.loads(block.code)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return False
+    return any(name in written for name in _WORK) and all(name in keys for name in written)
+
+
+def _is_near(language: str) -> bool:
+    """It holds the word, or is one slip of the hand away."""
+    shorter = {"chaos"[:at] + "chaos"[at + 1 :] for at in range(5)}
+    own = {language, *(language[:at] + language[at + 1 :] for at in range(len(language)))}
+    return "chaos" in language or sorted(language) == sorted("chaos") or not own.isdisjoint({"chaos", *shorter})
