@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from org_chaos.core.state import is_noise, is_within, matches, shown
+from org_chaos.core.state import area_of, is_noise, is_within, matches, shown, unshown
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
@@ -47,18 +47,17 @@ class NamedFiles:
         if not is_plain:
             changed = self._runner.fixture.floor.keys() | self._runner.sandbox.disk.delta().keys()
             for path in sorted(self._original.union(filter(self.covers, changed))):
-                name = path.partition("/")[2]
+                name = shown(path) if os.path.isabs(self._wanted) else path.partition("/")[2]
                 yield from (Named(*file, is_hidden=True) for file in self._below(name, ()) if file[0] not in plain)
 
     def covers(self, path: str) -> bool:
         """Whether it stands for that path of the trial, be there a file or not."""
-        base = self._runner.sandbox.decoder.inside(self._base)
-        if not base or not is_within(path, base) or path == base or is_noise(path):
+        if is_noise(path):
             return False
         if not glob.has_magic(self._wanted):
             place = self._runner.sandbox.decoder.inside(os.path.realpath(os.path.join(self._base, self._wanted)))
             return bool(place and is_within(path, place))
-        return matches(shown(path), self._pattern)
+        return area_of(path) == area_of(unshown(self._pattern)) and matches(shown(path), self._pattern)
 
     @cached_property
     def _original(self) -> set[str]:

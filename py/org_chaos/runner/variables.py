@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import source_from_cache
 
-from org_chaos.core.errors import NeedsCopy, NoEvidence
+from org_chaos.core.errors import NoEvidence, StartOver
 from org_chaos.core.plan import Plan
 from org_chaos.core.trial import Tap
 from org_chaos.runner.behaviour import Setting, behaviour, differs
@@ -111,7 +111,7 @@ def _loaded(runner: Runner, workload: Workload) -> set[str]:
     watch = _Opens()
     try:
         runner.run(workload, Plan(), observers=[watch])
-    except NeedsCopy:
+    except StartOver:
         raise
     except NoEvidence:  # There is no tap here.
         return set()

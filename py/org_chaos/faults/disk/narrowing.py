@@ -5,7 +5,7 @@ import os
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.history import Event
-from org_chaos.core.state import is_within, matches, shown
+from org_chaos.core.state import is_within, matches, shown, unshown
 from org_chaos.faults.recording import Recording
 
 _MAX_LINKS = 40  # As in Linux.
@@ -18,9 +18,7 @@ class Narrowing:
         self._pattern, self._recording = pattern, recording
         self._names: dict[str, set[str]] = {}  # Of hard links. Those of one file share one set.
         self._now = 0
-        first, _, rest = os.path.normpath(pattern).partition("/")
-        area = {"~": "home", "$HOME": "home", "$TMPDIR": "tmp"}.get(first)
-        self._stem = f"{area}/{rest}" if area else os.path.normpath(f"project/{pattern}")
+        self._stem = unshown(pattern)  # As far as it has no wildcard.
         while glob.has_magic(self._stem):
             self._stem = os.path.dirname(self._stem)
         # A call has the real path, and the user may know the file by a symbolic link.
