@@ -37,7 +37,7 @@ def test_a_secret_is_found_in_a_git_object():
     needs("git")
     keys = {"run": "git init -q --template= && echo $TOKEN > t && git add t && rm t", "fault": "none"}
     assert "$TOKEN shows in the file .git/objects/" in fractures(keys, secret="TOKEN")[0].observed
-    held(keys, secret="OTHER")
+    held(keys, secret="OTHER", run=f'test "$OTHER" && {keys["run"]}')
 
 
 def zipped(data, method=zipfile.ZIP_DEFLATED):

@@ -10,7 +10,7 @@ SAVE = {"setup": "echo old > f", "run": "echo new > g && mv g f || { echo cannot
 def test_a_blame_that_was_never_applied_holds_only_beside_another_invariant():
     keys = SAVE | {"blame": "cannot save", "fault": "crash"}
     assert "`blame`, the only invariant, was never applied" in doubt(keys)
-    assert "never applied" in doubt(keys, run="echo new > f; exit 0", fault="io-error")
+    assert "never applied" in doubt(keys, run="echo new > h; exit 0", fault="io-error")
     assert any(gap.startswith("`blame`, as no fault") for gap in held(keys, atomic="f").gaps)
     assert not held(keys, fault=["crash", "io-error"]).gaps
 

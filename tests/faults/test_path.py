@@ -31,8 +31,8 @@ def test_a_file_is_struck_when_its_folder_moves():
 @pytest.mark.parametrize("kind", ["crash", "power-loss", "interrupt"])
 def test_the_moment_after_the_last_call_is_a_point(kind):
     keys = {"setup": "echo a | tee a b; echo n | tee s t", "fault": {"kind": kind, "path": "a"}}
-    [fracture] = fractures(keys, run="mv s a; mv t b", check="cmp a b && test -s a")
-    assert fracture.cause == "no-commit-point"
+    found = fractures(keys, run="mv s a; mv t b", check="cmp a b && test -s a")
+    assert any("rename t to b" in fracture.title for fracture in found)
     held(keys, run="mv s a; mv t b", check="grep -qx '[an]' a")
 
 

@@ -13,6 +13,14 @@ Action = str | int | float | tuple["Action", ...] | None
 Choice = tuple[int, int]
 """A turn, counted from 0, and the copy that is made to move then."""
 
+ANY = "\0"
+"""In a subject, the part of a name that is made up."""
+
+
+def fits(subject: str | None, shape: str) -> bool:
+    start, _, end = shape.partition(ANY)
+    return subject is not None and subject.startswith(start) and subject[len(start) :].endswith(end)
+
 
 class Trigger(NamedTuple):
     """An event by its meaning, such as the first write to x, so that it is found in a run that takes another order."""
@@ -22,7 +30,7 @@ class Trigger(NamedTuple):
     service: str  # That makes the call, or is asked.
     operation: str
     subject: str | None  # A path, or the verb of a request. None is any, for a name that differs from run to run.
-    nth: int  # Among those with this operation and subject.
+    nth: int  # Among those with this operation and subject, or with its shape if it has an `ANY`.
     place: int  # Among those with this operation.
 
     def matches(self, seen: "Trigger") -> bool:
@@ -71,6 +79,15 @@ class Namer:
         counts[meaning] += 1
         counts[meaning[:2]] += 1
         return Trigger(*self._command, *meaning, counts[meaning], counts[meaning[:2]])
+
+    def has_reached(self, trigger: Trigger, seen: Trigger) -> bool:
+        """`seen` is the latest that it has named."""
+        if not (shape := trigger.subject) or ANY not in shape:
+            return trigger.matches(seen)
+        if trigger[:4] != seen[:4] or seen.place < trigger.nth or not fits(seen.subject, shape):
+            return False
+        alike = (n for key, n in self._counts.items() if key[:2] == seen[2:4] and key[2:] and fits(key[2], shape))
+        return sum(alike) == trigger.nth
 
 
 _MOMENTS: dict[type, str] = {Start: "start", Prompt: "prompt", Result: "end"}

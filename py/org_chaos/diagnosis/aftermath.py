@@ -7,19 +7,20 @@ from difflib import unified_diff
 from org_chaos.core.effects import Damaged, Regenerated
 from org_chaos.core.state import Entry, has_content, same, shown
 from org_chaos.core.trial import Violation
-from org_chaos.diagnosis.failure import Failure
+from org_chaos.diagnosis.failure import Failure, is_lock
 from org_chaos.fs.store import Store
 from org_chaos.words import count
 
 _MAX_COMPARED, _MAX_LINES, _MAX_WIDTH = 2**20, 14, 160
 
 
-def aftermath(failure: Failure, run_again: Callable[[], Violation | None]) -> str:
+def aftermath(failure: Failure, suspects: tuple[str, ...], run_again: Callable[[], Violation | None]) -> str:
     """Only of a mishap is it worth asking whether a further `run` undoes the harm."""
     trial = failure.trial
     if not failure.harms_files or trial.run.hung or not trial.plan.injections:
         return ""
-    sentences = [_whereabouts(failure, path) for path in failure.lost[:1] if path not in dict(trial.effects(Damaged))]
+    lost = _lost(failure, suspects)
+    sentences = [_whereabouts(failure, path) for path in lost[:1] if path not in dict(trial.effects(Damaged))]
     if trial.results("recover") and failure.harm in ("files", "state"):
         sentences.append("`recover` succeeds, but does not mend it.")
     if failure.harm not in ("restart", "hang"):
@@ -28,6 +29,12 @@ def aftermath(failure: Failure, run_again: Callable[[], Violation | None]) -> st
             f"A further `run` does not heal it: {still.summary}." if still else "A further `run` heals it."
         )
     return " ".join(sentences)
+
+
+def _lost(failure: Failure, suspects: tuple[str, ...]) -> list[str]:
+    """Those that the cause concerns come first. A lock counts only among them."""
+    others = (path for path in failure.lost if path not in suspects and not is_lock(path))
+    return [*(path for path in failure.lost if path in suspects), *others]
 
 
 def _whereabouts(failure: Failure, lost: str) -> str:
@@ -45,7 +52,7 @@ def difference(failure: Failure, suspects: tuple[str, ...], store: Store) -> str
     if failure.trial.effects(Regenerated) and suspects:
         old, new = failure.before(suspects[0]), failure.now(suspects[0])
         return "\n".join(compared(store, shown(suspects[0]), old, "as it is kept", new, "as it is generated"))
-    for path in dict.fromkeys((*failure.lost, *suspects)) if failure.harms_files else ():
+    for path in dict.fromkeys((*_lost(failure, suspects), *suspects)) if failure.harms_files else ():
         now, before, after = failure.now(path), failure.before(path), failure.after(path)
         from_after = failure.succeeded or same(now, before) or not before
         expected, label = (after, "after an undisturbed run") if from_after else (before, "before the run")

@@ -1,18 +1,23 @@
 """A trial that broke, laid out for diagnosis, and what a cause says about one."""
 
-from collections.abc import Callable, Container
+import copy
+import re
+from collections import Counter
+from collections.abc import Callable, Container, Iterable
 from functools import cached_property, wraps
 from typing import NamedTuple, TypeVar
 
 from org_chaos.core.calls import CHANGES, FileCall
 from org_chaos.core.effects import Failed, HungUp, Injected, Killed, Signalled
 from org_chaos.core.fix import Fix, Severity
-from org_chaos.core.history import Event, Result
+from org_chaos.core.history import RESTART, Event, Result, Start
 from org_chaos.core.message import Message
-from org_chaos.core.state import Entry, State, has_content, is_noise, same
+from org_chaos.core.state import Entry, State, has_content, is_noise, is_within, same, shown
 from org_chaos.core.trial import Trial, Violation
 
 T = TypeVar("T")
+
+_LOCK_NAME = re.compile(r"(?<![bc])lock|\.lck$|pid(file)?$|busy|running|in.?progress", re.IGNORECASE)
 
 
 class Intervention(NamedTuple):
@@ -36,9 +41,12 @@ class Hypothesis(NamedTuple):
     paths: tuple[str, ...] = ()
     culprit: int | None = None  # The place in the history of the call that has to change.
     proofs: tuple[tuple[Intervention, ...], ...] = ()
+    mend: State = {}  # noqa: RUF012 - For all the files that it suspects. It is asked again about those that matter.
 
 
 class Failure:
+    _culprits: frozenset[str] | None = None
+
     def __init__(
         self,
         trial: Trial,
@@ -57,6 +65,21 @@ class Failure:
             before,
         )
         self.parent, self._point = parent or control, point
+
+    def narrowed(self, culprits: Iterable[str]) -> "Failure":
+        """The same, once it is known which files have to be mended."""
+        other = copy.copy(self)
+        other._culprits = frozenset(culprits)
+        return other
+
+    def matters(self, *paths: str) -> bool:
+        """Whether any of them, or what is in it, may be what broke the invariant."""
+        return self._culprits is None or any(is_within(own, path) for own in self._culprits for path in paths)
+
+    def suspects(self, paths: Iterable[str]) -> list[str]:
+        """Those that matter: first what the invariant names, and locks last."""
+        ranked = sorted(paths, key=lambda path: (shown(path) not in self.violation.files, is_lock(path)))
+        return list(filter(self.matters, ranked))
 
     def now(self, path: str) -> Entry | None:
         """As the last fault left it, before `recover`."""
@@ -96,14 +119,18 @@ class Failure:
 
     @cached_property
     def due(self) -> list[FileCall]:
-        """What the command would have gone on to do from there."""
-        if self.moment is None or self._point is None:
+        """What the command would have gone on to do: its calls without the fault, less those made, in any order."""
+        if self.moment is None or self._point is None or isinstance(self.parent.history[self._point].op, Result):
             return []
+        before = self.trial.history.between(_start(self.trial, self.moment), self.moment)
+        made = Counter(_meaning(event.op) for event in before if isinstance(event.op, FileCall))
         due = []
-        for event in self.parent.history.between(self._point + (self.trial.strikes[-1].op.on is None)):
-            if isinstance(event.op, Result) or isinstance(self.parent.history[self._point].op, Result):
+        for event in self.parent.history.between(_start(self.parent, self._point)):
+            if isinstance(event.op, Result):
                 break
-            due += [event.op] if isinstance(event.op, FileCall) else []
+            if isinstance(event.op, FileCall):
+                made[meaning := _meaning(event.op)] -= 1
+                due += [event.op] * (made[meaning] < 0)
         return due
 
     @cached_property
@@ -131,14 +158,14 @@ class Failure:
         kept = (
             path for path in sorted(self.trial.left) if has_content(self.before(path)) and has_content(self.after(path))
         )
-        return [path for path in kept if not has_content(self.now(path)) and not is_noise(path)]
+        return self.suspects(path for path in kept if not has_content(self.now(path)) and not is_noise(path))
 
     @cached_property
     def spoiled(self) -> list[str]:
         """Files that had content, and are now neither as they were nor as they should be."""
         had = (path for path in self.results if has_content(self.before(path)))
         wrong = (p for p in had if not same(self.now(p), self.before(p)) and not same(self.now(p), self.after(p)))
-        return list(dict.fromkeys([*self.lost, *wrong]))
+        return self.suspects(dict.fromkeys([*self.lost, *wrong]))
 
     @property
     def message(self) -> Message | None:
@@ -182,6 +209,21 @@ def explains(*effects: type, harms: Container[str] = _OUTCOMES, unless: type | N
         return narrowed
 
     return narrow
+
+
+def is_lock(path: str) -> bool:
+    """By its name, so it is only a reason to suspect other files first."""
+    return bool(_LOCK_NAME.search(path.rpartition("/")[2]))
+
+
+def _start(trial: Trial, place: int) -> int:
+    """Of the command that is running then."""
+    starts = (event for event in trial.history.of(Start) if event.invoked <= place and event.phase != RESTART)
+    return max((event.invoked for event in starts), default=0)
+
+
+def _meaning(call: FileCall) -> tuple[str, ...]:
+    return call.operation, *call.paths[-1:]
 
 
 def _says_nothing(calls: list[Event[FileCall]], at: int) -> bool:

@@ -9,16 +9,15 @@ import time
 from org_chaos.core.calls import FileCall
 from org_chaos.core.history import Event
 from org_chaos.core.plan import Namer, Trigger
-from org_chaos.core.state import is_within
+from org_chaos.diagnosis.package import own_line
 from org_chaos.runner.execution import Execution
 from org_chaos.runner.observer import Command, Observer
 from org_chaos.syscalls import proc
-from org_chaos.syscalls.kernel import libc
+from org_chaos.syscalls.kernel import libc, read_proc
 from org_chaos.syscalls.seccomp import Stop, number_of
 
 ENVIRONMENT = {"PYTHONFAULTHANDLER": "1"}
 _PATIENCE = 2.0
-_STANDARD_LIBRARY = re.compile(r"/lib(64)?/python3[\d.t]*/(?!site-packages|dist-packages)")
 
 
 class Located(Exception):
@@ -37,9 +36,13 @@ class Locator(Observer):
         return command
 
     def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
-        if (seen := self._namer.name(event.actor, event.op)) and self._trigger.matches(seen):
+        if (seen := self._namer.name(event.actor, event.op)) and self._namer.has_reached(self._trigger, seen):
             folder = execution.sandbox.layout.working_folder
-            raise Located(_innermost(_frames(execution, event, stop), folder))
+            arguments, cwd = (
+                read_proc(f"{stop.thread}/cmdline").split("\0"),
+                os.path.realpath(f"/proc/{stop.thread}/cwd"),
+            )
+            raise Located(own_line(_frames(execution, event, stop), arguments, cwd, folder))
         return False
 
 
@@ -62,14 +65,6 @@ def _frames(execution: Execution, event: Event[FileCall], stop: Stop) -> list[tu
     _, found, dump = (process.stdout + process.stderr).decode(errors="replace").rpartition("Current thread ")
     frames = re.findall(r'File "(.*)", line (\d+)', dump.partition("\n\n")[0]) if found else []
     return [(_unescaped(file), int(line)) for file, line in frames if file[0] != "<"]
-
-
-def _innermost(frames: list[tuple[str, int]], folder: str) -> tuple[str, int] | None:
-    """The project's own code is preferred to a library's."""
-    frames = [(os.path.normpath(os.path.join(folder, file)), line) for file, line in frames]
-    frames = [(file, line) for file, line in frames if not _STANDARD_LIBRARY.search(file)]
-    own = [(os.path.relpath(f, folder), line) for f, line in frames if is_within(f, folder) and "-packages/" not in f]
-    return next(iter(own or frames), None)
 
 
 def _unescaped(name: str) -> str:

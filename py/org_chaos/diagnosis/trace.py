@@ -1,5 +1,6 @@
 """The steps to a violation, as few as will tell the story."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, takewhile
@@ -16,6 +17,8 @@ from org_chaos.words import clip, count
 _SHORT_TRACE, _LONG_TRACE = 6, 12  # Lines. A short one keeps even other files' steps, and a long one is always cut.
 _LATEST_KEPT, _LATEST_KEPT_IN_A_RACE = 8, 24  # There, any step on the files at fault may be the one that matters.
 _COPIES_NAMED = 4
+_ERROR = re.compile(r"^\S*(Error|Exception)\b|^(error|fatal|panic)\b", re.IGNORECASE)
+_AFTERWORD = re.compile(r"\s|[{}]$|(note|hint): |Node\.js v")
 _SAID_ONCE = {("open", "read"), ("read", "read"), ("list", "list"), ("sleep", "sleep")}
 
 
@@ -30,7 +33,7 @@ class _Line(NamedTuple):
 
 def trace(failure: Failure, hypothesis: Hypothesis, command: str) -> tuple[str, ...]:
     trial = failure.trial
-    lines = [*_shortened(_lines(failure, hypothesis.culprit), hypothesis.paths), *_endings(trial.copies)]
+    lines = [*_shortened(_lines(failure, hypothesis.culprit), hypothesis.paths), *_endings(trial)]
     if not trial.effects(Rerun) and failure.harm != "restart":
         lines += dict.fromkeys(f"{kill.service} is started again" for kill in trial.effects(Killed) if kill.service)
     if trial.results("recover") and failure.harm in ("files", "state"):
@@ -39,15 +42,27 @@ def trace(failure: Failure, hypothesis: Hypothesis, command: str) -> tuple[str, 
     return (*(lines or [f"start: {clip(command)}"]), failure.violation.summary)
 
 
-def _endings(copies: dict[int, Result]) -> Iterator[str]:
+def _endings(trial: Trial) -> Iterator[str]:
+    copies = trial.copies
     ended = {number: copy for number, copy in copies.items() if not copy.hung}
     if len(copies) > _COPIES_NAMED:
         statuses = Counter(copy.status for copy in ended.values())
-        yield from (f"{number} of them exit with {status}" for status, number in statuses.items())
+        for status, number in statuses.items():
+            errors = (_error(copy) for copy in ended.values() if copy.status == status and status not in trial.success)
+            said = next(filter(None, errors), "")
+            yield f"{number} of them exit with {status}" + (said and f", the first after it has printed {said}")
         return
     for number, copy in ended.items():
-        said = _last_line(copy.stdout)
+        said = _last_line(copy.stdout) if copy.status in trial.success else _error(copy)
         yield f"copy {number} exits with {copy.status}" + (said and f", after it has printed {said}")
+
+
+def _error(copy: Result) -> str:
+    """In quotes, or nothing. Python ends with its error, but others add a stack or a hint after theirs."""
+    lines = (copy.stderr.strip() or copy.stdout).decode(errors="replace").splitlines()
+    told = [line for line in lines if line.strip() and not _AFTERWORD.match(line)] or lines
+    line = next((line for line in reversed(told) if _ERROR.search(line)), "".join(told[-1:]))
+    return line.strip() and f'"{clip(line, 200)}"'
 
 
 def _lines(failure: Failure, culprit: int | None) -> list[_Line]:

@@ -16,7 +16,7 @@ from org_chaos.core.state import State
 from org_chaos.core.trial import Tap, Trial, Violation
 from org_chaos.diagnosis import source
 from org_chaos.diagnosis.aftermath import aftermath, difference
-from org_chaos.diagnosis.diagnose import diagnose, hypotheses
+from org_chaos.diagnosis.diagnose import diagnose, hypotheses, symptoms
 from org_chaos.diagnosis.failure import Failure, Hypothesis, Intervention
 from org_chaos.diagnosis.trace import trace
 from org_chaos.engine.refusals import refusals
@@ -26,6 +26,8 @@ from org_chaos.engine.trials import Trials
 from org_chaos.workloads.variation import Variation
 
 REPLAYS = 3
+REPLAYS_IN_ANY_ORDER = 40  # A replay in another order than the trial's is another trial, and may rightly pass.
+_REPLAYS_FOR_A_LIKE = 8
 _SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a plan simpler.
 _NOT_BY_REFUSAL = ("workload", "secret", "leak")
 _PRINTED_LINES, _PRINTED_WIDTH = 12, 300
@@ -50,8 +52,9 @@ class Confirmation:
     _failure: Failure
     _checker: Checker
 
-    def __init__(self, trials: Trials, case: Case) -> None:
+    def __init__(self, trials: Trials, case: Case, symptoms: tuple[str, ...]) -> None:
         self._trials, self._runner, self._case = trials, trials.runner, case
+        self._symptoms = symptoms
 
     def finding(self) -> Finding | None:
         """None if it does not break again."""
@@ -79,7 +82,16 @@ class Confirmation:
         return self._trials.baseline.trial
 
     def _replayed(self, plan: Plan) -> tuple[Failure, Checker] | None:
-        return next(filter(None, (self._break(plan) for _ in range(REPLAYS))), None)
+        """Where the order varies, one with the trial's symptoms is preferred, so that no cause hides another."""
+        unlike: list[tuple[Failure, Checker]] = []
+        for done in range(REPLAYS_IN_ANY_ORDER):
+            if (done >= REPLAYS and not self._trials.order_varies) or len(unlike) >= _REPLAYS_FOR_A_LIKE:
+                break
+            if broken := self._break(plan):
+                if not self._trials.order_varies or broken[0].harm == "hang" or symptoms(broken[0]) == self._symptoms:
+                    return broken
+                unlike.append(broken)
+        return next(iter(unlike), None)
 
     def _blame_restoring(self, make: Callable[[], Trial | None]) -> None:
         """Plain runs pass. If the quicker way to that trial fails every time, it is at fault, and not chance."""
@@ -97,7 +109,8 @@ class Confirmation:
                 raise NoEvidence(f"{failure.trial.title} → {failure.violation.summary}, but {reason}")
 
     def _break(self, plan: Plan) -> tuple[Failure, Checker] | None:
-        if not (trial := self._trials.provoke(plan)).fired:
+        self._trials.note_order(trial := self._trials.provoke(plan))
+        if not trial.fired:
             return None
         found, checker = self._trials.judge()
         if (
@@ -136,12 +149,12 @@ class Confirmation:
         printed = shown(failure.violation.printed).strip().splitlines()[-_PRINTED_LINES:]
         return Finding(
             self._case,
-            hypothesis._replace(proofs=()),
+            hypothesis._replace(proofs=(), mend={}),
             failure.violation._replace(printed="\n".join(line[:_PRINTED_WIDTH] for line in printed)),
             title=f"{trial.title} → {failure.violation.summary}",
             trace=tuple(map(shown, trace(failure, hypothesis, self._runner.experiment.run))),
             difference=shown(difference(failure, hypothesis.paths, fixture.sandbox.disk.store)),
-            aftermath=shown(aftermath(failure, self._run_again)),
+            aftermath=shown(aftermath(failure, hypothesis.paths, self._run_again)),
             source=self._source(hypothesis.culprit if hypothesis.fix else failure.moment),
             curves=tuple(curve for measured in trial.effects(Measured) for curve in measured.curves),
         )
@@ -181,12 +194,12 @@ class Confirmation:
         calls = (e for e in trial.history.of(FileCall) if place is not None and 0 <= place <= e.invoked < trial.left_at)
         if not (call := next(calls, None)):
             return None
-        trigger = self._trials.steady(triggers(trial.history)[call.invoked])
-        if not any(trigger.subject in event.op.paths for event in self._control.history.of(FileCall)):
-            trigger = trigger._replace(subject=None)
+        trigger, plan = self._trials.in_any_run(triggers(trial.history)[call.invoked], trial), trial.plan
+        if plan.injections and call.invoked < trial.strikes[0].invoked:  # In another order, the fault would come first.
+            plan = plan._replace(injections=())
         usual, fixture.plain_env = fixture.plain_env, fixture.plain_env | source.ENVIRONMENT
         try:
-            self._trials.provoke(trial.plan, [source.Locator(trigger)])
+            self._trials.provoke(plan, [source.Locator(trigger)])
         except source.Located as located:
             return located.source
         finally:

@@ -15,7 +15,7 @@ from org_chaos.core.cases import Allowance, Case, Sweep
 from org_chaos.core.errors import NeedsCopy, NeedsPlainRuns, NoEvidence, NoPoint, StartOver, Unsupported
 from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
 from org_chaos.engine import environment
-from org_chaos.engine.confirm import REPLAYS
+from org_chaos.engine.confirm import REPLAYS, Finding
 from org_chaos.engine.executor import Executor, Outcome
 from org_chaos.engine.fractures import Fractures
 from org_chaos.engine.options import Options
@@ -173,6 +173,8 @@ class Engine:
             search.take(self._attempt_all(number, label, search.wave, sweep.allowance))
         self._count(label, search)
         self._confirm(number, search.results)
+        if not later and not self._fractures:
+            self._try_other_orders(number)
         if (
             not self._has_tried_check
             and (accepted := self._lead.call(self._executor.accepted_wrong_states)) is not None
@@ -183,6 +185,20 @@ class Engine:
                 self._doubt(
                     "the check cannot fail: it also passes with no files, empty files and garbage; make it read them"
                 )
+
+    def _try_other_orders(self, number: int) -> None:
+        found = self._lead.call(self._executor.other_orders, number)
+        if found.are_seen:
+            self._gap("every order of the steps of `run`, which takes another each time")
+            *earlier, own = self._evidence.coverage
+            own = own._replace(
+                trials=own.trials + found.trials, survived=own.survived + found.trials * (not found.doubt)
+            )
+            self._evidence = replace(self._evidence, coverage=(*earlier, own))
+        if found.doubt:
+            self._doubt(found.doubt)
+        for finding in found.findings:
+            self._add(number, finding, 1)
 
     def _is_new(self, number: int, case: Case) -> bool:
         is_known = bool(case.state) and (number, case.state) in self._states
@@ -277,15 +293,16 @@ class Engine:
             if first.hung and not self._experiment.timeout:
                 self._doubt(f"{first.violation}; state a `timeout` if that is a hang")
                 continue
-            findings = (self._lead.call(self._executor.confirm, case) for case, _ in alike[:_CANDIDATES])
+            findings = (self._lead.call(self._executor.confirm, *each) for each in alike[:_CANDIDATES])
             if not (finding := next(filter(None, findings), None)):
                 self._doubt(f"a failure did not happen again in {REPLAYS} replays: {first.violation}")
                 continue
-            if self._options.keep and not self._fractures:
-                self._lead.call(self._executor.leave_broken, finding.case)
-                copy_tree(
-                    f"{self._lead.layout.own_folder}/tree", self._options.keep, shadows.borrowed(self._pool.layout)
-                )
-            if finding.curves:  # The report must not show two measurements of one thing.
-                self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
-            self._fractures.add(number, finding, len(alike))
+            self._add(number, finding, len(alike))
+
+    def _add(self, number: int, finding: Finding, failed_trials: int) -> None:
+        if self._options.keep and not self._fractures:
+            self._lead.call(self._executor.leave_broken, finding.case)
+            copy_tree(f"{self._lead.layout.own_folder}/tree", self._options.keep, shadows.borrowed(self._pool.layout))
+        if finding.curves:  # The report must not show two measurements of one thing.
+            self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
+        self._fractures.add(number, finding, failed_trials)

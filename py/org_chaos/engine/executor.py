@@ -15,10 +15,12 @@ from org_chaos.core.plan import Action, Injection, Plan
 from org_chaos.core.trial import Judgement, Tap, Trial, Unknown, Valid, Violation
 from org_chaos.diagnosis.diagnose import symptoms
 from org_chaos.engine.baseline import ALL_SNAPSHOTS, Control, take_control
-from org_chaos.engine.confirm import Confirmation, Finding
+from org_chaos.engine.confirm import REPLAYS_IN_ANY_ORDER, Confirmation, Finding
+from org_chaos.engine.reruns import in_other_orders
 from org_chaos.engine.sweep import sweep
 from org_chaos.engine.trials import Trials
 from org_chaos.engine.vacuity import accepted_wrong_states
+from org_chaos.faults.disk.crash import KillFault
 from org_chaos.faults.fault import Fault
 from org_chaos.faults.recording import Recording
 from org_chaos.faults.registry import FAULTS
@@ -42,6 +44,14 @@ class Outcome(NamedTuple):
     leads: Leads | None = None
     deeper: Mapping[int, Sweep] = {}  # The cases with one more fault, by the place of that fault in the experiment.
     idle: Mapping[str, str] = {}  # The keys of the invariants that it did not put to the test, with the reasons.
+    order_varies: bool = False  # Known only for one that broke.
+
+
+class OtherOrders(NamedTuple):
+    are_seen: bool = False
+    trials: int = 0
+    findings: tuple[Finding, ...] = ()
+    doubt: str = ""
 
 
 class Briefing(NamedTuple):
@@ -138,12 +148,49 @@ class Executor:
             return Outcome(fired=False, doubt=(trial.history.last(Missed) or Missed()).reason)
         return self._outcome(case, trial, trials.judge()[0])
 
-    def confirm(self, case: Case) -> Finding | None:
-        return Confirmation(self._trials, case).finding()
+    def confirm(self, case: Case, outcome: Outcome) -> Finding | None:
+        self._trials.order_varies |= outcome.order_varies
+        return Confirmation(self._trials, case, outcome.symptoms).finding()
+
+    def other_orders(self, number: int) -> OtherOrders:
+        """For a fault that has passed, but whose trials all rest on the order that one run took."""
+        usual, fault = self._trials, self._faults.get(number)
+        is_rebuilt = isinstance(fault, KillFault) and not self._runner.services and not self._experiment.sample
+        if not fault or not (fault.at or is_rebuilt) or self._experiment.is_sequence or self._experiment.is_suite:
+            return OtherOrders()
+
+        def cases_of(trials: Trials) -> list[Case]:
+            control = trials.recording(Plan())
+            assert control
+            return self._sweep(number, control, None).cases
+
+        made, doubt, findings = 0, "", dict[tuple[str, ...], Finding]()
+        try:
+            for self._trials, case in in_other_orders(usual, cases_of, bool(fault.at)):
+                outcome = self.attempt(case._replace(is_last=True))
+                made, doubt = made + outcome.fired, doubt or outcome.doubt
+                if outcome.violation and outcome.symptoms not in findings:
+                    if finding := self.confirm(case, outcome):
+                        findings[outcome.symptoms] = finding
+                    doubt = (
+                        doubt or f"a failure in another order of the steps did not happen again: {outcome.violation}"
+                    )
+                if findings and fault.at:
+                    break
+        finally:
+            self._trials = usual
+        return OtherOrders(usual.order_varies, made, tuple(findings.values()), doubt)
 
     def leave_broken(self, case: Case) -> None:
-        """Leave the files as the last fault of this case does."""
-        self._trials.provoke(case.plan)
+        """Leave the files as the last fault of this case does, in an order in which that breaks them."""
+        trials = self._trials
+        trial = trials.provoke(case.plan)
+        if trials.order_varies and not self._runner.services:
+            for _ in range(REPLAYS_IN_ANY_ORDER):
+                if trial.fired and isinstance(trials.judge()[0], Violation):
+                    break
+                trial = trials.provoke(case.plan)
+            self._runner.sandbox.reset(trial.floor, trial.left)
 
     def _outcome(self, case: Case, trial: Trial, found: Judgement) -> Outcome:
         workload = self._trials.workload
@@ -152,6 +199,7 @@ class Executor:
             leads=workload.leads(trial) if isinstance(workload, Variation) else None,
         )
         if isinstance(found, Violation):
+            outcome = outcome._replace(order_varies=self._trials.note_order(trial))
             seen = symptoms(self._trials.failure(trial, found))
             return outcome._replace(
                 violation=f"{trial.title} → {found.summary}", symptoms=seen, hung=found.harm == "hang"

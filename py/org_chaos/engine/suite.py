@@ -139,7 +139,7 @@ class SuiteExecutor(Executor):
         summary = f"in {episode.name.test or 'the suite'}, {trial.title} → {lost.violation.summary}"
         return Outcome(violation=_brief(summary, lost.path), symptoms=(self._site(lost, trial),))
 
-    def confirm(self, case: Case) -> Finding | None:
+    def confirm(self, case: Case, outcome: Outcome) -> Finding | None:
         for _ in range(REPLAYS):
             if (rerun := self._rerun(case)) and (lost := self._lost(rerun[1], rerun[0])):
                 self._broken.add(lost.source)

@@ -1,15 +1,17 @@
 """Making trials against one control: by a real run, or from the history of the trial without their last fault."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from org_chaos.checkers.checker import Checker, judge
 from org_chaos.core.calls import FileCall
 from org_chaos.core.history import KILLED, Event, Result
-from org_chaos.core.plan import Action, Injection, Plan, Trigger, triggers
+from org_chaos.core.plan import ANY, Action, Injection, Plan, Trigger, triggers
 from org_chaos.core.state import Entry, State
-from org_chaos.core.trial import Judgement, Trial, Violation
+from org_chaos.core.trial import Baseline, Judgement, Trial, Violation
 from org_chaos.diagnosis.failure import Failure
 from org_chaos.engine.baseline import ALL_SNAPSHOTS, Control
+from org_chaos.engine.order import Order, by_shape, departs, order_of, shape_of
 from org_chaos.faults.disk.crash import KillFault
 from org_chaos.faults.fault import Fault
 from org_chaos.faults.recording import Recording
@@ -34,11 +36,38 @@ class Trials:
         self._undisturbed = self._record(control.baseline.trial)
         self._recordings: dict[Plan, Recording] = {}
         self._made_up: set[str] = set()  # Names that one run had and another did not.
+        self._counterparts: set[str] = set()  # Those that a later run had in their place.
+        self._shapeless: set[str] = set()  # Those that were not found by their shape.
+        self.order_varies = False  # Whether a run has been seen to take its steps in another order than the control.
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return _subjects(self._undisturbed.triggers)
+
+    @cached_property
+    def usual_order(self) -> Order:
+        return self.order_of(self.baseline.trial)
+
+    def order_of(self, trial: Trial) -> Order:
+        return order_of(trial, self._known)
+
+    def against(self, baseline: Baseline) -> "Trials":
+        """The same, for another run of the control."""
+        other = Trials(self.runner, self.workload, self.faults, self.checkers, self.control._replace(baseline=baseline))
+        other.order_varies = self.order_varies
+        return other
+
+    def note_order(self, trial: Trial) -> bool:
+        """Whether the order varies, by this trial or an earlier one."""
+        if trial.plan.injections and not self.order_varies:
+            self.order_varies = departs(self.order_of(trial), self.usual_order)
+        return self.order_varies
 
     def provoke(self, plan: Plan, observers: Sequence[Observer] = ()) -> Trial:
         """A real run, as far as the last fault.
 
-        A trigger whose subject never comes, such as a temporary file with a random name, is tried again by its place.
+        A trigger whose subject never comes, such as a temporary file with a random name, is tried again by the shape of
+        that name, and at last by its place.
         """
         needs_files = self.runner.experiment.depth > 1 or any(
             self.faults[i.fault].sees_unsynced for i in plan.injections
@@ -50,12 +79,29 @@ class Trials:
             trial.plan = plan
             if len(trial.strikes) >= len(aimed) or not (subject := aimed[len(trial.strikes)].trigger.subject):
                 return trial
-            if subject in (seen := _subjects(triggers(trial.history))):
+            if ANY in subject:
+                self._shapeless.add(plan.injections[len(trial.strikes)].trigger.subject or "")
+            elif subject in (seen := _subjects(triggers(trial.history))):
                 return trial
-            self._made_up |= {subject, *(() if trial.strikes else _subjects(self._undisturbed.triggers) - seen)}
+            else:
+                self._made_up |= {subject, *(() if trial.strikes else self._known - seen)}
+                self._counterparts = self._counterparts or seen - self._known
 
     def steady(self, trigger: Trigger) -> Trigger:
-        return trigger._replace(subject=None) if trigger.subject in self._made_up else trigger
+        if (name := trigger.subject) is None or name not in self._made_up:
+            return trigger
+        steps = self._undisturbed.triggers.values()
+        if name in self._shapeless or trigger not in steps:
+            return trigger._replace(subject=None)
+        return by_shape(trigger, shape_of(name, self._counterparts), steps)
+
+    def in_any_run(self, trigger: Trigger, trial: Trial) -> Trigger:
+        """For a step of that trial, whose names may be made up."""
+        if trigger.subject is None or trigger.subject in self._known - self._made_up:
+            return trigger
+        steps = triggers(trial.history)
+        others = self._known - _subjects(steps)
+        return by_shape(trigger, shape_of(trigger.subject, others), steps.values())
 
     def rebuild(self, plan: Plan) -> Trial | None:
         """One run, every crash state: the files at a point of a history are what a kill there would leave.

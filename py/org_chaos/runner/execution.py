@@ -265,7 +265,7 @@ class Execution:
 
     def _arm(self, actor: Actor, op: object) -> None:
         if self.armed and (seen := self._namer.name(actor, op)):
-            while self.armed and self.armed[0][0].matches(seen):
+            while self.armed and self._namer.has_reached(self.armed[0][0], seen):
                 self.observers.insert(self._watchers, self.armed.popleft()[1])
 
     def _note_output(self, actor: Actor) -> None:

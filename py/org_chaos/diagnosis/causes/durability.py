@@ -6,9 +6,9 @@ from org_chaos.core.calls import CHANGES, FileCall
 from org_chaos.core.effects import Failed, Lost
 from org_chaos.core.fix import Fix
 from org_chaos.core.history import Start
-from org_chaos.core.state import has_content, shown
-from org_chaos.diagnosis.causes.unfinished import half_written
-from org_chaos.diagnosis.failure import BY_SILENCE, Failure, Hypothesis, Intervention, explains
+from org_chaos.core.state import State, has_content, shown
+from org_chaos.diagnosis.causes.unfinished import any_half_written
+from org_chaos.diagnosis.failure import BY_SILENCE, Failure, Hypothesis, Intervention, explains, is_lock
 from org_chaos.words import listing
 
 _MOST_SUSPECTS = 8
@@ -17,9 +17,9 @@ _MOST_SUSPECTS = 8
 @explains(Lost)
 def failed_sync_ignored(failure: Failure) -> Hypothesis | None:
     lost = failure.effect(Lost)
-    if not lost.failed_syncs:
+    if not (paths := failure.suspects(lost.failed_syncs)):
         return None
-    path, sync = next(iter(lost.failed_syncs.items()))
+    path, sync = paths[0], lost.failed_syncs[paths[0]]
     call = failure.done[sync]
     is_repeated = any(at > sync and later[:2] == call[:2] for at, later in failure.done.items())
     reaction = (
@@ -36,6 +36,7 @@ def failed_sync_ignored(failure: Failure) -> Hypothesis | None:
         (path, *call.paths),
         sync,
         ((Intervention({path: lost.whole[path] for path in lost.failed_syncs if path in lost.whole}),), *BY_SILENCE),
+        dict(lost.whole),
     )
 
 
@@ -43,9 +44,10 @@ def failed_sync_ignored(failure: Failure) -> Hypothesis | None:
 def renamed_before_sync(failure: Failure) -> Hypothesis | None:
     lost = failure.effect(Lost)
     arrivals = {call.to: index for index, call in failure.done.items() if call.to in lost.data}
-    if not arrivals:
+    if not (paths := failure.suspects(arrivals)):
         return None
-    path, index = next(iter(arrivals.items()))
+    path, index = paths[0], arrivals[paths[0]]
+    whole: State = {p: lost.whole[p] for i in arrivals.values() for p in failure.done[i].paths if p in lost.whole}
     draft, name = shown(failure.done[index].path), shown(path)
     return Hypothesis(
         "rename-before-sync",
@@ -54,29 +56,30 @@ def renamed_before_sync(failure: Failure) -> Hypothesis | None:
         Fix(f"write {draft}, rename it to {name}", f"sync the new file first, and only then give it the name {name}"),
         (path,),
         index,
-        (
-            (
-                Intervention(
-                    {p: lost.whole[p] for i in arrivals.values() for p in failure.done[i].paths if p in lost.whole}
-                ),
-            ),
-        ),
+        ((Intervention(whole),),),
+        whole,
     )
 
 
 @explains(Lost)
 def folder_not_synced(failure: Failure) -> Hypothesis | None:
     lost = failure.effect(Lost)
-    commits = [index for index in lost.names if failure.done[index].operation in ("rename", "swap", "link", "remove")]
+    names = _undone(failure)
+    commits = [index for index in names if failure.done[index].operation in ("rename", "swap", "link", "remove")]
     if commits:
         return _unsafe_name(failure, next((index for index in commits if failure.done[index].to), commits[0]))
-    return _unsafe_name(failure, lost.names[0]) if lost.names and not lost.has_unsynced_data else None
+    return _unsafe_name(failure, names[0]) if names and not lost.has_unsynced_data else None
 
 
 @explains(Lost)
 def new_name_not_synced(failure: Failure) -> Hypothesis | None:
-    lost = failure.effect(Lost)
-    return _unsafe_name(failure, lost.names[0]) if lost.names else None
+    return _unsafe_name(failure, names[0]) if (names := _undone(failure)) else None
+
+
+def _undone(failure: Failure) -> list[int]:
+    """The changes of names that were lost and that matter, those of locks last."""
+    steps = (index for index in failure.effect(Lost).names if failure.matters(*failure.done[index].paths))
+    return sorted(steps, key=lambda index: is_lock(failure.done[index].paths[-1]))
 
 
 def _unsafe_name(failure: Failure, index: int) -> Hypothesis:
@@ -106,16 +109,18 @@ def _unsafe_name(failure: Failure, index: int) -> Hypothesis:
         call.paths,
         index,
         ((Intervention(lost.with_names),),),
+        lost.with_names,
     )
 
 
 @explains(Lost)
 def acknowledged_before_durable(failure: Failure) -> Hypothesis | None:
     lost = failure.effect(Lost)
-    steps = [*lost.data.values(), *lost.names]
+    data = failure.suspects(lost.data)
+    steps = [*(lost.data[path] for path in data), *_undone(failure)]
     if not steps or not (failure.succeeded or failure.trial.run.output):
         return None
-    paths = tuple(lost.data) or failure.done[steps[0]].paths
+    paths = tuple(data) or failure.done[steps[0]].paths
     names = listing(map(shown, paths))
     return Hypothesis(
         "acknowledged-before-durable",
@@ -125,6 +130,7 @@ def acknowledged_before_durable(failure: Failure) -> Hypothesis | None:
         paths,
         steps[0],
         BY_SILENCE,
+        lost.with_names | dict(lost.whole),
     )
 
 
@@ -132,9 +138,12 @@ def acknowledged_before_durable(failure: Failure) -> Hypothesis | None:
 def no_barrier(failure: Failure) -> list[Hypothesis]:
     lost = failure.effect(Lost)
     found = []
-    for path, written in list(lost.data.items())[:_MOST_SUSPECTS]:
+    for path in failure.suspects(lost.data)[:_MOST_SUSPECTS]:
+        written = lost.data[path]
         changes = (call for at, call in failure.done.items() if at > written and call.operation in CHANGES)
-        later = [call for call in changes if path not in call.paths]
+        later = sorted(
+            (call for call in changes if path not in call.paths), key=lambda call: not is_lock(call.paths[-1])
+        )
         if other := next((call.paths[-1] for call in reversed(later) if call.paths[-1] not in lost.data), None):
             first, second = shown(path), shown(other)
             explanation = f"{second} relies on {first}, but with no sync between them they reach the disk in any order."
@@ -148,7 +157,5 @@ def no_barrier(failure: Failure) -> list[Hypothesis]:
 def torn_in_place(failure: Failure) -> Hypothesis | None:
     lost = failure.effect(Lost)
     written = {call.path for call in failure.done.values() if call.operation == "write"}
-    return next(
-        (half_written(failure, path) for path in lost.data if path in written and has_content(failure.after(path))),
-        None,
-    )
+    paths = (path for path in lost.data if path in written and has_content(failure.after(path)))
+    return any_half_written(failure, failure.suspects(paths))

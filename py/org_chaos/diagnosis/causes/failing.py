@@ -16,7 +16,7 @@ from org_chaos.core.effects import (
 from org_chaos.core.fix import Fix
 from org_chaos.core.state import shown
 from org_chaos.diagnosis.causes.unfinished import REPLACE_WHOLE, half_written
-from org_chaos.diagnosis.failure import Failure, Hypothesis, explains
+from org_chaos.diagnosis.failure import Failure, Hypothesis, explains, is_lock
 from org_chaos.words import listing
 
 
@@ -104,12 +104,18 @@ def destroyed_on_leaving(failure: Failure) -> Hypothesis | None:
     return Hypothesis("silence-as-consent", "critical", explanation, fix, (path,), index)
 
 
+def _data(failure: Failure) -> list[str]:
+    """Of the lost files, those whose loss is likely what broke the invariant."""
+    named = [path for path in failure.lost if shown(path) in failure.violation.files]
+    return named or [path for path in failure.lost if not is_lock(path)]
+
+
 def _unplanned_destruction(failure: Failure) -> int | None:
     """The first step after the fault that takes a lost file, and that the control would not have gone on to."""
     planned = {(call.operation, call.path) for call in failure.due}
     for event in (event for event in failure.calls if event.invoked >= (failure.moment or 0)):
         call = event.op
-        destroys = call.operation in ("remove", "empty") and call.path in failure.lost and event.completed is not None
+        destroys = call.operation in ("remove", "empty") and call.path in _data(failure) and event.completed is not None
         if destroys and (call.operation, call.path) not in planned:
             return event.invoked
     return None
@@ -118,7 +124,7 @@ def _unplanned_destruction(failure: Failure) -> int | None:
 @explains(Unanswered, Spoiled, Slowed)
 def destroyed_in_advance(failure: Failure) -> Hypothesis | None:
     for index, call in failure.done.items():
-        if call.operation in ("empty", "remove") and call.path in failure.lost and not failure.succeeded:
+        if call.operation in ("empty", "remove") and call.path in _data(failure) and not failure.succeeded:
             name = shown(call.path)
             explanation = f"{name} is given up before its new content has come, and that never comes."
             fix = Fix(f"clear {name}, then ask for its content", REPLACE_WHOLE.format(name=name))
@@ -146,6 +152,7 @@ def not_idempotent(failure: Failure) -> Hypothesis | None:
     changed = {path: at for at, path in changes if at < start and path in failure.results}
     if not changed:
         return None
+    changed = {path: at for path, at in changed.items() if not is_lock(path)} or changed
     again = [(at, path) for at, path in changes if at > start and path in changed]
     if again:
         explanation = f"The second run cannot tell that {shown(again[0][1])} was already changed, and does it again."

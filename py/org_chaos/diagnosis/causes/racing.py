@@ -8,7 +8,7 @@ from org_chaos.core.effects import Overlapped
 from org_chaos.core.fix import Fix
 from org_chaos.core.state import shown
 from org_chaos.diagnosis.causes.unfinished import rename_over
-from org_chaos.diagnosis.failure import Failure, Hypothesis, explains
+from org_chaos.diagnosis.failure import Failure, Hypothesis, explains, is_lock
 
 
 class _Intrusion(NamedTuple):
@@ -38,6 +38,13 @@ def _intrusion(failure: Failure, first: _Test, between: _Test, last: _Test) -> _
             elif step.op.operation in CHANGES:
                 begun.pop((path, step.actor.copy), None)
     return None
+
+
+def _on_data(failure: Failure, first: _Test, between: _Test, last: _Test) -> _Intrusion | None:
+    """Copies meet at a lock file by design, so one that is locked does not count, and one named so only at last."""
+    locked = {step.op.path for step in failure.calls if step.op.operation in LOCKS and is_lock(step.op.path)}
+    on_data = _intrusion(failure, lambda call, path: not is_lock(path) and first(call, path), between, last)
+    return on_data or _intrusion(failure, lambda call, path: path not in locked and first(call, path), between, last)
 
 
 def _changes(call: FileCall, path: str) -> bool:
@@ -77,7 +84,7 @@ def check_then_act(failure: Failure) -> Hypothesis | None:
         return call.operation in CHANGES | {"open", "look"}
 
     read = {step.op.path for step in failure.calls if step.op.operation == "read"}
-    found = _intrusion(failure, looks, lambda call, path: call.operation in CHANGES - {"write"}, acts)
+    found = _on_data(failure, looks, lambda call, path: call.operation in CHANGES - {"write"}, acts)
     if not found or (found.path in read and failure.before(found.path) and lost_update(failure)):
         return None
     if failure.done[found.last_step].operation == "look" and not _has_failed(failure, found.victim):
@@ -102,7 +109,7 @@ def lost_update(failure: Failure) -> Hypothesis | None:
         return call.operation in _SEES_CONTENT or (call.operation == "open" and path in opened_to_read)
 
     opened_to_read = {step.op.path for step in failure.calls if step.op.operation == "read"}
-    if not (found := _intrusion(failure, reads, _changes, _changes)):
+    if not (found := _on_data(failure, reads, _changes, _changes)):
         return None
     name = shown(found.path)
     return Hypothesis(
@@ -123,7 +130,7 @@ def half_written_read(failure: Failure) -> Hypothesis | None:
     def reads(call: FileCall, path: str) -> bool:
         return call.operation in _SEES_CONTENT
 
-    if not (found := _intrusion(failure, writes, reads, lambda call, path: call.operation == "write")):
+    if not (found := _on_data(failure, writes, reads, lambda call, path: call.operation == "write")):
         return None
     name = shown(found.path)
     return Hypothesis(
@@ -156,6 +163,9 @@ def lock_trouble(failure: Failure) -> Hypothesis | None:
         fix = Fix("the copies take the locks in different orders", "take them in one fixed order, or use a single lock")
         return Hypothesis("deadlock", "major", explanation, fix, tuple(s.op.path for s in waiting), waiting[-1].invoked)
     for step in reversed(locks):
+        others = (other for other in locks if other.invoked < step.invoked and other.actor.copy != step.actor.copy)
+        if step.op.waits or all(other.op.path != step.op.path for other in others):  # Then it got the lock.
+            continue
         own = [e.op for e in failure.calls if e.invoked >= step.invoked and e.actor.copy == step.actor.copy]
         if (
             _has_failed(failure, step.actor.copy)

@@ -1,7 +1,5 @@
 """Why work that is stopped half way leaves a broken state."""
 
-import re
-
 from org_chaos.core.calls import CHANGES, ON_CONTENT
 from org_chaos.core.effects import (
     Failed,
@@ -12,11 +10,11 @@ from org_chaos.core.effects import (
 )
 from org_chaos.core.fix import Fix
 from org_chaos.core.state import has_content, is_noise, same, shown
-from org_chaos.diagnosis.failure import BY_SILENCE, Failure, Hypothesis, Intervention, explains
+from org_chaos.diagnosis.failure import BY_SILENCE, Failure, Hypothesis, Intervention, explains, is_lock
 from org_chaos.words import listing
 
-_LOCK_NAME = re.compile(r"(?<!b)lock|\.lck$|pid(file)?$|busy|running|in.?progress", re.IGNORECASE)
 _JOURNAL_SUFFIXES = ("-journal", "-wal")
+_MOST_SUSPECTS = 8
 
 STOPS = (Killed, Signalled, Failed, HungUp)
 REPLACE_WHOLE = (
@@ -33,7 +31,7 @@ def acknowledged_early(failure: Failure) -> Hypothesis | None:
     run = failure.trial.run
     to_do = [
         path
-        for path in failure.results
+        for path in failure.suspects(failure.results)
         if path in failure.next_change and not same(failure.now(path), failure.after(path))
     ]
     if not to_do or not (run.stdout or run.stderr or failure.succeeded) or failure.harm not in ("state", "files"):
@@ -52,6 +50,7 @@ def acknowledged_early(failure: Failure) -> Hypothesis | None:
         ),
         tuple(to_do),
         proofs=BY_SILENCE,
+        mend=dict(failure.control.left) | {path: failure.now(path) for path in failure.results if path not in to_do},
     )
 
 
@@ -62,13 +61,13 @@ def leftovers(failure: Failure) -> Hypothesis | None:
         for p in sorted(failure.trial.left)
         if failure.now(p) and not (failure.before(p) or failure.after(p) or is_noise(p))
     ]
-    paths = [path for path in paths if not path.endswith(_JOURNAL_SUFFIXES)]
+    paths = [path for path in paths if not path.endswith(_JOURNAL_SUFFIXES) and failure.matters(path)]
     if not paths:
         return None
     proofs = ((Intervention(dict.fromkeys(paths)),),)
     exclusive = {call.path for call in failure.done.values() if call.exclusive}
     blocks = failure.blocks_recovery or failure.harm == "hang"
-    locks = [path for path in paths if _LOCK_NAME.search(path.rpartition("/")[2])]
+    locks = list(filter(is_lock, paths))
     locks = locks or [path for path in paths if blocks and path in exclusive and not has_content(failure.now(path))]
     name = shown((locks or paths)[0])
     culprit = next((index for index, call in failure.done.items() if (locks or paths)[0] in call.paths), None)
@@ -84,6 +83,7 @@ def leftovers(failure: Failure) -> Hypothesis | None:
             tuple(locks),
             culprit,
             () if failure.trial.effects(Rerun) and not failure.succeeded else proofs,
+            dict.fromkeys(paths),
         )
     return Hypothesis(
         "leftover",
@@ -96,17 +96,30 @@ def leftovers(failure: Failure) -> Hypothesis | None:
         tuple(paths),
         culprit,
         proofs,
+        dict.fromkeys(paths),
     )
 
 
 @explains(*STOPS)
 def written_in_place(failure: Failure) -> Hypothesis | None:
-    for path, index in sorted(failure.last_change.items(), key=lambda item: -item[1]):
-        following = failure.next_change.get(path)
+    paths = []
+    for path in failure.suspects(sorted(failure.last_change, key=lambda path: -failure.last_change[path])):
+        index, following = failure.last_change[path], failure.next_change.get(path)
         unfinished = following and following.operation in ("write", "resize") and not _has_journal(failure, path)
         if unfinished and failure.done[index].operation in ON_CONTENT and failure.after(path):
-            return half_written(failure, path)
-    return None
+            paths.append(path)
+    return any_half_written(failure, paths)
+
+
+def any_half_written(failure: Failure, paths: list[str]) -> Hypothesis | None:
+    """About the first. With threads or a power cut there may be several, and the invariant may need any of them."""
+    if not paths:
+        return None
+    first = half_written(failure, paths[0])
+    if not paths[1:] or not first.proofs:
+        return first
+    old, new = ({path: end(path) for path in paths} for end in (failure.before, failure.after))
+    return first._replace(proofs=(*first.proofs, (Intervention(new),), (Intervention(old),)), mend=new)
 
 
 def half_written(failure: Failure, path: str) -> Hypothesis:
@@ -149,11 +162,12 @@ def half_written(failure: Failure, path: str) -> Hypothesis:
 
 
 @explains(*STOPS)
-def removed_before_replaced(failure: Failure) -> Hypothesis | None:
+def removed_before_replaced(failure: Failure) -> list[Hypothesis]:
+    found = []
     for path in failure.lost:
         if not failure.now(path) and path in failure.last_change:
             name = shown(path)
-            return Hypothesis(
+            hypothesis = Hypothesis(
                 "remove-before-replace",
                 "critical",
                 f"{name} is taken away before its replacement is in place, so for a moment there is none.",
@@ -162,7 +176,8 @@ def removed_before_replaced(failure: Failure) -> Hypothesis | None:
                 failure.last_change[path],
                 () if name in failure.violation.files else ((Intervention({path: failure.before(path)}),),),
             )
-    return None
+            found.append(hypothesis)
+    return found[:_MOST_SUSPECTS]
 
 
 @explains(*STOPS, unless=Rerun)
@@ -171,7 +186,10 @@ def no_commit_point(failure: Failure) -> Hypothesis | None:
     behind = [path for path in failure.results if path not in moved]
     if not moved or not behind:
         return None
-    first, rest = listing(map(shown, moved)), listing(map(shown, behind))
+    ahead, behind = (
+        _worth_naming(failure, paths) for paths in (moved, list(filter(failure.matters, behind)) or behind)
+    )
+    first, rest = listing(map(shown, ahead)), listing(map(shown, behind))
     # Folders come along, so that the files have a place to be.
     forward = Intervention({path: entry for path, entry in failure.control.left.items() if path not in moved})
     back = Intervention({path: failure.before(path) for path in moved}, silent=True)
@@ -184,10 +202,16 @@ def no_commit_point(failure: Failure) -> Hypothesis | None:
             f"change {first}, then {rest}",
             "commit in one step: keep the facts in one file, or rename a journal into place and replay it on start",
         ),
-        (*moved, *behind),
-        max((failure.last_change[path] for path in moved if path in failure.last_change), default=None),
+        (*ahead, *behind),
+        max((failure.last_change[path] for path in ahead if path in failure.last_change), default=None),
         () if is_mixed else ((forward, back),),
+        {} if is_mixed else forward.files,
     )
+
+
+def _worth_naming(failure: Failure, paths: list[str]) -> list[str]:
+    named = [path for path in paths if shown(path) in failure.violation.files]
+    return named or [path for path in paths if not is_lock(path)] or paths
 
 
 @explains(*STOPS, unless=Rerun)
