@@ -52,6 +52,7 @@ def _frames(execution: Execution, event: Event[FileCall], stop: Stop) -> list[tu
     try:
         if "python" not in os.path.basename(os.readlink(f"/proc/{stop.thread}/exe")):
             return []
+        _await_rest(execution, stop)
         libc("syscall", number_of("tgkill"), proc.process_of(stop.thread), stop.thread, signal.SIGABRT)
     except OSError:
         return []
@@ -59,12 +60,24 @@ def _frames(execution: Execution, event: Event[FileCall], stop: Stop) -> list[tu
     deadline = time.monotonic() + _PATIENCE
     while proc.run_state(stop.thread) not in ("", "Z") and time.monotonic() < deadline:
         supervisor.wait(0.01)
-        while process.stops:
-            process.stops.popleft().proceed()
+        # Other threads stay at their calls, since the dump reads their stacks too, and dies of one that changes.
+        for own in [waiting for waiting in process.stops if waiting.thread == stop.thread]:
+            process.stops.remove(own)
+            own.proceed()
     process.drain()
     _, found, dump = (process.stdout + process.stderr).decode(errors="replace").rpartition("Current thread ")
     frames = re.findall(r'File "(.*)", line (\d+)', dump.partition("\n\n")[0]) if found else []
     return [(_unescaped(file), int(line)) for file, line in frames if file[0] != "<"]
+
+
+def _await_rest(execution: Execution, stop: Stop) -> None:
+    """Until the other threads of that process wait too."""
+    deadline, owner = time.monotonic() + _PATIENCE / 4, proc.process_of(stop.thread)
+    while len(proc.threads(owner)) > 1 and time.monotonic() < deadline:
+        mark = proc.rest_mark([owner])
+        execution.sandbox.supervisor.wait(0.002)
+        if mark and mark == proc.rest_mark([owner]):
+            return
 
 
 def _unescaped(name: str) -> str:
