@@ -68,7 +68,9 @@ def test_a_sample_follows_the_seed_and_is_recorded():
 
 def test_a_path_narrows_the_points():
     run = "echo x > a.log; echo x > b.log; " + BY_RENAME["run"]
-    assert held(BY_RENAME, run=run, fault={"kind": "crash", "path": "*.log"}).points == 5
+    assert (
+        held(BY_RENAME, run=run, fault={"kind": "crash", "path": "*.log"}).points == 6
+    )  # Four calls, the moment after, the exit.
     assert "no point" in doubt(BY_RENAME, fault={"kind": "crash", "path": "*.log"})
 
 

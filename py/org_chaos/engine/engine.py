@@ -173,8 +173,8 @@ class Engine:
             search.take(self._attempt_all(number, label, search.wave, sweep.allowance))
         self._count(label, search)
         self._confirm(number, search.results)
-        if not later and not self._fractures:
-            self._try_other_orders(number)
+        if not later and not (kind.at and self._fractures):
+            self._try_other_orders(number, search.results)
         if (
             not self._has_tried_check
             and (accepted := self._lead.call(self._executor.accepted_wrong_states)) is not None
@@ -186,14 +186,13 @@ class Engine:
                     "the check cannot fail: it also passes with no files, empty files and garbage; make it read them"
                 )
 
-    def _try_other_orders(self, number: int) -> None:
-        found = self._lead.call(self._executor.other_orders, number)
+    def _try_other_orders(self, number: int, results: Results) -> None:
+        known = frozenset(outcome.symptoms for _, outcome in results if outcome.violation)
+        found = self._lead.call(self._executor.other_orders, number, known)
         if found.are_seen:
             self._gap("every order of the steps of `run`, which takes another each time")
             *earlier, own = self._evidence.coverage
-            own = own._replace(
-                trials=own.trials + found.trials, survived=own.survived + found.trials * (not found.doubt)
-            )
+            own = own._replace(trials=own.trials + found.trials, survived=own.survived + found.survived)
             self._evidence = replace(self._evidence, coverage=(*earlier, own))
         if found.doubt:
             self._doubt(found.doubt)

@@ -50,6 +50,7 @@ class Outcome(NamedTuple):
 class OtherOrders(NamedTuple):
     are_seen: bool = False
     trials: int = 0
+    survived: int = 0
     findings: tuple[Finding, ...] = ()
     doubt: str = ""
 
@@ -152,8 +153,8 @@ class Executor:
         self._trials.order_varies |= outcome.order_varies
         return Confirmation(self._trials, case, outcome.symptoms).finding()
 
-    def other_orders(self, number: int) -> OtherOrders:
-        """For a fault that has passed, but whose trials all rest on the order that one run took."""
+    def other_orders(self, number: int, known: frozenset[tuple[str, ...]]) -> OtherOrders:
+        """For a fault whose trials all rest on the order that one run took. Failures with `known` symptoms add nothing."""
         usual, fault = self._trials, self._faults.get(number)
         is_rebuilt = isinstance(fault, KillFault) and not self._runner.services and not self._experiment.sample
         if not fault or not (fault.at or is_rebuilt) or self._experiment.is_sequence or self._experiment.is_suite:
@@ -164,22 +165,24 @@ class Executor:
             assert control
             return self._sweep(number, control, None).cases
 
-        made, doubt, findings = 0, "", dict[tuple[str, ...], Finding]()
+        outcomes, findings, doubt = list[Outcome](), list[Finding](), ""
         try:
             for self._trials, case in in_other_orders(usual, cases_of, bool(fault.at)):
-                outcome = self.attempt(case._replace(is_last=True))
-                made, doubt = made + outcome.fired, doubt or outcome.doubt
-                if outcome.violation and outcome.symptoms not in findings:
-                    if finding := self.confirm(case, outcome):
-                        findings[outcome.symptoms] = finding
-                    doubt = (
-                        doubt or f"a failure in another order of the steps did not happen again: {outcome.violation}"
-                    )
+                outcomes.append(outcome := self.attempt(case._replace(is_last=True)))
+                doubt = doubt or outcome.doubt
+                if outcome.hung and not self._experiment.timeout:
+                    doubt = f"{outcome.violation}; state a `timeout` if that is a hang"
+                elif outcome.violation and outcome.symptoms not in known:
+                    known = known | {outcome.symptoms}
+                    findings += filter(None, [self.confirm(case, outcome)])
+                    doubt = doubt or f"a failure in another order did not happen again: {outcome.violation}"
                 if findings and fault.at:
                     break
         finally:
             self._trials = usual
-        return OtherOrders(usual.order_varies, made, tuple(findings.values()), doubt)
+        fired = [outcome for outcome in outcomes if outcome.fired]
+        survived = sum(not outcome.violation and not outcome.doubt for outcome in fired)
+        return OtherOrders(usual.order_varies, len(fired), survived, tuple(findings), doubt)
 
     def leave_broken(self, case: Case) -> None:
         """Leave the files as the last fault of this case does, in an order in which that breaks them."""

@@ -20,6 +20,7 @@ from org_chaos.runner.workload import Workload
 from org_chaos.syscalls.kernel import read_proc
 from org_chaos.syscalls.seccomp import Rule
 from org_chaos.syscalls.table import SYSCALLS
+from org_chaos.words import listing
 
 _STANDARD = re.compile(
     r"TZ|LANG|LANGUAGE|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME)|PATH|HOME|TMPDIR|TERM|COLUMNS|LINES|USER"
@@ -51,10 +52,10 @@ def is_read(runner: Runner, workload: Workload, name: str, commands: Iterable[st
     return differs(lambda: behaviour(runner.run(workload, Plan())), map(behaviour, trials))
 
 
-def unread(key: str, name: str) -> str:
+def unread(key: str, *names: str) -> str:
     return (
-        f"`{key}` names {name}, which nothing reads: no command or code has that name, and `run` does the same "
-        f'whatever it is; correct the spelling, or name it in `run`, as in `: "${name}"; …`'
+        f"`{key}` names {listing(names)}, which nothing reads: no command or code has that name, and `run` does the same "
+        f'whatever it is; correct the spelling, or name it in `run`, as in `: "${names[0]}"; …`'
     )
 
 

@@ -65,8 +65,8 @@ class Matrix(Variation):
 
     def sweep(self, runner: Runner, control: Trial, seed: int) -> Sweep:
         sweep = self._combinations(seed)
-        idle = (name for name in self._values if not self.at and not self._is_read(runner, name))
-        return sweep._replace(doubt="; ".join(unread("vary", name) for name in idle))
+        idle = [name for name in self._values if not self.at and not self._is_read(runner, name)]
+        return sweep._replace(doubt=unread("vary", *idle)) if idle else sweep
 
     def _is_read(self, runner: Runner, name: str) -> bool:
         plans = [Plan(((name, value),)) for value in self._values[name][1:]]
