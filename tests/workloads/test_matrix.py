@@ -23,7 +23,7 @@ def test_a_sample_of_a_million_combinations_finds_the_pair_and_replays_it():
     [fracture] = fractures(keys, sample=1)
     assert fracture.title.startswith('V3 is "1" and V17 is "1" →')
     assert fractures(tomllib.loads(fracture.replay))[0].title == fracture.title
-    evidence = held(keys, sample=1, check="test -s f")
+    evidence = held(keys, sample=1, check="test -s f", run=f"echo ${' $'.join(fault['vary'])} >> f")
     assert (evidence.basis, evidence.trials < 30) == (("sample",), True)
 
 

@@ -15,10 +15,12 @@ from org_chaos.core.plan import Action, Injection, Plan
 from org_chaos.core.trial import Judgement, Tap, Trial, Unknown, Valid, Violation
 from org_chaos.diagnosis.diagnose import symptoms
 from org_chaos.engine.baseline import ALL_SNAPSHOTS, Control, take_control
-from org_chaos.engine.confirm import Confirmation, Finding
+from org_chaos.engine.confirm import REPLAYS_IN_ANY_ORDER, Confirmation, Finding
+from org_chaos.engine.reruns import in_other_orders
 from org_chaos.engine.sweep import sweep
 from org_chaos.engine.trials import Trials
 from org_chaos.engine.vacuity import accepted_wrong_states
+from org_chaos.faults.disk.crash import KillFault
 from org_chaos.faults.fault import Fault
 from org_chaos.faults.recording import Recording
 from org_chaos.faults.registry import FAULTS
@@ -41,6 +43,16 @@ class Outcome(NamedTuple):
     curves: tuple[Curve, ...] = ()
     leads: Leads | None = None
     deeper: Mapping[int, Sweep] = {}  # The cases with one more fault, by the place of that fault in the experiment.
+    idle: Mapping[str, str] = {}  # The keys of the invariants that it did not put to the test, with the reasons.
+    order_varies: bool = False  # Known only for one that broke.
+
+
+class OtherOrders(NamedTuple):
+    are_seen: bool = False
+    trials: int = 0
+    survived: int = 0
+    findings: tuple[Finding, ...] = ()
+    doubt: str = ""
 
 
 class Briefing(NamedTuple):
@@ -92,6 +104,9 @@ class Executor:
             self._faults[number].require_points(self._runner, control)
             if not (found := self._sweep(number, control, None)).points:
                 raise self._faults[number].no_point("`run` does nothing that it can strike")
+            if not kind.at:
+                doubt, gaps = self._faults[number].vacuity(self._runner, control)
+                found = found._replace(doubt=found.doubt or doubt, gaps=found.gaps + gaps)
         return found._replace(gaps=found.gaps + trials.control.gaps)
 
     def briefing(self, number: int) -> Briefing:
@@ -134,12 +149,51 @@ class Executor:
             return Outcome(fired=False, doubt=(trial.history.last(Missed) or Missed()).reason)
         return self._outcome(case, trial, trials.judge()[0])
 
-    def confirm(self, case: Case) -> Finding | None:
-        return Confirmation(self._trials, case).finding()
+    def confirm(self, case: Case, outcome: Outcome) -> Finding | None:
+        self._trials.order_varies |= outcome.order_varies
+        return Confirmation(self._trials, case, outcome.symptoms).finding()
+
+    def other_orders(self, number: int, known: frozenset[tuple[str, ...]]) -> OtherOrders:
+        """For a fault whose trials all rest on the order that one run took. Failures with `known` symptoms add nothing."""
+        usual, fault = self._trials, self._faults.get(number)
+        is_rebuilt = isinstance(fault, KillFault) and not self._runner.services and not self._experiment.sample
+        if not fault or not (fault.at or is_rebuilt) or self._experiment.is_sequence or self._experiment.is_suite:
+            return OtherOrders()
+
+        def cases_of(trials: Trials) -> list[Case]:
+            control = trials.recording(Plan())
+            assert control
+            return self._sweep(number, control, None).cases
+
+        outcomes, findings, doubt = list[Outcome](), list[Finding](), ""
+        try:
+            for self._trials, case in in_other_orders(usual, cases_of, bool(fault.at)):
+                outcomes.append(outcome := self.attempt(case._replace(is_last=True)))
+                doubt = doubt or outcome.doubt
+                if outcome.hung and not self._experiment.timeout:
+                    doubt = f"{outcome.violation}; state a `timeout` if that is a hang"
+                elif outcome.violation and outcome.symptoms not in known:
+                    known = known | {outcome.symptoms}
+                    findings += filter(None, [self.confirm(case, outcome)])
+                    doubt = doubt or f"a failure in another order did not happen again: {outcome.violation}"
+                if findings and fault.at:
+                    break
+        finally:
+            self._trials = usual
+        fired = [outcome for outcome in outcomes if outcome.fired]
+        survived = sum(not outcome.violation and not outcome.doubt for outcome in fired)
+        return OtherOrders(usual.order_varies, len(fired), survived, tuple(findings), doubt)
 
     def leave_broken(self, case: Case) -> None:
-        """Leave the files as the last fault of this case does."""
-        self._trials.provoke(case.plan)
+        """Leave the files as the last fault of this case does, in an order in which that breaks them."""
+        trials = self._trials
+        trial = trials.provoke(case.plan)
+        if trials.order_varies and not self._runner.services:
+            for _ in range(REPLAYS_IN_ANY_ORDER):
+                if trial.fired and isinstance(trials.judge()[0], Violation):
+                    break
+                trial = trials.provoke(case.plan)
+            self._runner.sandbox.reset(trial.floor, trial.left)
 
     def _outcome(self, case: Case, trial: Trial, found: Judgement) -> Outcome:
         workload = self._trials.workload
@@ -148,13 +202,16 @@ class Executor:
             leads=workload.leads(trial) if isinstance(workload, Variation) else None,
         )
         if isinstance(found, Violation):
+            outcome = outcome._replace(order_varies=self._trials.note_order(trial))
             seen = symptoms(self._trials.failure(trial, found))
             return outcome._replace(
                 violation=f"{trial.title} → {found.summary}", symptoms=seen, hung=found.harm == "hang"
             )
         if isinstance(found, Unknown):
             return outcome._replace(doubt=found.reason)
-        return outcome._replace(recovery=_recovery(trial), deeper=self._deeper(case, trial))
+        reasons = ((checker, checker.idleness(trial, self._trials.baseline)) for checker in self._trials.checkers)
+        idle = {checker.keys[0].name: reason for checker, reason in reasons if reason}
+        return outcome._replace(recovery=_recovery(trial), deeper=self._deeper(case, trial), idle=idle)
 
     def _deeper(self, case: Case, trial: Trial) -> dict[int, Sweep]:
         if case.is_last or not 0 < (depth := len(case.plan.injections)) < self._experiment.depth:

@@ -28,6 +28,11 @@ class Point(NamedTuple, Generic[A]):
     pin: Pin | None = None  # If there is a better way to name it in a replay block than by `at`.
 
 
+class Vacuity(NamedTuple):
+    doubt: str = ""  # Why no trial can tell anything.
+    gaps: tuple[str, ...] = ()  # Or which of them cannot.
+
+
 class Fault(Kind, Generic[A]):
     @property
     def sees_unsynced(self) -> bool:
@@ -69,6 +74,10 @@ class Fault(Kind, Generic[A]):
     def doubt(self, recording: Recording) -> str:
         """What it should have reached and cannot, which keeps the experiment from holding."""
         return ""
+
+    def vacuity(self, runner: Runner, control: Recording) -> Vacuity:
+        """Whether it strikes what nothing depends on. Its trials are made all the same. This may make some too."""
+        return Vacuity()
 
     def no_point(self, because: str) -> NoPoint:
         return NoPoint(f"{self.kind} has no point to fire at, because {because}")

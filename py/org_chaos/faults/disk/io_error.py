@@ -14,7 +14,9 @@ from org_chaos.core.effects import (
 from org_chaos.core.trial import Tap
 from org_chaos.faults.disk.failed_close import FailedClose, losing_closes
 from org_chaos.faults.disk.file_fault import FileFault
+from org_chaos.faults.disk.narrowing import Narrowing
 from org_chaos.faults.fault import Point
+from org_chaos.faults.recording import Recording
 from org_chaos.fs.space import Reservations
 from org_chaos.runner.observer import Injector
 from org_chaos.spec.keys import FLAG, Key, one_of, several
@@ -23,7 +25,6 @@ from org_chaos.syscalls.short_write import can_be_short, write_short
 if TYPE_CHECKING:
     from org_chaos.core.calls import FileCall
     from org_chaos.core.history import Event
-    from org_chaos.faults.recording import Recording
     from org_chaos.runner.execution import Execution
     from org_chaos.runner.runner import Runner
     from org_chaos.syscalls.seccomp import Stop
@@ -83,7 +84,9 @@ class IoError(FileFault[Fail]):
                 yield Point(event, [Fail(error, "at close") for error in errors])
 
     def injector(self, runner: Runner, action: Fail) -> Injector:
-        return FailedClose(self, runner, action.error) if action.manner == "at close" else _Failing(self, *action)
+        if action.manner == "at close":
+            return FailedClose(self, runner, action.error)
+        return _Failing(self, runner, *action)
 
     def can_fail(self, error: str, event: Event[FileCall], space: Reservations) -> bool:
         call = event.op
@@ -92,10 +95,11 @@ class IoError(FileFault[Fail]):
 
 
 class _Failing(Injector):
-    def __init__(self, fault: IoError, error: str, manner: Manner) -> None:
+    def __init__(self, fault: IoError, runner: Runner, error: str, manner: Manner) -> None:
         self._fault, self._error, self._manner = fault, error, manner
-        self._failures = 0
+        self._runner, self._failures = runner, 0
         self._space: Reservations | None = None
+        self._narrowing: Narrowing | None = None
 
     def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
         fault, call, error = self._fault, event.op, self._error
@@ -104,6 +108,8 @@ class _Failing(Injector):
         if event.actor.service != fault.victim or call.operation == "close" or (self._failures and not lasts):
             return False
         if not fault.can_fail(error, event, self._space):
+            return False
+        if fault.path and not self._narrowed_to(fault.path).includes(event):
             return False
         self._failures += 1
         title = f"{_PHRASES[self._manner].format(error)} when {fault.subject(event)} tries to {call}"
@@ -120,3 +126,8 @@ class _Failing(Injector):
         else:
             execution.record(Injected(effect, title, on=event.invoked, fate=fate))
         return True
+
+    def _narrowed_to(self, glob: str) -> Narrowing:
+        runner = self._runner
+        self._narrowing = self._narrowing or Narrowing(glob, Recording(runner.trial, runner.sandbox.disk, False))
+        return self._narrowing
