@@ -97,6 +97,10 @@ class Overlapped(NamedTuple):
     is_scheduled: bool
 
 
+class Paused(NamedTuple):
+    copy: int
+
+
 class Measured(NamedTuple):
     curves: tuple[Curve, ...] = ()
     steep: Curve | None = None  # One that grows faster than it may.

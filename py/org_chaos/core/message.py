@@ -40,6 +40,7 @@ class Message(NamedTuple):
     answer: str = ""  # Of a framed reply: its status, its values, or its rows and outcomes.
     is_push: bool = False
     is_nameless: bool = False  # Its first bytes went on before its verb was known.
+    connection: int = 0  # The same for those that share one.
 
     @property
     def reply_size(self) -> int:
@@ -51,6 +52,8 @@ class Message(NamedTuple):
 
     @property
     def subject(self) -> str:
+        if self.protocol == "TLS":
+            return "which is encrypted"
         if not self.words:
             return _gist(self.request)
         return clip(self.words[0], 60) if self.is_http else _quoted("; ".join(self.words)) or _gist(self.request)
@@ -96,11 +99,30 @@ class Message(NamedTuple):
             return f"the greeting of {self.service}"
         return f"{ordinal(self.number)} request to {self.service}, {self.subject},"
 
+    @property
+    def in_own_words(self) -> str:
+        """Such as `GET hits → nil`. Nothing where the protocol is not framed."""
+        said = _quoted("; ".join(self.words), 120)[1:-1]
+        return said and f"{said} → {_quoted(self.answer, 80)[1:-1] or ('…' if self.reply else 'no reply')}"
+
     def __str__(self) -> str:
+        if self.protocol == "TLS":
+            return f"{self.name} {'is answered' if self.reply else 'gets no reply'}"
         if not self.reply:
             return f"{self.name} gets no reply"
         said = (clip(self.answer, 40) if self.is_http else _quoted(self.answer)) or _gist(self.reply)
         return f"{self.name} {'is answered with' if self.request else 'is'} {said}"
+
+
+class Bypass(NamedTuple):
+    """In a history: traffic that went round the proxies."""
+
+    caller: str  # A service, or nothing for a command.
+    service: str  # Nothing if it left the trial.
+    destination: str
+
+    def doubt(self, kind: str) -> str:
+        return f"{self.caller or '`run`'} talks to {self.destination}; no proxy carries that, so {kind} cannot reach it"
 
 
 def without_ids(text: str) -> str:
@@ -114,6 +136,6 @@ def _gist(data: bytes) -> str:
     return _quoted(text) or count(len(data), "byte") + " or more" * (len(data) == SAMPLE)
 
 
-def _quoted(text: str) -> str:
+def _quoted(text: str, most: int = 50) -> str:
     words = text if " ".join(text.split()).isprintable() and "\ufffd" not in text else " ".join(_READABLE.findall(text))
-    return f'"{clip(words, 50)}"' if words.strip() else ""
+    return f'"{clip(words, most)}"' if words.strip() else ""

@@ -1,7 +1,7 @@
 """What to try in one trial. A plan is plain JSON, and means the same in every worker and on every run."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.history import Actor, History, Phase, Prompt, Result, Start
@@ -11,7 +11,10 @@ Action = str | int | float | tuple["Action", ...] | None
 """Which of a fault's variants: one of these, or a `NamedTuple` of them."""
 
 Choice = tuple[int, int]
-"""A turn, counted from 0, and the copy that is made to move then."""
+"""A turn, counted from 0, and the lane that is made to move then."""
+
+Moment = Literal["before", "during", "after"]
+"""Of an exchange, for the one who makes it."""
 
 ANY = "\0"
 """In a subject, the part of a name that is made up."""
@@ -41,6 +44,7 @@ class Injection(NamedTuple):
     fault: int  # Its place among the experiment's faults.
     trigger: Trigger
     action: Action = None
+    moment: Moment | None = None
 
 
 class Plan(NamedTuple):

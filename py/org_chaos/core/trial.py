@@ -19,6 +19,7 @@ class Tap(NamedTuple):
     snapshots: int = 0  # The files are recorded at up to this many calls.
     is_optional: bool = True  # It only adds to a trace, so a system without it will do.
     closes: bool = False
+    orders: bool = False  # The victims' looks, locks and sleeps are held too.
 
 
 class Trial:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
+from org_chaos.core.access import is_store
 from org_chaos.core.calls import CHANGES, LOCKS, FileCall
 from org_chaos.core.effects import Injected, Killed, Measured, Regenerated, Rerun
-from org_chaos.core.history import RESTART, Event, Exit, Output, Prompt, Result, Start
+from org_chaos.core.history import RESTART, Actor, Event, Exit, History, Output, Prompt, Result, Start
 from org_chaos.core.message import Message
 from org_chaos.core.trial import Trial
 from org_chaos.diagnosis.failure import Failure, Hypothesis
@@ -73,18 +74,37 @@ def _lines(failure: Failure, culprit: int | None) -> list[_Line]:
     lines: list[_Line] = []
     for event in history.between(0, failure.trial.left_at):
         op, copy, fate = event.op, event.actor.copy, fates.get(event.invoked, "")
-        who = f"copy {copy}: " if copy else ""
+        who = _who(event.actor)
         if isinstance(op, FileCall) and event.invoked in failure.done:
             is_idle = (copy and op.operation != "sleep" and op.path not in contested) or only_changes
             if op.operation in CHANGES or not is_idle:
-                _add_call(lines, op, copy, fate, event.invoked == culprit)
+                _add_call(lines, op, event.actor, fate, event.invoked == culprit)
         elif isinstance(op, Message):
-            lines.append(_Line(f"{who}{op.name} {fate}" if fate else f"{who}{op}", copy=copy, essential=bool(fate)))
+            if fate or event.invoked == culprit or not _is_formality(op):
+                said = f"{op.name} {fate}" if fate else f"{op.service}: {words}" if (words := op.in_own_words) else op
+                waits = ", after it has had to wait" * _has_waited(event, history)
+                lines.append(_Line(f"{who}{said}{waits}", copy=copy, essential=bool(fate) or event.invoked == culprit))
         elif isinstance(op, Output) and not copy and (said := _last_line(op.stdout)) and _matters(failure, event):
             lines[len(lines) - bool(lines and not lines[-1].steps) :] = [_Line(f"print {said}", steps=0)]
         else:
             lines += (_Line(text, is_fixed=True) for text in _milestones(failure, event))
     return lines
+
+
+def _who(actor: Actor) -> str:
+    return f"copy {actor.copy}{actor.service and ', in '}{actor.service}: " if actor.copy else ""
+
+
+def _is_formality(message: Message) -> bool:
+    return message.verb in ("SSLREQUEST", "GSSENCREQUEST", "STARTUPMESSAGE", "PASSWORDMESSAGE", "TERMINATE", "CLIENT")
+
+
+def _has_waited(event: Event[object], history: History) -> bool:
+    """Whether another copy asked the same store something before this request was answered."""
+    meanwhile = history.between(event.invoked, event.completed or event.invoked)
+    return isinstance(event.op, Message) and is_store(event.op) and any(
+        isinstance(other.op, Message) and other.actor.copy != event.actor.copy for other in meanwhile
+    )
 
 
 def _matters(failure: Failure, output: Event[object]) -> bool:
@@ -119,8 +139,8 @@ def _milestones(failure: Failure, event: Event[object]) -> tuple[str, ...]:
     return () if event.phase == "run" and is_told else (f"`{event.phase}` exits with {op.status}",)
 
 
-def _add_call(lines: list[_Line], call: FileCall, copy: int, fate: str, is_culprit: bool) -> None:
-    who, fate = f"copy {copy}: " if copy else "", fate or ("it has to wait" if call.blocked else "")
+def _add_call(lines: list[_Line], call: FileCall, actor: Actor, fate: str, is_culprit: bool) -> None:
+    who, copy, fate = _who(actor), actor.copy, fate or ("it has to wait" if call.blocked else "")
     remark = fate or ("it is not there" if call.absent and call.operation != "create" else "")
     line = _Line(f"{who}{call}{remark and ': '}{remark}", call, copy, bool(fate) or is_culprit)
     # A copy need not be seen to do just the same twice in one turn.

@@ -237,7 +237,7 @@ class Executor:
         return Tap(victims, reads, snapshots, all(tap.is_optional for tap in taps), closes)
 
     def _injector(self, injection: Injection) -> Injector:
-        return self._faults[injection.fault].injector(self._runner, injection.action)
+        return self._faults[injection.fault].injector_at(self._runner, injection.action, injection.moment)
 
 
 def _recovery(trial: Trial) -> float | None:

@@ -10,7 +10,7 @@ from org_chaos.core.message import Message
 from org_chaos.core.plan import Action, Injection
 from org_chaos.core.state import is_in_memory
 from org_chaos.faults.disk.crash import KillFault
-from org_chaos.faults.fault import Fault
+from org_chaos.faults.fault import Fault, Point
 from org_chaos.faults.recording import Recording
 from org_chaos.fs.timeline import Timeline
 
@@ -24,12 +24,12 @@ def sweep(
     """
     plan, pins = recording.trial.plan, parent.pins if parent else ()
     states, cases, points = _States(fault, recording), dict[object, Case](), list(fault.points(recording))
-    numbered = sorted(range(len(points)), key=lambda place: _is_numbered_last(points[place].event.op))
+    numbered = sorted(range(len(points)), key=lambda place: _is_numbered_last(points[place]))
     pinned = fault.pinned(own_pins := fault.pins([points[place] for place in numbered], first), first)
     for place, point, pin in sorted(zip(numbered, count(first), own_pins, strict=False)):
-        event, actions, _ = points[place]
+        event, actions, _, moment = points[place]
         for action in actions if pinned in (None, point) else ():
-            injection = Injection(number, recording.triggers[event.invoked], action)
+            injection = Injection(number, recording.triggers[event.invoked], action, moment)
             if _is_new(injection, plan.injections):
                 state = states.after(event, injection) if merges else b""
                 case = Case(plan.then(injection), fault.at or point, (*pins, pin), state)
@@ -37,10 +37,10 @@ def sweep(
     return Sweep(list(cases.values()), len(points), fault.gaps(recording), doubt=fault.doubt(recording))
 
 
-def _is_numbered_last(op: object) -> bool:
-    """A replay block of format 1 pins a point by a number that does not count these calls."""
-    if not isinstance(op, FileCall):
-        return False
+def _is_numbered_last(point: Point[Action]) -> bool:
+    """A replay block of format 1 pins a point by a number that does not count these."""
+    if not isinstance(op := point.event.op, FileCall):
+        return bool(point.moment)
     return op.operation in ("label", "close") or (op.is_unnamed and op.operation == "write") or is_in_memory(op.path)
 
 
@@ -66,7 +66,8 @@ class _States:
             foresight = self._fault.foresee(self._recording, event, injection.action)
             digest = self._timeline.go_to(event.invoked).digest(foresight.files)
             # What services hold in memory is in no history, so there the way to a state counts too.
-            return digest + ascii((plan, trigger[:2], self._heard_until(event))).encode() * has_services
+            heard = self._heard_until(event) + (injection.moment == "after"), injection.moment
+            return digest + ascii((plan, trigger[:2], heard)).encode() * has_services
         if has_services or not plan.injections or plan.injections[-1].trigger[:2] == trigger[:2]:
             return b""
         # It strikes a command that has started since the last fault, and so depends only on what that found.

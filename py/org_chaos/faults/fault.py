@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from org_chaos.core.errors import NoPoint
-from org_chaos.core.plan import Action
+from org_chaos.core.plan import Action, Moment
 from org_chaos.core.trial import Tap
 from org_chaos.runner.observer import Injector
 from org_chaos.spec.experiment import Kind
@@ -26,6 +26,7 @@ class Point(NamedTuple, Generic[A]):
     event: Event[object]  # A `Start`, `FileCall`, `Message`, `Prompt` or `Result`.
     actions: Iterable[A]  # One trial each.
     pin: Pin | None = None  # If there is a better way to name it in a replay block than by `at`.
+    moment: Moment | None = None
 
 
 class Vacuity(NamedTuple):
@@ -63,6 +64,10 @@ class Fault(Kind, Generic[A]):
 
     def injector(self, runner: Runner, action: A) -> Injector:
         raise NotImplementedError
+
+    def injector_at(self, runner: Runner, action: A, moment: Moment | None) -> Injector:
+        """For a fault whose points have moments."""
+        return self.injector(runner, action)
 
     def require_points(self, runner: Runner, control: Recording) -> None:
         """Raise `no_point`, to say more exactly why the control gives it nothing to fire at."""

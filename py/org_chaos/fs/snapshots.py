@@ -18,6 +18,7 @@ class Snapshots:
         self._changed: set[str] = set()
         self._stored = 0  # Bytes of later versions of those.
         self._threads: set[int] = set()
+        self._is_due = False
         self._thread = 0  # Of the latest call.
 
     def expect(self, stop: Stop, call: FileCall) -> None:
@@ -30,7 +31,7 @@ class Snapshots:
                 spans.append(range(call.size, MAX_FILE_SIZE))
             else:
                 self._written[call.path] = None
-        self._thread = stop.thread
+        self._thread, self._is_due = stop.thread, True
         self._threads.add(stop.thread)
         self._named.update(call.paths)
 
@@ -49,6 +50,14 @@ class Snapshots:
         self._changed.update(changes)
         if self._thread == stop.thread:  # A slow call of another thread may not have made its change yet.
             self._written = {}
+        return changes
+
+    def between(self) -> State | None:
+        """At an event that is no call. None if no call has been made since the last time."""
+        if not self._is_due:
+            return None
+        self._is_due, changes = False, self._disk.scan(self._written)
+        self._changed.update(changes)
         return changes
 
     def last(self, has_other_writers: bool) -> State:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import socket
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from org_chaos.net.end import End
 
@@ -13,13 +13,15 @@ _HEADER = struct.Struct("IHHII")
 _INODE_AT = _HEADER.size + 68  # In `struct inet_diag_msg`.
 
 
-def caller_of(end: End, processes: Iterable[int]) -> int | None:
-    """None if it is none of these, or has closed its socket already."""
+def caller_of(end: End, known: int | None, processes: Callable[[], list[int]]) -> int | None:
+    """The one that is `known`, or else one of those. None if it has closed its socket already."""
+    if known:
+        return None if end.is_abandoned else known
     try:
         wanted = f"socket:[{_inode(*end.addresses)}]"
     except (OSError, struct.error):
         return None
-    for process in processes:
+    for process in reversed(processes()):  # The youngest first, since that is most often the one.
         with contextlib.suppress(OSError), os.scandir(f"/proc/{process}/fd") as descriptors:
             for descriptor in descriptors:
                 with contextlib.suppress(OSError):

@@ -2,11 +2,13 @@
 
 import contextlib
 import errno
+import select
 import socket
 import struct
 from collections.abc import Callable
 from select import POLLIN, POLLOUT
 
+from org_chaos.net.addresses import Address, connect
 from org_chaos.process.loop import Loop
 
 _READ_SIZE = 2**17 - 64  # Any larger, and each read would map fresh memory.
@@ -14,8 +16,10 @@ _NO_LINGER = struct.pack("ii", 1, 0)
 
 
 class End:
-    def __init__(self, loop: Loop, connection: socket.socket, open_ends: "set[End]", to_server: bool) -> None:
-        self._loop, self._socket, self._open_ends, self._to_server = loop, connection, open_ends, to_server
+    def __init__(self, loop: Loop, connection: socket.socket, open_ends: "set[End]", server: Address | None) -> None:
+        """An end that leads to a `server` connects to it at `connect`, or else when it is first used."""
+        self._loop, self._socket, self._open_ends, self._to_server = loop, connection, open_ends, bool(server)
+        self._unreached = server
         self.on_data: Callable[[bytes], object] = lambda data: None
         self.on_end: Callable[[bool], object] = lambda clean: self.close()
         self.peer = self  # Where what is read here goes.
@@ -24,7 +28,8 @@ class End:
         self.is_open = self.can_send = True
         self.has_ended = self._is_paused = self._is_finishing = False
         connection.setblocking(False)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if connection.family != socket.AF_UNIX:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         open_ends.add(self)
         self._listen()
 
@@ -33,9 +38,25 @@ class End:
         """Of the other side, and ours."""
         return self._socket.getpeername(), self._socket.getsockname()
 
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether the other side has stopped sending, even if bytes of it are still to be read."""
+        (poll := select.poll()).register(self._socket, select.POLLRDHUP)
+        return bool(poll.poll(0))
+
+    def connect(self) -> None:
+        if self._unreached and self.is_open:
+            connect(self._socket, self._unreached)
+            self._unreached = None
+            self._listen()
+
+    def read_now(self) -> None:
+        self._read(POLLIN)
+
     def send(self, data: bytes) -> None:
-        if not self.can_send:
+        if not self.can_send or not data:
             return
+        self.connect()
         if self._corked is not None:
             self._corked.append(data)
             return
@@ -57,6 +78,7 @@ class End:
     def finish(self) -> None:
         """Say that nothing more will come, once all has been sent. The other direction stays open."""
         self.uncork()
+        self.connect()
         if self.can_send:
             self.can_send, self._is_finishing = False, True
             self._flush()
@@ -79,7 +101,7 @@ class End:
             self.peer._listen()
 
     def _listen(self) -> None:
-        if self.is_open:
+        if self.is_open and not self._unreached:
             reads = not (self.has_ended or self._is_paused or (self.peer is not self and self.peer.outbox))
             if events := POLLIN * reads | POLLOUT * bool(self.outbox or self._is_finishing):
                 self._loop.watch(self._socket.fileno(), self._on_ready if events != POLLIN else self._read, events)

@@ -14,7 +14,7 @@ class Exchange:
     protocol: Protocol = ""
     request = reply = b""  # Their first bytes.
     answer = ""
-    reply_size = replies_due = 0
+    reply_size = replies_due = connection = 0
     request_ended = reply_ended = has_body = False  # Known only where the protocol is framed.
     is_interim = False  # What the server is saying is no reply yet, as with "100 Continue".
     awaits_continue = False  # The client may keep the rest of its request until the server has spoken.
@@ -29,6 +29,14 @@ class Exchange:
         self.service, self.number = service, number  # Without a number, it began while nobody was listening.
         self.words: list[str] = []
         self.clock: Callable[[], int] = int
+
+    @property
+    def is_framed(self) -> bool:
+        return self.protocol in ("HTTP", "RESP", "PostgreSQL")
+
+    @property
+    def is_answered(self) -> bool:
+        return self.reply_ended if self.is_framed else self.reply_size > 0
 
     def add_to_answer(self, words: str) -> None:
         if words and len(self.answer) < WORDS:
@@ -60,4 +68,5 @@ class Exchange:
             self.answer,
             self.is_push,
             self.is_nameless,
+            self.connection,
         )

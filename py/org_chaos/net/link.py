@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 
 from org_chaos.core.history import Actor
 from org_chaos.net.conversation import Conversation, Stream
@@ -10,6 +11,7 @@ from org_chaos.net.exchange import Exchange
 from org_chaos.process.loop import Loop
 
 _PATIENCE = 0.05  # Seconds for which the start of a request may wait for the bytes that name it.
+_NUMBERS = count(1)
 
 
 class Toxic:
@@ -41,9 +43,16 @@ class Link:
         conversation: Conversation,
         announce: Callable[["Link", Exchange], None],
         toxics: list[Toxic],
+        gate: Callable[["Link", Exchange], bool],
     ) -> None:
-        """`announce` gets each exchange before its first bytes go on, and may add to `toxics`."""
-        self.client, self.server, self.dial = client, dial(), dial
+        """`announce` gets each exchange before its first bytes go on, and may add to `toxics`. Before that, `gate`
+        may keep a request waiting until `resume`.
+        """
+        self.client, self.server, self.dial, self._gate = client, dial(), dial, gate
+        self.process: int | None = None  # That has connected, if the tap has seen it do so.
+        self._number = next(_NUMBERS)
+        self._withheld: tuple[Exchange, bytes] | None = None
+        self._is_withholding = False
         self._loop, self.conversation, self._announce, self._toxics = loop, conversation, announce, toxics
         self.caller: Actor | None = None  # Who has connected, once somebody has asked.
         self._is_held = False
@@ -75,10 +84,21 @@ class Link:
         self._is_held = True
         self.client.pause()
 
+    def withhold(self) -> None:
+        """Like `hold`, from the request that is being announced on."""
+        self._is_withholding = True
+        self.hold()
+
+    @property
+    def is_held(self) -> bool:
+        return self._is_held
+
     def resume(self) -> None:
         if self._is_held:
-            self._is_held = False
+            withheld, self._withheld, self._is_held, self._is_withholding = self._withheld, None, False, False
             self.client.pause(False)
+            if withheld:
+                self._pass_request(*withheld, is_let_in=True)
             self._pass_requests()
             if (clean := self._held_end) is not None:
                 self._held_end = None
@@ -114,9 +134,14 @@ class Link:
         if stream.data is waiting and stream.is_waiting and not self._is_held and self.server.is_open:
             self._pass_request(*talk.next_request() or talk.hurry_request())
 
-    def _pass_request(self, exchange: Exchange, piece: bytes) -> None:
-        self._meet(exchange)
-        if not (self._toxics and any(toxic.on_request(self, exchange, piece) for toxic in self._toxics)):
+    def _pass_request(self, exchange: Exchange, piece: bytes, is_let_in: bool = False) -> None:
+        if not is_let_in and not exchange.is_announced and self._gate(self, exchange):
+            self.withhold()
+        else:
+            self._meet(exchange)
+        if self._is_withholding:
+            self._withheld = exchange, piece
+        elif not (self._toxics and any(toxic.on_request(self, exchange, piece) for toxic in self._toxics)):
             self.server.send(piece)
 
     def _from_server(self, data: bytes) -> None:
@@ -135,7 +160,7 @@ class Link:
 
     def _meet(self, exchange: Exchange) -> None:
         if not exchange.is_announced:
-            exchange.is_announced = True
+            exchange.is_announced, exchange.connection = True, self._number
             self._announce(self, exchange)
 
     def _on_end(self, end: End, clean: bool) -> None:
@@ -144,6 +169,9 @@ class Link:
             return
         if end is self.client:
             self._hurry(self.conversation.requests.data)
+            if self._is_held:
+                self._held_end = clean
+                return
         elif self.conversation.replies.is_waiting:
             self.conversation.give_up()
             self._from_server(b"")

@@ -1,10 +1,13 @@
 """The listener in front of one service."""
 
+import errno
 import socket
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
 from org_chaos.core.errors import NoEvidence
+from org_chaos.net.addresses import Address, family_of
 from org_chaos.net.conversation import Conversation
 from org_chaos.net.end import End
 from org_chaos.net.exchange import Exchange
@@ -13,64 +16,99 @@ from org_chaos.net.ports import LOOPBACK, PortPair
 from org_chaos.process.loop import Loop
 
 _BACKLOG = 4096
+_GREETING_PATIENCE = 0.05  # Seconds after which a silent client may be waiting for the server to speak first.
+
+Gate = Callable[[Link, Exchange], bool]
 
 
 class Proxy:
     def __init__(self, loop: Loop, service: str, ports: PortPair) -> None:
         self._loop, self._service, self.ports = loop, service, ports
         self._listener: socket.socket | None = None
+        self._doors: dict[tuple[Address, int], tuple[socket.socket, deque[int]]] = {}  # With who is being let in.
         self._ends: set[End] = set()
         self.toxics: list[Toxic] = []
         self._record: Callable[[Link, Exchange], None] | None = None
+        self._gate: Gate | None = None
         self._exchanges = 0
-        self.was_contacted = False
+        self.was_contacted = self._greets = False
 
     def open(self) -> None:
         if not self._listener:
             self._listener = socket.create_server((LOOPBACK, self.ports.proxy), backlog=_BACKLOG)
-            self._listener.setblocking(False)
-            self._loop.watch(self._listener.fileno(), self._accept)
+            self._listen(self._listener, None, deque())
 
     def refuse(self) -> None:
         """New connections are refused, as by a port that nobody listens on."""
-        if self._listener:
-            self._loop.forget(self._listener.fileno())
-            self._listener.close()
-            self._listener = None
+        for listener in filter(None, (self._listener, *(door for door, _ in self._doors.values()))):
+            self._loop.forget(listener.fileno())
+            listener.close()
+        self._listener, self._doors = None, {}
 
     def close(self) -> None:
         self.refuse()
         for end in list(self._ends):
             end.close(reset=True)
 
-    def arm(self, record: Callable[[Link, Exchange], None]) -> None:
-        """From now on number the exchanges, and show each to `record` as it begins."""
-        self._record, self._exchanges, self.was_contacted = record, 0, False
+    def adopt(self, client: socket.socket, address: Address, process: int) -> int:
+        """Connect the socket of a process here, in place of that address of the service. The answer is an `errno`."""
+        if not self._listener:
+            return errno.ECONNREFUSED
+        if (key := (address, client.family)) not in self._doors:
+            door = socket.socket(client.family)
+            host = f"::ffff:{address.host}" if client.family != family_of(address) else address.host
+            door.bind((host, 0) if address.port else "")  # Linux chooses the port, or the name.
+            door.listen(_BACKLOG)
+            self._doors[key] = door, deque()
+            self._listen(door, address, self._doors[key][1])
+        door, callers = self._doors[key]
+        if (error := client.connect_ex(door.getsockname())) in (0, errno.EINPROGRESS):
+            callers.append(process)
+        return error
+
+    def arm(self, record: Callable[[Link, Exchange], None], gate: Gate | None = None) -> None:
+        """From now on number the exchanges, and show each to `record` as it begins, once it has passed the `gate`."""
+        self._record, self._gate, self._exchanges, self.was_contacted = record, gate, 0, False
+
+    def open_gate(self) -> None:
+        self._gate = None
 
     def disarm(self) -> None:
         self._record = None
         while self.toxics:
             self.toxics.pop(0).release()
 
-    def _accept(self, events: int) -> None:
-        assert self._listener
+    def _listen(self, listener: socket.socket, address: Address | None, callers: deque[int]) -> None:
+        listener.setblocking(False)
+        self._loop.watch(listener.fileno(), lambda events: self._accept(listener, address, callers))
+
+    def _accept(self, listener: socket.socket, address: Address | None, callers: deque[int]) -> None:
         try:
-            client = End(self._loop, self._listener.accept()[0], self._ends, to_server=False)
+            client = End(self._loop, listener.accept()[0], self._ends, None)
         except (BlockingIOError, ConnectionAbortedError):
             return
         except OSError as error:
             raise NoEvidence(f"the proxy for {self._service} can take no more connections: {error.strerror}") from None
         conversation = Conversation(partial(Exchange, self._service), lambda: self._exchanges)
-        Link(self._loop, client, self._dial, conversation, self._announce, self.toxics)  # It lives on in its two ends.
-        self.was_contacted = True
+        dial = partial(self._dial, address)
+        link = Link(self._loop, client, dial, conversation, self._announce, self.toxics, self._withholds)
+        link.process, self.was_contacted = callers.popleft() if callers else None, True
+        # A server that takes one client at a time must take them in the order in which the gate lets them in.
+        if self._gate and not self._greets:
+            self._loop.later(_GREETING_PATIENCE, lambda: None if link.is_held else link.server.connect())
+        else:
+            link.server.connect()
+        client.read_now()  # Or the client's next call might be seen before its request.
 
-    def _dial(self) -> End:
-        connection = socket.socket()
-        connection.setblocking(False)
-        connection.connect_ex((LOOPBACK, self.ports.service))  # A failure shows at the first read.
-        return End(self._loop, connection, self._ends, to_server=True)
+    def _dial(self, address: Address | None) -> End:
+        address = address or Address(LOOPBACK, self.ports.service, True)
+        return End(self._loop, socket.socket(family_of(address)), self._ends, address)
+
+    def _withholds(self, link: Link, exchange: Exchange) -> bool:
+        return self._gate is not None and self._gate(link, exchange)
 
     def _announce(self, link: Link, exchange: Exchange) -> None:
+        self._greets |= not exchange.request and not exchange.is_push
         if self._record:
             self._exchanges += 1
             exchange.number, self.was_contacted = self._exchanges, True

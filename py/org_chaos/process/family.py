@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 COMMANDS = 0
+PROBES = 512  # Added to a service's family, it gives that of its `ready` command.
 
 _RLIMIT_LOCKS = 10
 _CAN_MARK = hasattr(resource, "prlimit")

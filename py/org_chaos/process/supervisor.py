@@ -11,11 +11,12 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
+from org_chaos.syscalls.table import SYSCALLS, UNLISTED
 from org_chaos.core.errors import Cancelled, NoEvidence, Unsupported
 from org_chaos.process import unbuffering
-from org_chaos.process.family import COMMANDS, family_of, marking
+from org_chaos.process.family import COMMANDS, PROBES, family_of, marking
 from org_chaos.process.loop import Loop
 from org_chaos.process.monitor import LimitMonitor
 from org_chaos.process.process import Process
@@ -32,6 +33,15 @@ class GuardInTheWay(Exception):
     """A command wants to tap its own children, which it can only do when started again without the guard."""
 
 
+class Detour(Protocol):
+    """May answer calls before any tap sees them."""
+
+    @property
+    def rules(self) -> tuple[Rule, ...]: ...
+
+    def takes(self, stop: Stop, family: int) -> bool: ...
+
+
 class Supervisor(Loop):
     def __init__(self, folder: str, lifeline: int, guard: Guard | None, monitor: LimitMonitor) -> None:
         """Commands start in `folder`. When the other end of the pipe `lifeline` closes, `wait` raises `Cancelled`."""
@@ -39,7 +49,8 @@ class Supervisor(Loop):
         self._folder, self._guard, self._monitor = folder, guard, monitor
         self._is_looking = False
         self.audit: Audit | None = None  # It sees the calls of all that is started from now on.
-        self.guarded = guard is not None
+        self.detour: Detour | None = None
+        self.may_filter = True  # Even a command that is not tapped, for the guard and the detour.
         self._has_children = False
         self._filters: dict[tuple[Rule, ...], Filter] = {}
         self._processes: dict[int, Process] = {}
@@ -103,19 +114,20 @@ class Supervisor(Loop):
         self._look_later()
 
     def _start_filtered(self, start: Callable[[], None], process: Process, tap: tuple[Rule, ...]) -> None:
-        rules = (*tap, *(self._guard.rules if self._guard and (self.guarded or tap) else ()))
+        detour = self.detour if process.family < PROBES else None
+        rules = (*tap, *(rule for one in (self._guard, detour) if one and (self.may_filter or tap) for rule in one.rules))
         rules += (unbuffering.AT_START,) * bool(tap) + (self.audit.rules if self.audit else ())
         if not rules:
             start()
             return
         try:
             if rules not in self._filters:
-                self._filters[rules] = Filter((*rules, ASKS_FOR_LISTENER), stops_foreign_programs=bool(tap))
+                self._filters[rules] = Filter((*rules, ASKS_FOR_LISTENER), bool(tap), refuses=bool(tap or self._guard))
             listener = _on_a_filtered_thread(self._filters[rules], start)
         except Unsupported:
             if tap:
                 raise
-            self.guarded = False
+            self.may_filter = False
             start()
             return
         self._owned[listener.descriptor] = process
@@ -128,6 +140,9 @@ class Supervisor(Loop):
         if not self._sessions:
             return everyone if family == COMMANDS else []
         return [process for process in everyone if family_of(process, self._sessions) == family]
+
+    def family_of(self, process: int) -> int | None:
+        return family_of(process, self._sessions)
 
     @property
     def has_services(self) -> bool:
@@ -205,7 +220,7 @@ class Supervisor(Loop):
             elif tap or self.audit:
                 raise NoEvidence("`run` taps system calls itself, and Linux allows one tap at a time; use fault none")
             else:
-                self.guarded = False
+                self.may_filter = False
                 raise GuardInTheWay
         else:
             self._hand_on(stop, process, tap)
@@ -217,6 +232,10 @@ class Supervisor(Loop):
             is_wanted = unbuffering.AT_START in tap
         elif stop.name == "ioctl":  # The guard stops many more of them than a tap can decode.
             is_wanted = any(rule.stops(stop) for rule in tap)
+        elif self.detour and process.family < PROBES and SYSCALLS.get(stop.name, UNLISTED).address is not None:
+            if self.detour.takes(stop, process.family):
+                return
+            is_wanted = False
         if self.audit:
             self.audit.look(stop)
         if self._guard and (error := self._guard.objection(stop)):

@@ -70,7 +70,8 @@ class Terminal:
         return self.is_resting() or time.monotonic() - self._shown_at > _REST_PATIENCE
 
     def is_resting(self) -> bool:
-        return not self._process.stops and proc.rest_mark(self._supervisor.members(COMMANDS)) is not None
+        own = (pid for pid in self._supervisor.members(COMMANDS) if proc.session_of(pid) == self._process.id)
+        return not self._process.stops and proc.rest_mark(own) is not None
 
     def is_stuck(self) -> bool:
         """Whether the program has long been waiting at something that looks like a prompt, but is not ours."""

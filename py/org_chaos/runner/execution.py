@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -62,15 +62,16 @@ class Execution:
     def __init__(self, sandbox: Sandbox, history: History, phase: Phase, services: Services | None = None) -> None:
         """As it is made, it sees no call and meets no fault. The runner sets the attributes below for more."""
         self.sandbox, self.history, self.phase = sandbox, history, phase
-        self.services = services if services is not None else Services(sandbox, ())
+        self.services = services if services is not None else Services(sandbox)
         self.attempt = 1
         self.tap = Tap()
         self.scheduler = Scheduler()
         self.observers: list[Observer] = []  # Injectors come after these, the latest first.
         self.armed: Armed = deque()
-        self.terminal: Terminal | None = None
+        self.new_terminal: Callable[[], Terminal] | None = None
 
         self.commands: dict[Actor, Process] = {}
+        self.terminals: dict[Actor, Terminal] = {}
         self.running: list[Actor] = []
         self.tapped: list[tuple[Actor, Process]] = []
         self._printed: dict[Actor, tuple[int, int]] = {}  # Bytes of output and errors that are in the history.
@@ -85,7 +86,9 @@ class Execution:
         self._namer, self._snapshots = Namer(self.phase, self.attempt), Snapshots(self.sandbox.disk)
         supervisor, hung = self.sandbox.supervisor, False
         for service in self.services.values():
-            service.proxy.arm(self._on_exchange)
+            service.proxy.arm(self._on_exchange, self._withholds if self.scheduler.gates() else None)
+        if router := self.services.router:
+            router.bypasses.clear()
         try:
             commands = self._start(commands)
             hung = self._await_exits(limit * max(command.slowdown for command in commands))
@@ -100,6 +103,8 @@ class Execution:
             if hung or not lingers:
                 supervisor.end()
             contacted = self._let_go()
+        for bypass in router.report() if router else ():
+            self.record(bypass)
         changes = self._snapshots.last(supervisor.has_services) if self.tapped else None
         for actor, result in results.items():
             self.sandbox.loans.check_output(result.stdout, result.stderr)
@@ -119,6 +124,11 @@ class Execution:
         finally:
             self._let_go()
 
+    @property
+    def terminal(self) -> Terminal | None:
+        """Of a command that runs alone."""
+        return self.terminals.get(Actor())
+
     def record(self, op: Op) -> Event[Op]:
         return self.history.record(self.phase, op)
 
@@ -136,6 +146,10 @@ class Execution:
         self.sandbox.loans.check_call(call)
         self._snapshots.expect(stop, call)
         self.sandbox.let_through(stop, call)
+
+    def excuse(self, seconds: float) -> None:
+        """They do not count towards the time limit."""
+        self._overhead += seconds
 
     def finish(self) -> None:
         """End the command here, as if it had exited."""
@@ -167,13 +181,15 @@ class Execution:
             self._take_over(name)
             self.services[name].on_spawn = partial(self._take_over, name, is_restarted=True)
         for command in commands:
-            text = self.terminal.wrap(command.text) if self.terminal else command.text
+            terminal = self.new_terminal() if self.new_terminal else None
+            text = terminal.wrap(command.text) if terminal else command.text
             process = self.sandbox.supervisor.spawn(text, dict(command.env), rules)
             self.commands[actor := Actor(copy=command.copy)] = process
             self.running.append(actor)
             self.tapped += [(actor, process)] if rules else []
-            if self.terminal:
-                self.terminal.attach(process)
+            if terminal:
+                self.terminals[actor] = terminal
+                terminal.attach(process)
         return commands
 
     def _take_over(self, service: str, is_restarted: bool = False) -> None:
@@ -190,7 +206,7 @@ class Execution:
         while self.scheduler.is_busy(self) and not self._killed:
             left = self._began + limit + self._overhead - time.monotonic()
             self._serve(left)
-            if left <= 0 or (self.terminal and self.terminal.is_stuck()):
+            if left <= 0 or any(self.terminals[actor].is_stuck() for actor in self.running if self.terminals):
                 break
         return bool(self.running) and not self._killed
 
@@ -208,11 +224,13 @@ class Execution:
     def _serve(self, seconds: float) -> None:
         for observer in self.observers:
             seconds = min(seconds, observer.tick)
-        self.sandbox.supervisor.wait(min(seconds, _TERMINAL_TICK if self.terminal else self.scheduler.patience))
+        self.sandbox.supervisor.wait(min(seconds, self.scheduler.patience, _TERMINAL_TICK if self.terminals else seconds))
         for actor in [actor for actor in self.running if self.commands[actor].status is not None]:
             self.running.remove(actor)
             self._note_output(actor)
             self.history.record(self.phase, Exit(self.commands[actor].status or 0), actor)
+        if self.tapped and self.services:
+            self.sandbox.supervisor.wait(0)  # A request that was sent before a call must be seen before it.
         if self.tapped:
             began = time.monotonic()
             while not self._killed and (step := self.scheduler.pick(self)):
@@ -221,8 +239,9 @@ class Execution:
         if not self._killed:
             for observer in self.observers:
                 observer.on_tick(self)
-            if self.terminal and self.terminal.is_prompting():
-                self._on_prompt(self.terminal)
+            for actor, terminal in self.terminals.items():
+                if terminal.is_prompting():
+                    self._on_prompt(actor, terminal)
 
     def _take(self, step: Step) -> None:
         actor, stop, calls = step
@@ -245,21 +264,26 @@ class Execution:
                     return
         self.sandbox.let_through(stop, calls[-1])
 
+    def _withholds(self, link: Link, exchange: Exchange) -> bool:
+        link.caller = link.caller or self.services.caller(link, self.commands)
+        return self.scheduler.withholds(self, link.caller, link, exchange)
+
     def _on_exchange(self, link: Link, exchange: Exchange) -> None:
         if len(self._messages) < MAX_EXCHANGES:
             actor = link.caller = link.caller or self.services.caller(link, self.commands)
             if len(self._messages) < _ORDERED:
                 self._note_output(actor)
-            event = self.history.record(self.phase, exchange.message(time.monotonic() - self._began), actor)
+            changes = self._snapshots.between() if self._calls and self._is_recording else None
+            event = self.history.record(self.phase, exchange.message(time.monotonic() - self._began), actor, changes)
             self._messages.append((event, exchange))
             exchange.clock = self.history.__len__
             self._arm(actor, event.op)
             for observer in self.observers:
                 observer.on_exchange(self, event, link, exchange)
 
-    def _on_prompt(self, terminal: Terminal) -> None:
-        self._note_output(Actor())
-        self._arm(Actor(), self.record(Prompt(terminal.dialogue[terminal.asked][0])).op)
+    def _on_prompt(self, actor: Actor, terminal: Terminal) -> None:
+        self._note_output(actor)
+        self._arm(actor, self.history.record(self.phase, Prompt(terminal.dialogue[terminal.asked][0]), actor).op)
         if not any(observer.on_prompt(self) for observer in self.observers):
             terminal.answer()
 
@@ -287,12 +311,15 @@ class Execution:
 
     def _let_go(self) -> frozenset[str]:
         """End what faults do to the links, and say which services were contacted."""
+        for service in self.services.values():
+            service.proxy.open_gate()
+        self.scheduler.let_go(self)
         for _, process in self.tapped:
             process.on_stop = self.sandbox.let_pass
             while process.stops:
                 process.on_stop(process.stops.popleft())
-        if self.terminal:
-            self.terminal.close()
+        for terminal in self.terminals.values():
+            terminal.close()
         for service in self.services.values():
             service.on_spawn = None
             service.proxy.disarm()

@@ -49,6 +49,7 @@ class Fixture:
         self.sandbox, self.experiment = sandbox, experiment
         self.is_plain = is_plain  # Each trial really runs `setup` and `run`; none is restored or rebuilt.
         self.services = Services(sandbox, experiment.services)
+        sandbox.supervisor.detour = self.services.router
         layout = sandbox.layout
         places = {"HOME": f"{layout.tree}/home", "TMPDIR": f"{layout.tree}/tmp", "PWD": layout.working_folder}
         self.plain_env = places | dict(env) | self.services.variables
@@ -108,6 +109,7 @@ class Fixture:
     def resume(self, files: State) -> None:
         """These files in place of `init` and `setup`. A service may fail to start on them."""
         self.sandbox.reset(files, {})
+        self.sandbox.supervisor.detour = self.services.router
         for service in self.services.values():
             service.launch(self.env, (), self.limit("ready"))
         self.floor = self.sandbox.disk.settle()
@@ -118,6 +120,7 @@ class Fixture:
         if not self.prepared or (has_init and self.prepared.init_variables != self.variables):
             self.prepared = self._initialised()
         self.sandbox.reset(self.prepared.base, {})
+        self.sandbox.supervisor.detour = self.services.router
         for spec in self.experiment.services:
             if spec.name in self.prepared.late_inits:
                 self._initialise(spec)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from org_chaos.core.calls import CHANGES, FileCall
@@ -71,7 +72,7 @@ class Runner:
         if self.experiment.dialogue:
             from org_chaos.process.terminal import Terminal  # It loads pexpect.
 
-            execution.terminal = Terminal(self.sandbox.supervisor, self.experiment.dialogue)
+            execution.new_terminal = partial(Terminal, self.sandbox.supervisor, self.experiment.dialogue)
         return self._execute(execution, commands or [Command(self.experiment.run, self.fixture.env)])
 
     def recover(self) -> None:

@@ -17,6 +17,8 @@ from org_chaos.syscalls.kernel import read_proc
 from org_chaos.syscalls.seccomp import Rule, Stop, number_of
 
 if TYPE_CHECKING:
+    from org_chaos.net.exchange import Exchange
+    from org_chaos.net.link import Link
     from org_chaos.runner.execution import Execution
 
 _SETTLE_RUNNING, _SETTLE_BLOCKED = 0.002, 1.0
@@ -29,7 +31,13 @@ class Step(NamedTuple):
 
 
 def file_rules(tap: Tap, victim: str) -> tuple[Rule, ...]:
-    return CHANGE_RULES + READ_RULES * tap.reads + CLOSE_RULES * tap.closes if victim in tap.victims else ()
+    if victim not in tap.victims:
+        return ()
+    if tap.orders:
+        from org_chaos.syscalls.race_calls import RACE_RULES  # Only copies need them.
+
+        return RACE_RULES
+    return CHANGE_RULES + READ_RULES * tap.reads + CLOSE_RULES * tap.closes
 
 
 class Scheduler:
@@ -44,6 +52,17 @@ class Scheduler:
 
     def is_busy(self, execution: Execution) -> bool:
         return bool(execution.running)
+
+    def gates(self) -> bool:
+        """Whether `withholds` is to be asked."""
+        return False
+
+    def withholds(self, execution: Execution, caller: Actor, link: Link, exchange: Exchange) -> bool:
+        """Whether a request is to wait until the scheduler resumes its link."""
+        return False
+
+    def let_go(self, execution: Execution) -> None:
+        """The command has ended. Nothing may be left waiting."""
 
     def pick(self, execution: Execution) -> Step | None:
         """The step to take now, if any. A waiting call that is no step is let through."""

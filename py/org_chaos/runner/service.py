@@ -5,6 +5,9 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 
+from org_chaos.net.addresses import Address, listened_on
+from org_chaos.net.proxy import Proxy
+from org_chaos.process.family import PROBES
 from org_chaos.core.history import Outage
 from org_chaos.net.ports import PortPair, accepts, is_free
 from org_chaos.process.process import Process
@@ -13,7 +16,6 @@ from org_chaos.spec.experiment import ServiceSpec, port_variable
 from org_chaos.syscalls import proc
 from org_chaos.syscalls.seccomp import Rule
 
-_PROBES = 512  # Added to a service's family, it gives that of its `ready` command.
 _SHORT_PAUSE, _LONG_PAUSE = 0.002, 0.05  # Between two looks at a port or a process, and two runs of `ready`.
 _PORT_TAKEN = re.compile(rb"already in use|EADDRINUSE|AddrInUse|\bbind", re.IGNORECASE)
 _FREEZE_PATIENCE, _SHUTDOWN_PATIENCE = 2.0, 5.0
@@ -22,8 +24,6 @@ _PROBATION = 2  # Started again, one without a port must last this many times as
 
 class Service:
     def __init__(self, sandbox: Sandbox, spec: ServiceSpec, index: int) -> None:
-        from org_chaos.net.proxy import Proxy  # With the protocols, which a worker without services is spared.
-
         self._sandbox, self._supervisor = sandbox, sandbox.supervisor
         self.name, self._start, self._ready, self.family = spec.name, spec.start, spec.ready, index + 1
         self.variable = port_variable(spec.name)
@@ -31,6 +31,8 @@ class Service:
         self.process = Process()
         self.on_spawn: Callable[[], None] | None = None  # To take over the calls of each new `process`.
         self.has_port = True
+        self.is_launched = False  # In this trial.
+        self.runs_own_code: bool | None = None  # Once somebody has looked.
         self.boot_seconds: float | None = None  # Of its latest start after the first.
         self._first_boot = 0.0  # Seconds.
         self._env: dict[str, str] = {}
@@ -52,13 +54,14 @@ class Service:
     @property
     def is_alive(self) -> bool:
         """One that has put itself in the background counts as long as anything of it is left."""
-        return self.process.status is None or (self.process.status == 0 and bool(self._members()))
+        return self.process.status is None or (self.process.status == 0 and bool(self.processes))
 
     def launch(self, env: dict[str, str], tap: tuple[Rule, ...], limit: float) -> Outage | None:
         """Start it for a new trial. With `tap`, an execution can take over its calls."""
         self._env, self.process = env, Process()
         self._past_log, self.boot_seconds, self._tap = b"", None, tap
-        self._supervisor.at_end.append(self.proxy.close)
+        self.is_launched = True
+        self._supervisor.at_end.append(self._end)
         self._boot = self._booting(is_first=True)
         return self._finish_boot(limit, self._supervisor.wait)
 
@@ -96,29 +99,38 @@ class Service:
         self.kill()
 
     def send(self, number: int) -> None:
-        proc.signal_all(self._members(), number)
+        proc.signal_all(self.processes, number)
 
     def freeze(self) -> None:
         """Return once it stands still. The signal goes to one thread, and until that has run, the others go on."""
         deadline = time.monotonic() + _FREEZE_PATIENCE
         while time.monotonic() < deadline:
-            proc.signal_all(members := self._members(), signal.SIGSTOP)
+            proc.signal_all(members := self.processes, signal.SIGSTOP)
             if all(proc.run_state(thread) in "TtZX" for process in members for thread in proc.threads(process)):
                 return
             time.sleep(_SHORT_PAUSE)
 
     def rest_mark(self) -> frozenset[tuple[int, str]] | None:
         """None while it is at work. Two equal marks mean that it has not run in between."""
-        return proc.rest_mark(self._members())
+        return proc.rest_mark(self.processes)
 
     def is_resting(self) -> bool:
         return self.rest_mark() is not None
 
+    def addresses(self) -> set[Address]:
+        """All that it listens on."""
+        return listened_on(self.processes)
+
     def death(self) -> Outage:
         return Outage(f"the service {self.name} exits with {self.process.status}", self.log.decode(errors="replace"))
 
-    def _members(self) -> list[int]:
+    @property
+    def processes(self) -> list[int]:
         return self._supervisor.members(self.family)
+
+    def _end(self) -> None:
+        self.is_launched = False
+        self.proxy.close()
 
     def _booting(self, is_first: bool = False) -> Iterator[float]:
         """Gives the pauses to make until it is ready or dead."""
@@ -157,7 +169,7 @@ class Service:
         while self.is_alive:
             if self._ready:
                 env = self._env | {self.variable: str(self.ports.service)}
-                probe = supervisor.spawn(self._ready, env, (), self.family + _PROBES)
+                probe = supervisor.spawn(self._ready, env, (), self.family + PROBES)
                 while probe.status is None and self.is_alive:
                     yield _SHORT_PAUSE
                 supervisor.end(probe.family)

@@ -7,27 +7,35 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from org_chaos.syscalls import proc
 from org_chaos.core.history import Actor, Outage
-from org_chaos.net.caller import caller_of
 from org_chaos.process.family import COMMANDS
 from org_chaos.process.process import Process
-from org_chaos.runner.service import Service
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import ServiceSpec
 
 if TYPE_CHECKING:
     from org_chaos.net.link import Link
+    from org_chaos.runner.router import Router
+    from org_chaos.runner.service import Service
 
 _SIGNALLED = 128  # From this status on, a signal has ended it, and that may be a command's doing.
 _SETTLE_PATIENCE, _SETTLE_QUIET = 1.0, 0.002
 
 
-class Services(dict[str, Service]):
+class Services(dict[str, "Service"]):
     """By name, in the order in which they start."""
 
-    def __init__(self, sandbox: Sandbox, specs: tuple[ServiceSpec, ...]) -> None:
-        super().__init__((spec.name, Service(sandbox, spec, index)) for index, spec in enumerate(specs))
+    def __init__(self, sandbox: Sandbox, specs: tuple[ServiceSpec, ...] | None = None) -> None:
+        """Without `specs`, it stands for none, beside whatever services there are."""
+        super().__init__()
         self._supervisor = sandbox.supervisor
+        self.router: Router | None = None
+        if specs or (specs is not None and sandbox.layout.network):  # A worker with neither is spared these imports.
+            from org_chaos.runner import router, service
+
+            self.update((spec.name, service.Service(sandbox, spec, index)) for index, spec in enumerate(specs))
+            self.router = router.Router(self._supervisor, self, sandbox.layout.network)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -44,13 +52,20 @@ class Services(dict[str, Service]):
         """Who has connected. Finding out takes a millisecond, which one command with one service is spared."""
         if len(commands) + len(self) <= 2:
             return next(iter(commands), Actor())
-        members = self._supervisor.members
-        owners = {process: Actor(name) for name, service in self.items() for process in members(service.family)}
+        if not (process := self.process_behind(link)):
+            return Actor()
+        family = self._supervisor.family_of(process)
         leaders = {process.id: actor for actor, process in commands.items()}
         with contextlib.suppress(ProcessLookupError):
-            if process := caller_of(link.client, [*members(COMMANDS), *owners]):
-                return owners.get(process) or leaders.get(os.getsid(process), Actor())
+            service = next((Actor(name) for name, service in self.items() if service.family == family), None)
+            return service or leaders.get(os.getsid(process), Actor())
         return Actor()
+
+    def process_behind(self, link: "Link") -> int | None:
+        """None if it has closed the connection already."""
+        from org_chaos.net.caller import caller_of
+
+        return caller_of(link.client, link.process, proc.descendants)
 
     def settle(self) -> None:
         """Let them finish what they were asked before."""

@@ -1,7 +1,7 @@
 """The processes that a worker has started, however far they have wandered."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from org_chaos.syscalls.kernel import proc_fields, read_proc
 
@@ -37,10 +37,10 @@ def run_state(thread: int) -> str:
     return read_proc(f"{thread}/stat").rpartition(")")[2][1:2]
 
 
-def rest_mark(processes: Iterable[int]) -> frozenset[tuple[int, str]] | None:
+def rest_mark(processes: Iterable[int], ignored: Container[int] = ()) -> frozenset[tuple[int, str]] | None:
     """None while any thread is at work. Two equal marks mean that none has run in between."""
     mark = set()
-    for thread in (thread for process in processes for thread in threads(process)):
+    for thread in (thread for process in processes for thread in threads(process) if thread not in ignored):
         fields = proc_fields(f"{thread}/status")
         if fields.get("State", "")[:1] in ("R", "D"):
             return None
@@ -50,6 +50,13 @@ def rest_mark(processes: Iterable[int]) -> frozenset[tuple[int, str]] | None:
 
 def process_of(thread: int) -> int:
     return int(proc_fields(f"{thread}/status").get("Tgid", thread))
+
+
+def session_of(process: int) -> int | None:
+    try:
+        return os.getsid(process)
+    except ProcessLookupError:
+        return None
 
 
 def command_line(process: int) -> str:

@@ -63,11 +63,11 @@ def number_of(call: str) -> int:
     return newest.get(call) or int(_library().resolve_syscall(_library().Arch.NATIVE, call))
 
 
-def _compiled(rules: tuple[Rule, ...], stops_foreign_programs: bool) -> bytes:
+def _compiled(rules: tuple[Rule, ...], stops_foreign_programs: bool, refuses: bool) -> bytes:
     seccomp = _library()
     builder = seccomp.SyscallFilter(seccomp.ALLOW)
     builder.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.NOTIFY if stops_foreign_programs else seccomp.ALLOW)
-    for call in REFUSED:
+    for call in REFUSED * refuses:
         builder.add_rule(seccomp.ERRNO(errno.ENOSYS), call)
     for call, argument, mask, value in rules:
         if number_of(call) >= 0:
@@ -81,11 +81,11 @@ def _compiled(rules: tuple[Rule, ...], stops_foreign_programs: bool) -> bytes:
 
 
 class Filter:
-    def __init__(self, rules: tuple[Rule, ...], stops_foreign_programs: bool) -> None:
+    def __init__(self, rules: tuple[Rule, ...], stops_foreign_programs: bool, refuses: bool = True) -> None:
         self.native_architecture: int = _library().system_arch()
         self.names = {number_of(rule.call): rule.call for rule in rules if number_of(rule.call) >= 0}
         try:
-            code = _compiled(rules, stops_foreign_programs)
+            code = _compiled(rules, stops_foreign_programs, refuses)
         except OSError:
             raise Unsupported(_NOT_ALLOWED) from None
         self._code = ctypes.create_string_buffer(code, len(code))

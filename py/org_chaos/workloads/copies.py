@@ -1,43 +1,50 @@
-"""Several copies of `run`, whose control is one after another. `load` starts a crowd of them at once."""
+"""Several copies of `run`, whose control is one after another."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from org_chaos.core.cases import Case, Sweep
-from org_chaos.core.effects import (
-    Injected,
-    Overlapped,
-)
+from org_chaos.core.calls import CHANGES, LOCKS, FileCall
+from org_chaos.core.errors import NoPoint
+from org_chaos.core.history import History
+from org_chaos.core.message import Bypass, Message
 from org_chaos.core.plan import Plan
-from org_chaos.core.trial import Trial
+from org_chaos.core.trial import Tap, Trial
+from org_chaos.runner.interleaver import Interleaver, Turn
 from org_chaos.runner.observer import Command
-from org_chaos.spec.keys import (
-    COMMAND,
-    Key,
-    whole_number,
-)
+from org_chaos.spec.keys import COMMAND, NAME, Key, whole_number
+from org_chaos.syscalls.programs import Program
 from org_chaos.workloads.variation import Variation
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
 
 
-_ROUNDS = 3  # Nobody chooses the order, so one round may be lucky.
+class Interleaving(NamedTuple):
+    """In a history: how the copies took turns."""
+
+    turns: list[Turn]
+    programs: set[Program]
+    services: frozenset[str]  # Those whose threads took turns too.
 
 
 class Copies(Variation):
     copies = Key("copies", whole_number(2, 8), "How many run at once.", 2)
     other = Key("with", COMMAND, "Another command, which the last copy runs in place of `run`.")
+    target = Key("target", NAME, "A service whose threads take turns too, though it is no code of the project.")
+
+    @property
+    def orders_services(self) -> bool:
+        return True
 
     def objection(self) -> str | None:
         if "atomic" in self.experiment.invariants:
             return f"{self.kind} cannot be judged by `atomic`, as copies have no one result; use `observe` or a `check`"
-        if self.experiment.dialogue:
-            return f"{self.kind} cannot share one `dialogue` among copies; pipe the answers in instead"
         return super().objection()
 
     def perform(self, runner: Runner, plan: Plan) -> None:
+        if plan.schedule is not None and self.orders_services:
+            runner.fixture.tap = Tap(self._ordered(runner), orders=True)
         self.set_up(runner, plan)
         texts = [self.experiment.run] * (self.copies - 1) + [self.other or self.experiment.run]
         env = runner.fixture.env
@@ -51,19 +58,38 @@ class Copies(Variation):
     def overlap(self, runner: Runner, plan: Plan, commands: list[Command]) -> None:
         raise NotImplementedError
 
+    def interleave(self, runner: Runner, commands: list[Command], interleaver: Interleaver) -> None:
+        runner.work(*self.taking_turns(commands), scheduler=interleaver)
+        runner.record(Interleaving(interleaver.turns, interleaver.programs, runner.trial.tap.victims))
+
+    def taking_turns(self, commands: list[Command]) -> list[Command]:
+        """Each may need its own share of a `timeout`. A limit that comes from the control has all shares in it."""
+        return [command._replace(slowdown=self.copies if self.experiment.timeout else 2) for command in commands]
+
+    def require_steps(self, history: History, control: Trial) -> None:
+        if not history.count(Message) and not any(e.op.operation in CHANGES | LOCKS for e in history.of(FileCall)):
+            because = "the copies change no file" + " and ask no service" * bool(self.experiment.services)
+            raise NoPoint(self.doubt(control) or f"{self.kind} has no point to fire at, because {because}")
+
+    def doubt(self, control: Trial) -> str:
+        return next((event.op.doubt(self.kind) for event in control.history.of(Bypass)), "")
+
+    def gaps(self, runner: Runner) -> tuple[str, ...]:
+        gap = "a switch between two threads of {} that make no call in between"
+        return tuple(map(gap.format, sorted(self._ordered(runner))))
+
     @property
     def title(self) -> str:
         return f"{self.copies} copies run at once"
 
+    def _ordered(self, runner: Runner) -> frozenset[str]:
+        """The tap must be there from a service's start, so the first trial starts them once to look at them."""
+        services = runner.services
+        if any(service.runs_own_code is None for service in services.values()):
+            from org_chaos.runner.own_code import runs_own_code
 
-class Load(Copies):
-    summary = f"Many copies of `run` at once, unscheduled, {_ROUNDS} times."
-    copies = Key("copies", whole_number(2, 500), "How many run at once.", 20)
-
-    def sweep(self, runner: Runner, control: Trial, seed: int) -> Sweep:
-        cases = [Case(Plan((("round", str(number)),))) for number in range(_ROUNDS)]
-        return Sweep(cases, 1, ("orders that `load` did not meet",))
-
-    def overlap(self, runner: Runner, plan: Plan, commands: list[Command]) -> None:
-        runner.record(Injected(Overlapped(is_scheduled=False), self.title, (self.title,)))
-        runner.work(*commands)
+            if not all(service.is_launched for service in services.values()):
+                runner.fixture.bare()
+            for service in services.values():
+                service.runs_own_code = runs_own_code(service, runner.sandbox.decoder)
+        return frozenset(name for name, service in services.items() if service.runs_own_code or name == self.target)

@@ -9,7 +9,8 @@ from org_chaos.core.calls import FileCall, mapping_gap
 from org_chaos.core.effects import Injected, Killed
 from org_chaos.core.history import Event, Result
 from org_chaos.core.state import State
-from org_chaos.faults.disk.file_fault import FileFault
+from org_chaos.core.message import Message
+from org_chaos.faults.process.process_fault import Blow, ProcessFault
 from org_chaos.faults.fault import A, Point
 from org_chaos.faults.recording import Recording
 from org_chaos.runner.observer import Injector
@@ -27,7 +28,7 @@ class Foresight(NamedTuple):
     injected: Callable[[], list[Injected]]
 
 
-class KillFault(FileFault[A]):
+class KillFault(ProcessFault[A]):
     """The tap holds the program before each change, so the files at each stop of one run are the crash states."""
 
     blow: ClassVar[str] = "kill -9"
@@ -41,13 +42,13 @@ class KillFault(FileFault[A]):
         if not self.target or self.path:
             super().require_points(runner, control)
         # Its death takes its memory, whatever it has written. Without a port, there is no telling whether it was used.
-        elif not self.calls(control) and self.target not in control.trial.run.contacted | control.trial.portless:
+        elif not self.calls(control) and not any(self.exchanges(control)) and self.target not in control.trial.run.contacted | control.trial.portless:
             raise self.no_point(f"`run` gives {self.target} nothing to do")
 
     def gaps(self, recording: Recording) -> tuple[str, ...]:
-        return mapping_gap(event.op for event in recording.history.of(FileCall))
+        return super().gaps(recording) + mapping_gap(event.op for event in recording.history.of(FileCall))
 
-    def injector(self, runner: Runner, action: A) -> Injector:
+    def injector(self, runner: Runner, action: A) -> Blow:
         return _Killing(self, runner, action)
 
     def foresee(self, recording: Recording, event: Event[object], action: A) -> Foresight:
@@ -55,8 +56,10 @@ class KillFault(FileFault[A]):
         files, aftermath = self.consequences(recording, event.invoked, action)
         return Foresight(files, lambda: [self.killed(event), *aftermath()])
 
-    def killed(self, event: Event[object]) -> Injected:
+    def killed(self, event: Event[object], when: str = "", fate: str = "") -> Injected:
         blow = f"{self.blow} of {self.target}" if self.target else self.blow
+        if when:
+            return Injected(Killed(self.victim), f"{blow} {when}", (blow,), event.invoked, fate)
         if isinstance(event.op, FileCall):
             title = f"{blow} before {'it' if self.target else self.subject(event)} can {event.op}"
             return Injected(Killed(self.victim), title, (title,), on=event.invoked)
@@ -68,7 +71,7 @@ class KillFault(FileFault[A]):
         return Foresight({}, list)
 
 
-class _Killing(Injector, Generic[A]):
+class _Killing(Blow, Generic[A]):
     def __init__(self, fault: KillFault[A], runner: Runner, action: A) -> None:
         self._fault, self._runner, self._action = fault, runner, action
         self._has_struck = False
@@ -79,6 +82,12 @@ class _Killing(Injector, Generic[A]):
         self._has_struck = True
         execution.prevent(event)
         execution.record(self._fault.killed(event))
+        execution.kill(self._fault.victim)
+        return True
+
+    def strike_at(self, execution: Execution, event: Event[Message], process: int | None, when: str, fate: str) -> bool:
+        self._has_struck = True
+        execution.record(self._fault.killed(event, when, fate))
         execution.kill(self._fault.victim)
         return True
 
@@ -101,7 +110,8 @@ class _Killing(Injector, Generic[A]):
 
 
 class Crash(KillFault[None]):
-    summary = "`kill -9` of the whole process tree before each change or sync of a file, and after `run` exits."
+    summary = "`kill -9` of the whole process tree before each change or sync of a file, at each exchange, and at the end."
 
     def points(self, recording: Recording) -> Iterable[Point[None]]:
-        return (Point(event, [None]) for event in self.moments(recording))
+        yield from (Point(event, [None]) for event in self.moments(recording))
+        yield from (Point(event, [None], moment=moment) for event, moment in self.exchanges(recording))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from org_chaos.core.message import Message
 from org_chaos.core.calls import CHANGES, READS, FileCall
 from org_chaos.core.history import RESTART
 from org_chaos.core.state import shown
@@ -36,7 +37,7 @@ class FileFault(Fault[A]):
         seen = Counter[str]()
         pins: list[Pin] = []
         for number, point in enumerate(points, first):
-            seen[step := _meaning(point.event)] += 1
+            seen[step := _meaning(point)] += 1
             step += f" #{seen[step]}" * (seen[step] > 1)
             pins.append({"at": number, "step": step if step.isprintable() else None})
         return pins
@@ -86,7 +87,10 @@ class FileFault(Fault[A]):
             raise self.no_point(f"{self.target or '`run`'} changes no file{which}")
 
 
-def _meaning(event: Event[object]) -> str:
+def _meaning(point: Point[A]) -> str:
+    event = point.event
+    if isinstance(event.op, Message):
+        return " ".join(filter(None, (point.moment, event.op.verb, "to", event.op.service)))
     if isinstance(call := event.op, FileCall):
         return " ".join([call.operation, *map(shown, call.paths[-1:])])
     return f"exit {event.phase}"

@@ -43,7 +43,9 @@ class PowerLoss(KillFault[Loss]):
             yield from dict.fromkeys(losses(self._model.at(recording, event.invoked), coming))
 
         start = self._model.start(recording)
-        return (Point(event, ways(event)) for event in self.moments(recording) if event.invoked > start)
+        points = [Point(event, ways(event)) for event in self.moments(recording)]
+        points += [Point(event, ways(event), moment=moment) for event, moment in self.exchanges(recording)]
+        return (point for point in points if point.event.invoked > start)
 
     def gaps(self, recording: Recording) -> tuple[str, ...]:
         history = recording.history

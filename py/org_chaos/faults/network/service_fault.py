@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from org_chaos.core.errors import NoPoint
 from org_chaos.core.limits import MAX_EXCHANGES
-from org_chaos.core.message import SEALED, Message, ReplyShape, without_ids
+from org_chaos.core.message import SEALED, Bypass, Message, ReplyShape, without_ids
 from org_chaos.core.trial import Tap
 from org_chaos.faults.fault import COMMAND_TAP, A, Fault, Point
 from org_chaos.spec.experiment import port_variable
@@ -38,8 +38,14 @@ class ServiceFault(Fault[A]):
         if not self.experiment.services:
             raise self.no_point("there is no service; add a [service.NAME]")
         if not any(self.points(control)):
+            if doubt := self.doubt(control):
+                raise NoPoint(doubt)
             ports = " or ".join(f"${port_variable(name)}" for name in self.targets)
             raise self.no_point(f"{self.what_lacks(control)} {ports} during `run`")
+
+    def doubt(self, recording: Recording) -> str:
+        bypasses = (event.op for event in recording.history.of(Bypass))
+        return next((bypass.doubt(self.kind) for bypass in bypasses if bypass.service in self.targets), "")
 
     def what_lacks(self, control: Recording) -> str:
         return _UNUSED
@@ -88,12 +94,7 @@ class ExchangeFault(ServiceFault[Tamper]):
                         f"{self.kind} cannot read the requests that go to {usual.service} in {usual.protocol}; "
                         f"turn {usual.protocol} off for the trial, or name another `target`"
                     )
-        return ""
-
-    def require_points(self, runner: Runner, control: Recording) -> None:
-        if (doubt := self.doubt(control)) and not any(self.points(control)):
-            raise NoPoint(doubt)
-        super().require_points(runner, control)
+        return super().doubt(recording)
 
     def what_lacks(self, control: Recording) -> str:
         if any(self._heard(control)):

@@ -13,7 +13,8 @@ from org_chaos.core.effects import (
     Signalled,
 )
 from org_chaos.core.errors import NoEvidence
-from org_chaos.faults.disk.file_fault import FileFault
+from org_chaos.core.message import Message
+from org_chaos.faults.process.process_fault import Blow, ProcessFault
 from org_chaos.faults.fault import Point
 from org_chaos.runner.observer import Injector
 from org_chaos.spec.keys import Key, one_of, several
@@ -33,8 +34,8 @@ _SIGNAL = _NAMES._replace(convert=lambda name: _NAMES.convert(str(name).upper().
 _DEATH_PATIENCE = 2.0
 
 
-class Interrupt(FileFault[str]):
-    summary = "A signal to the process group at each change or sync. No process may stay behind."
+class Interrupt(ProcessFault[str]):
+    summary = "A signal to the process group at each change, sync and exchange. No process may stay behind."
     signals = Key("signals", several(_SIGNAL), "The signals to try.", ("TERM", "INT"))
 
     def require_points(self, runner: Runner, control: Recording) -> None:
@@ -45,13 +46,14 @@ class Interrupt(FileFault[str]):
     def points(self, recording: Recording) -> Iterable[Point[str]]:
         # A suite may have time for one only. TERM mostly ends a program as `crash` does, and INT runs its clean-up.
         signals = self.signals[::-1] if self.experiment.is_suite else self.signals
-        return (Point(event, signals) for event in (*self.calls(recording), *self.sequels(recording)))
+        yield from (Point(event, signals) for event in (*self.calls(recording), *self.sequels(recording)))
+        yield from (Point(event, signals, moment=moment) for event, moment in self.exchanges(recording))
 
-    def injector(self, runner: Runner, action: str) -> Injector:
+    def injector(self, runner: Runner, action: str) -> Blow:
         return _Signalling(self, signal.Signals[f"SIG{action}"])
 
 
-class _Signalling(Injector):
+class _Signalling(Blow):
     def __init__(self, fault: Interrupt, sent: signal.Signals) -> None:
         self._fault, self._signal = fault, sent
         self._has_struck = False
@@ -60,7 +62,7 @@ class _Signalling(Injector):
         if self._has_struck:
             return False
         self._has_struck, process = True, execution.process_of(event.actor)
-        is_fatal = self._is_fatal(stop, process.id)
+        is_fatal = self._is_fatal(stop.thread, process.id)
         process.signal_group(self._signal)
         # Whether a dying thread still makes its call must not be left to chance.
         deadline = time.monotonic() + _DEATH_PATIENCE
@@ -74,12 +76,22 @@ class _Signalling(Injector):
         execution.record(Injected(effect, title := f"{name} before {who} can {event.op}", (title,), on=event.invoked))
         return True
 
+    def strike_at(self, execution: Execution, event: Event[Message], process: int | None, when: str, fate: str) -> bool:
+        self._has_struck, leader, name = True, execution.process_of(event.actor), self._signal.name
+        is_fatal = process is not None and self._is_fatal(process, leader.id)
+        leader.signal_group(self._signal)
+        effect = Signalled(self._signal, self._fault.victim)
+        if not is_fatal:  # Its request has left, and it will get a reply.
+            when, fate = f"while {self._fault.subject(event)} waits for {event.op.service}, at {event.op.subject}", ""
+        execution.record(Injected(effect, f"{name} {when}", (f"{name} arrives",), event.invoked, fate))
+        return is_fatal
+
     def on_end(self, execution: Execution) -> None:
         if self._fault.target:
             execution.services[self._fault.target].await_death()
 
-    def _is_fatal(self, stop: Stop, group: int) -> bool:
-        status = proc_fields(f"{stop.thread}/status")
+    def _is_fatal(self, thread: int, group: int) -> bool:
+        status = proc_fields(f"{thread}/status")
         bit = 1 << (self._signal - 1)
         warded = any(int(status.get(mask, "0"), 16) & bit for mask in ("SigCgt", "SigIgn", "SigBlk"))
-        return bool(status) and not warded and os.getpgid(stop.thread) == group
+        return bool(status) and not warded and os.getpgid(thread) == group

@@ -1,0 +1,102 @@
+"""The addresses that programs dial and listen on."""
+
+import contextlib
+import os
+import socket
+import struct
+import sys
+from collections.abc import Iterable, Iterator
+from ipaddress import IPv6Address, ip_address
+from typing import NamedTuple
+
+from org_chaos.syscalls.kernel import read_proc
+from org_chaos.syscalls.seccomp import Stop
+from org_chaos.syscalls.table import SYSCALLS
+
+
+class Address(NamedTuple):
+    host: str  # Or the real path of a Unix socket, or its abstract name after an "@".
+    port: int  # 0 for a Unix socket.
+    is_stream: bool
+
+    @property
+    def is_local(self) -> bool:
+        return not self.port or (ip := ip_address(self.host)).is_loopback or ip.is_unspecified
+
+    def reaches(self, listener: "Address") -> bool:
+        if (self.port, self.is_stream) != (listener.port, listener.is_stream):
+            return False
+        takes_any = listener.host == "::" or (listener.host == "0.0.0.0" and ":" not in self.host)
+        return self.host == listener.host or (bool(self.port) and (takes_any or self.host in ("0.0.0.0", "::")))
+
+    def __str__(self) -> str:
+        return (f"{self.host}:{self.port}" if self.port else self.host) + " (datagrams)" * (not self.is_stream)
+
+
+def address_in(stop: Stop) -> Address | None:
+    """Where a stopped `connect`, `sendto` or `sendmsg` goes. None if it names no address, or no socket that is there."""
+    row = SYSCALLS[stop.name]
+    assert row.address is not None
+    pointer, length = stop.arguments[row.address : row.address + 2]
+    if row.indirect:
+        pointer, length = struct.unpack("QI", stop.memory(pointer, 12))
+    data = stop.memory(pointer, min(length & 0xFFFFFFFF, 128)) if pointer else b""
+    family = int.from_bytes(data[:2], sys.byteorder)
+    if family not in (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6):
+        return None
+    kind = os.getxattr(f"/proc/{stop.thread}/fd/{stop.integer(0)}", "system.sockprotoname")
+    if family != socket.AF_UNIX:
+        ip = ip_address(data[4:8] if family == socket.AF_INET else data[8:24])
+        host = ip.ipv4_mapped or ip if isinstance(ip, IPv6Address) else ip
+        port = int.from_bytes(data[2:4])
+        return Address(str(host), port, b"TCP" in kind) if port else None
+    is_stream = kind.startswith(b"UNIX-STREAM")
+    if not data[2:3].strip(b"\0"):
+        return Address(os.fsdecode(data[2:].replace(b"\0", b"@")), 0, is_stream)
+    path = _resolved(stop.thread, os.fsdecode(data[2:].partition(b"\0")[0]))
+    return Address(path, 0, is_stream) if os.path.exists(path) else None
+
+
+def listened_on(processes: Iterable[int]) -> set[Address]:
+    holders = dict(pair for process in processes for pair in _sockets(process))
+    found = set()
+    for table in ("tcp", "tcp6", "udp", "udp6") if holders else ():
+        for _, local, remote, *fields in map(str.split, read_proc(f"net/{table}").splitlines()[1:]):
+            if fields[6] in holders and remote.endswith(":0000"):
+                host, port = local.split(":")
+                words = (int(host[at : at + 8], 16).to_bytes(4, sys.byteorder) for at in range(0, len(host), 8))
+                ip = ip_address(b"".join(words))
+                ip = ip.ipv4_mapped or ip if isinstance(ip, IPv6Address) else ip
+                found.add(Address(str(ip), int(port, 16), table.startswith("tcp")))
+    for row in (line.split(None, 7) for line in read_proc("net/unix").splitlines()[1:]):
+        if len(row) == 8 and row[6] in holders:
+            name = row[7] if row[7].startswith("@") else _resolved(holders[row[6]], row[7])
+            found.add(Address(name, 0, int(row[4]) == socket.SOCK_STREAM))
+    return found
+
+
+def family_of(address: Address) -> socket.AddressFamily:
+    return socket.AF_UNIX if not address.port else socket.AF_INET6 if ":" in address.host else socket.AF_INET
+
+
+def connect(connection: socket.socket, address: Address) -> None:
+    """A failure shows at the first read."""
+    if address.port or address.host.startswith("@"):
+        connection.connect_ex((address.host, address.port) if address.port else address.host.replace("@", "\0"))
+        return
+    with contextlib.suppress(OSError):
+        handle = os.open(address.host, os.O_PATH)
+        connection.connect_ex(f"/proc/self/fd/{handle}")  # The path of a socket must be short.
+        os.close(handle)
+
+
+def _resolved(process: int, name: str) -> str:
+    return os.path.realpath(os.path.join(f"/proc/{process}/cwd", name))
+
+
+def _sockets(process: int) -> Iterator[tuple[str, int]]:
+    with contextlib.suppress(OSError), os.scandir(f"/proc/{process}/fd") as descriptors:
+        for descriptor in descriptors:
+            with contextlib.suppress(OSError):
+                if (target := os.readlink(descriptor.path)).startswith("socket:["):
+                    yield target[8:-1], process

@@ -1,0 +1,80 @@
+"""Programs keep their own addresses: a connection to whatever a service listens on is led through its proxy.
+
+The tap holds each `connect`. The worker borrows the socket, connects that to the proxy, and answers in the call's place.
+"""
+
+import contextlib
+import errno
+import os
+import socket
+import struct
+from collections.abc import Mapping
+
+from org_chaos.core.message import Bypass
+from org_chaos.net.addresses import Address, address_in, listened_on
+from org_chaos.process.family import COMMANDS
+from org_chaos.process.supervisor import Supervisor
+from org_chaos.runner.service import Service
+from org_chaos.syscalls.kernel import borrow_descriptor
+from org_chaos.syscalls.proc import process_of
+from org_chaos.syscalls.seccomp import Rule, Stop
+
+
+class Router:
+    # Only a datagram is sent with an address, whose length then has one of these bits.
+    rules = (Rule("connect"), Rule("sendmsg"), *(Rule("sendto", 5, 1 << bit, 1 << bit) for bit in range(2, 7)))
+
+    def __init__(self, supervisor: Supervisor, services: Mapping[str, Service], has_network: bool) -> None:
+        self._supervisor, self._services, self._has_network = supervisor, services, has_network
+        self._owners: dict[Address, Service] = {}  # One that is down still owns its addresses.
+        self.bypasses: set[Bypass] = set()
+
+    def takes(self, stop: Stop, family: int) -> bool:
+        """Whether the call, by a process of that family, has been answered."""
+        try:
+            address = address_in(stop)
+        except (OSError, OverflowError, ValueError, struct.error):
+            return False
+        services = self._services.values()
+        if not address or any(address.port == service.ports.proxy and address.is_local for service in services):
+            return False
+        caller = next((service.name for service in services if service.family == family), "")
+        if not (service := self._owner(address)):
+            if self._has_network and address.is_stream and address.port and not self._is_own(address):
+                self.bypasses.add(Bypass(caller, "", f"{address}, which is no service of the trial"))
+            return False
+        if service.name == caller or not service.is_launched:
+            return False
+        if address.is_stream:
+            with contextlib.suppress(OSError):
+                return self._lead(stop, address, service)
+        self.bypasses.add(Bypass(caller, service.name, f"{service.name} at {address}"))
+        return False
+
+    def report(self) -> list[Bypass]:
+        """Where calls cannot be held, any address of a service but its `$PORT` may be in use unseen."""
+        for service in self._services.values() if not self._supervisor.may_filter else ():
+            for address in (address for address in service.addresses() if address.port != service.ports.service):
+                self.bypasses.add(Bypass("", service.name, f"{service.name} at {address}, for all that can be seen"))
+        return sorted(self.bypasses)
+
+    def _owner(self, address: Address) -> Service | None:
+        if address.is_local and address not in self._owners:
+            for service in self._services.values():
+                if any(address.reaches(own) for own in service.addresses()):
+                    self._owners[address] = service
+        return self._owners.get(address)
+
+    def _is_own(self, address: Address) -> bool:
+        """A server that a command has started itself."""
+        return address.is_local and any(map(address.reaches, listened_on(self._supervisor.members(COMMANDS))))
+
+    def _lead(self, stop: Stop, address: Address, service: Service) -> bool:
+        process = process_of(stop.thread)
+        with socket.socket(fileno=borrow_descriptor(process, stop.integer(0))) as client:
+            with contextlib.suppress(OSError):
+                client.getpeername()
+                return False  # It only asks how an earlier call has ended.
+            error = service.proxy.adopt(client, address, process)
+        stop.fail(error) if error else stop.answer()
+        return True
