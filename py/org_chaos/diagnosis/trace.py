@@ -102,8 +102,10 @@ def _is_formality(message: Message) -> bool:
 def _has_waited(event: Event[object], history: History) -> bool:
     """Whether another copy asked the same store something before this request was answered."""
     meanwhile = history.between(event.invoked, event.completed or event.invoked)
-    return isinstance(event.op, Message) and is_store(event.op) and any(
-        isinstance(other.op, Message) and other.actor.copy != event.actor.copy for other in meanwhile
+    return (
+        isinstance(event.op, Message)
+        and is_store(event.op)
+        and any(isinstance(other.op, Message) and other.actor.copy != event.actor.copy for other in meanwhile)
     )
 
 

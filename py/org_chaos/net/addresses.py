@@ -34,7 +34,7 @@ class Address(NamedTuple):
 
 
 def address_in(stop: Stop) -> Address | None:
-    """Where a stopped `connect`, `sendto` or `sendmsg` goes. None if it names no address, or no socket that is there."""
+    """Where a stopped `connect`, `sendto` or `sendmsg` goes. None if it names nothing that is there."""
     row = SYSCALLS[stop.name]
     assert row.address is not None
     pointer, length = stop.arguments[row.address : row.address + 2]

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
-from org_chaos.syscalls.table import SYSCALLS, UNLISTED
 from org_chaos.core.errors import Cancelled, NoEvidence, Unsupported
 from org_chaos.process import unbuffering
 from org_chaos.process.family import COMMANDS, PROBES, family_of, marking
@@ -23,6 +22,7 @@ from org_chaos.process.process import Process
 from org_chaos.process.spawn import ALL_SIGNALS, spawn_shell
 from org_chaos.syscalls import proc
 from org_chaos.syscalls.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule, Stop
+from org_chaos.syscalls.table import SYSCALLS, UNLISTED
 
 if TYPE_CHECKING:
     from org_chaos.syscalls.audit import Audit
@@ -115,7 +115,10 @@ class Supervisor(Loop):
 
     def _start_filtered(self, start: Callable[[], None], process: Process, tap: tuple[Rule, ...]) -> None:
         detour = self.detour if process.family < PROBES else None
-        rules = (*tap, *(rule for one in (self._guard, detour) if one and (self.may_filter or tap) for rule in one.rules))
+        rules = (
+            *tap,
+            *(rule for one in (self._guard, detour) if one and (self.may_filter or tap) for rule in one.rules),
+        )
         rules += (unbuffering.AT_START,) * bool(tap) + (self.audit.rules if self.audit else ())
         if not rules:
             start()

@@ -224,7 +224,9 @@ class Execution:
     def _serve(self, seconds: float) -> None:
         for observer in self.observers:
             seconds = min(seconds, observer.tick)
-        self.sandbox.supervisor.wait(min(seconds, self.scheduler.patience, _TERMINAL_TICK if self.terminals else seconds))
+        self.sandbox.supervisor.wait(
+            min(seconds, self.scheduler.patience, _TERMINAL_TICK if self.terminals else seconds)
+        )
         for actor in [actor for actor in self.running if self.commands[actor].status is not None]:
             self.running.remove(actor)
             self._note_output(actor)

@@ -95,7 +95,7 @@ class Interleaver(Scheduler):
             self._sort_stops(execution)
             if not self._has_settled(execution):
                 return None
-            self._arrivals = self._lanes.place(self._arrivals, self._last)
+            self._arrivals = self._lanes.place(self._arrivals, self._last_mover)
             self._review_move()
             if mover := self._next(execution):
                 if step := self._move(execution, mover):
@@ -107,7 +107,7 @@ class Interleaver(Scheduler):
         return step and step._replace(calls=[*step.calls[:-1], step.calls[-1]._replace(blocked=True)])
 
     @property
-    def _last(self) -> Lane | None:
+    def _last_mover(self) -> Lane | None:
         return self._lanes[self.turns[-1].mover] if self.turns else None
 
     def _is_alive(self, copy: int) -> bool:
@@ -128,7 +128,7 @@ class Interleaver(Scheduler):
         """The lane whose turn it is, if any can move."""
         if not (able := sorted(filter(self._is_able, self._lanes.values()), key=self._distance)):
             return None
-        last = self._last
+        last = self._last_mover
         previous = last if last in able else next((lane for lane in able if last and lane.copy == last.copy), None)
         by_itself = previous if previous and not self._yielded else able[0]
         mover = next((lane for lane in able if lane.number == self._forced.get(len(self.turns))), by_itself)

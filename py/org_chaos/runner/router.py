@@ -1,11 +1,9 @@
 """Programs keep their own addresses: a connection to whatever a service listens on is led through its proxy.
 
-The tap holds each `connect`. The worker borrows the socket, connects that to the proxy, and answers in the call's place.
+The tap holds each `connect`. The worker borrows the socket, connects it to the proxy, and answers the call.
 """
 
 import contextlib
-import errno
-import os
 import socket
 import struct
 from collections.abc import Mapping

@@ -5,11 +5,11 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 
+from org_chaos.core.history import Outage
 from org_chaos.net.addresses import Address, listened_on
+from org_chaos.net.ports import PortPair, accepts, is_free
 from org_chaos.net.proxy import Proxy
 from org_chaos.process.family import PROBES
-from org_chaos.core.history import Outage
-from org_chaos.net.ports import PortPair, accepts, is_free
 from org_chaos.process.process import Process
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import ServiceSpec, port_variable

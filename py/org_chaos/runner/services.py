@@ -7,12 +7,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from org_chaos.syscalls import proc
 from org_chaos.core.history import Actor, Outage
-from org_chaos.process.family import COMMANDS
 from org_chaos.process.process import Process
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import ServiceSpec
+from org_chaos.syscalls import proc
 
 if TYPE_CHECKING:
     from org_chaos.net.link import Link

@@ -10,15 +10,13 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from org_chaos.core.calls import CHANGES, LOCKS, ON_NAMES, FileCall
+from org_chaos.core.calls import ON_NAMES, FileCall
 from org_chaos.core.history import History
 from org_chaos.core.message import Message
+from org_chaos.core.plan import Choice
+from org_chaos.runner.interleaver import Turn
 from org_chaos.workloads.conflicts import Step, conflict, disturbs, plain, request_of
 from org_chaos.workloads.copies import Interleaving
-from org_chaos.core.plan import Choice
-from org_chaos.core.state import is_within
-from org_chaos.runner.interleaver import Turn
-from org_chaos.syscalls.programs import Program
 
 Order = tuple[Choice, ...]
 
@@ -89,7 +87,9 @@ def likeness(steps: list[Move]) -> bytes:
         call, copy = step.call, step.copy
         others = sorted((who, calls) for who, calls in latest.items() if who != copy)
         after = [(who, max((at for c, at in calls.items() if conflict(call, c)), default=0)) for who, calls in others]
-        stories.setdefault(copy, []).append((call._replace(twin=0) if isinstance(call, FileCall) else call, [cause for cause in after if cause[1]]))
+        stories.setdefault(copy, []).append(
+            (call._replace(twin=0) if isinstance(call, FileCall) else call, [cause for cause in after if cause[1]])
+        )
         latest.setdefault(copy, {})[plain(call)] = len(stories[copy])
     return hashlib.sha256(ascii(sorted(stories.items())).encode()).digest()
 
@@ -99,7 +99,11 @@ def _won_locks(turns: list[Turn], steps: list[Move]) -> set[int]:
 
     A switch before that later step shows what another copy does when it is refused the lock.
     """
-    won, unlocks, tried = set(), set[tuple[int, FileCall]](), {place for place, turn in enumerate(turns) if turn.won_lock}
+    won, unlocks, tried = (
+        set(),
+        set[tuple[int, FileCall]](),
+        {place for place, turn in enumerate(turns) if turn.won_lock},
+    )
     for index, step in reversed(list(enumerate(steps))):
         if not isinstance(step.call, FileCall):
             continue
@@ -118,7 +122,9 @@ def _contested(steps: list[Move], won: set[int], despite_locks: bool) -> set[int
     for index, step in reversed(list(enumerate(steps))):
         for copy, calls in ((copy, calls) for copy, calls in coming.items() if copy != step.copy):
             # A copy that is let in gets no further than its first need of a lock that this one holds.
-            stuck = min((barred.get((copy, lock), len(steps)) for lock in held[index] if not despite_locks), default=len(steps))
+            stuck = min(
+                (barred.get((copy, lock), len(steps)) for lock in held[index] if not despite_locks), default=len(steps)
+            )
             if any(at < stuck and conflict(step.call, call) for call, at in calls.items()):
                 contested.add(index)
         coming.setdefault(step.copy, {})[plain(step.call)] = index

@@ -5,16 +5,14 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from org_chaos.core.errors import NoPoint
-from org_chaos.core.plan import Choice
-from org_chaos.runner.lanes import PER_THREAD
 from org_chaos.core.cases import Case, Sweep
 from org_chaos.core.effects import Injected, Missed, Overlapped, Paused
-from org_chaos.core.plan import Plan
+from org_chaos.core.errors import NoPoint
+from org_chaos.core.plan import Choice, Plan
 from org_chaos.core.trial import Trial
 from org_chaos.runner.execution import Execution
 from org_chaos.runner.interleaver import Interleaver
-from org_chaos.runner.lanes import Held, Lane
+from org_chaos.runner.lanes import PER_THREAD, Held, Lane
 from org_chaos.runner.observer import Command
 from org_chaos.spec.keys import SECONDS, Key
 from org_chaos.words import duration

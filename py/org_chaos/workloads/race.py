@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from org_chaos.core.calls import CHANGES, LOCKS, FileCall, mapping_gap
+from org_chaos.core.calls import FileCall, mapping_gap
 from org_chaos.core.cases import Case, Leads, Pin, Sweep
 from org_chaos.core.effects import (
     Injected,
     Overlapped,
 )
-from org_chaos.core.errors import NoPoint
 from org_chaos.core.plan import Choice, Plan
 from org_chaos.core.state import shown
 from org_chaos.core.trial import Trial
-from org_chaos.runner.interleaver import Interleaver, Turn
+from org_chaos.runner.interleaver import Interleaver
 from org_chaos.runner.observer import Command
 from org_chaos.spec.keys import (
     Key,
     pairs,
     whole_number,
 )
-from org_chaos.syscalls.programs import Program
 from org_chaos.workloads.copies import Copies, Interleaving
 from org_chaos.workloads.orders import changed_program, departures, likeness, moves_of, switches_in
 

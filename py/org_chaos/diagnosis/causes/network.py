@@ -124,7 +124,8 @@ def no_way_back(failure: Failure) -> Hypothesis:
 
 @explains(Overlapped)
 def not_serialised(failure: Failure) -> Hypothesis | None:
-    if failure.effect(Overlapped).is_scheduled or failure.trial.run.hung or not failure.succeeded:
+    is_opaque = not failure.effect(Overlapped).is_scheduled or failure.trial.history.count(Message)
+    if not is_opaque or failure.trial.run.hung or not failure.succeeded:
         return None
     return Hypothesis(
         "not-serialised",

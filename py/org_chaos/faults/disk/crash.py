@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple
 from org_chaos.core.calls import FileCall, mapping_gap
 from org_chaos.core.effects import Injected, Killed
 from org_chaos.core.history import Event, Result
-from org_chaos.core.state import State
 from org_chaos.core.message import Message
-from org_chaos.faults.process.process_fault import Blow, ProcessFault
+from org_chaos.core.state import State
 from org_chaos.faults.fault import A, Point
+from org_chaos.faults.process.process_fault import Blow, ProcessFault
 from org_chaos.faults.recording import Recording
-from org_chaos.runner.observer import Injector
 
 if TYPE_CHECKING:
     from org_chaos.runner.execution import Execution
@@ -42,7 +41,11 @@ class KillFault(ProcessFault[A]):
         if not self.target or self.path:
             super().require_points(runner, control)
         # Its death takes its memory, whatever it has written. Without a port, there is no telling whether it was used.
-        elif not self.calls(control) and not any(self.exchanges(control)) and self.target not in control.trial.run.contacted | control.trial.portless:
+        elif (
+            not self.calls(control)
+            and not any(self.exchanges(control))
+            and self.target not in control.trial.run.contacted | control.trial.portless
+        ):
             raise self.no_point(f"`run` gives {self.target} nothing to do")
 
     def gaps(self, recording: Recording) -> tuple[str, ...]:
@@ -110,7 +113,9 @@ class _Killing(Blow, Generic[A]):
 
 
 class Crash(KillFault[None]):
-    summary = "`kill -9` of the whole process tree before each change or sync of a file, at each exchange, and at the end."
+    summary = (
+        "`kill -9` of the whole process tree before each change or sync of a file, at each exchange, and at the end."
+    )
 
     def points(self, recording: Recording) -> Iterable[Point[None]]:
         yield from (Point(event, [None]) for event in self.moments(recording))

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from org_chaos.core.message import Message
 from org_chaos.core.calls import CHANGES, READS, FileCall
 from org_chaos.core.history import RESTART
+from org_chaos.core.message import Message
 from org_chaos.core.state import shown
 from org_chaos.core.trial import Tap
 from org_chaos.faults.disk.narrowing import Narrowing

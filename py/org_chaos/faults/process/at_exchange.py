@@ -1,21 +1,21 @@
-"""Striking a process at an exchange that it makes: before its request, while it waits, and before it hears the reply."""
+"""Striking a process at an exchange that it makes: before its request, while it waits, or before the reply."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from org_chaos.net.end import End
-from org_chaos.process.family import COMMANDS
-from org_chaos.syscalls import proc
 from org_chaos.core.plan import Moment
+from org_chaos.net.end import End
 from org_chaos.net.link import Link, Toxic
+from org_chaos.process.family import COMMANDS
 from org_chaos.runner.observer import Injector
+from org_chaos.syscalls import proc
 
 if TYPE_CHECKING:
     from org_chaos.core.history import Event
-    from org_chaos.faults.process.process_fault import Blow
     from org_chaos.core.message import Message
+    from org_chaos.faults.process.process_fault import Blow
     from org_chaos.net.exchange import Exchange
     from org_chaos.runner.execution import Execution
 

@@ -14,9 +14,8 @@ from org_chaos.core.effects import (
 )
 from org_chaos.core.errors import NoEvidence
 from org_chaos.core.message import Message
-from org_chaos.faults.process.process_fault import Blow, ProcessFault
 from org_chaos.faults.fault import Point
-from org_chaos.runner.observer import Injector
+from org_chaos.faults.process.process_fault import Blow, ProcessFault
 from org_chaos.spec.keys import Key, one_of, several
 from org_chaos.syscalls.kernel import proc_fields
 from org_chaos.words import clip

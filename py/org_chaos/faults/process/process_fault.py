@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from org_chaos.runner.observer import Injector
-from org_chaos.core.errors import NoPoint
 from org_chaos.core.access import is_store
+from org_chaos.core.errors import NoPoint
 from org_chaos.core.limits import MAX_EXCHANGES
 from org_chaos.core.message import Bypass, Message
 from org_chaos.core.plan import Moment
 from org_chaos.faults.disk.file_fault import FileFault
 from org_chaos.faults.fault import A
+from org_chaos.runner.observer import Injector
 
 if TYPE_CHECKING:
     from org_chaos.core.history import Event
-    from org_chaos.runner.execution import Execution
     from org_chaos.faults.recording import Recording
+    from org_chaos.runner.execution import Execution
     from org_chaos.runner.runner import Runner
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from collections.abc import Iterator
-from org_chaos.core.plan import Moment
 from org_chaos.core.effects import Injected, Rerun
 from org_chaos.core.history import Event
+from org_chaos.core.plan import Moment
 from org_chaos.faults.disk.crash import Crash, Foresight
 from org_chaos.faults.recording import Recording
 
@@ -32,7 +32,10 @@ class Retry(Crash):
     def killed(self, event: Event[object], when: str = "", fate: str = "") -> Injected:
         kill = super().killed(event, when, fate)
         ending = kill.title if kill.on is not None or self.target else "`run` finishes"
-        return kill._replace(title=f"{ending}, then a second run", lines=(f"{kill.lines[0] if when else ending}, and `run` is started again",))
+        return kill._replace(
+            title=f"{ending}, then a second run",
+            lines=(f"{kill.lines[0] if when else ending}, and `run` is started again",),
+        )
 
     def consequences(self, recording: Recording, place: int, action: None) -> Foresight:
         return Foresight({}, lambda: [Injected(Rerun())])
