@@ -99,7 +99,7 @@ def test_a_named_list_is_read_as_emacs_30_reads_it(tmp_path, monkeypatch, usual_
     assert [outcome for _, outcome, _ in compare_tangling(range(len(LISTS)), tmp_path)] == ["same"] * len(LISTS)
 
 
-@pytest.mark.parametrize("wrong", [":tangle (f)", ":shebang (f)", ":var n=(f)", ":var n=nothing", ":tangle-mode 99"])
+@pytest.mark.parametrize("wrong", [":tangle (f)", ":shebang (f)", ":var n=(f)", ":var n=nothing", ":tangle-mode 9999"])
 @pytest.mark.parametrize(
     ("above", "line"),
     [
