@@ -48,6 +48,10 @@ class Conversation:
         self.requests, self.replies = Stream(), Stream()
 
     @property
+    def is_framed(self) -> bool:
+        return bool(self._framer.protocol)
+
+    @property
     def awaited(self) -> Exchange | None:
         """The oldest request whose reply has not ended, as far as the protocol tells."""
         return self._framer.awaited

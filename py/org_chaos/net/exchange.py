@@ -19,7 +19,7 @@ class Exchange:
     is_interim = False  # What the server is saying is no reply yet, as with "100 Continue".
     awaits_continue = False  # The client may keep the rest of its request until the server has spoken.
     is_handshake = False  # A connection can have it only once.
-    is_push = is_nameless = is_announced = False
+    is_push = is_nameless = is_announced = is_recorded = False
     answered_at: int | None = None  # By `clock`, when the latest bytes of the reply came.
     _breaks: tuple[int, ...] = ()
     _heard_at = _longest_pause = 0.0

@@ -70,6 +70,12 @@ class Link:
         else:
             self.reset()
 
+    def stop_framing(self) -> None:
+        """Nobody needs its later exchanges, and a pipeline passes ten times as fast if they are not told apart."""
+        talk = self.conversation
+        if talk.is_framed and not self._toxics and not (talk.awaited and talk.awaited.is_recorded):
+            talk.give_up()
+
     def hold(self) -> None:
         """Keep the client's later requests, and its close, from the server until `resume`."""
         self._is_held = True

@@ -246,13 +246,16 @@ class Execution:
         self.sandbox.let_through(stop, calls[-1])
 
     def _on_exchange(self, link: Link, exchange: Exchange) -> None:
-        if len(self._messages) < MAX_EXCHANGES:
-            actor = link.caller = link.caller or self.services.caller(link, self.commands)
+        actor = link.caller = link.caller or self.services.caller(link, self.commands)
+        if len(self._messages) >= MAX_EXCHANGES:
+            if not actor.service:  # That of a service may carry the points of a later command.
+                link.stop_framing()
+        else:
             if len(self._messages) < _ORDERED:
                 self._note_output(actor)
             event = self.history.record(self.phase, exchange.message(time.monotonic() - self._began), actor)
             self._messages.append((event, exchange))
-            exchange.clock = self.history.__len__
+            exchange.clock, exchange.is_recorded = self.history.__len__, True
             self._arm(actor, event.op)
             for observer in self.observers:
                 observer.on_exchange(self, event, link, exchange)
