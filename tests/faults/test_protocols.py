@@ -77,6 +77,36 @@ def test_a_push_in_an_unknown_protocol_is_cut(wait):
     held(keys, run=f"{run} --careful")
 
 
+def test_an_event_of_a_stream_that_never_ends_is_cut():
+    needs("curl")
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+    keys = scripted(head, 0.4, b"1c\r\ndata: 12345678901234567890\n\n\r\n", None, fault="cut", timeout=20)
+    follow = "curl -sN http://127.0.0.1:$WEB_PORT/ > p & read -r event < p{} && echo $event > f; s=$?; kill $!; exit $s"
+    keys["setup"] += "; mkfifo p"
+    assert fractures(keys, run=follow.format('; test -n "$event"'))[0].cause == "reply-trusted"
+    held(keys, run=follow.format(""))
+
+
+PIPELINING = r"""
+import os, socket
+
+link = socket.create_connection(("127.0.0.1", int(os.environ["WEB_PORT"])))
+link.sendall(b"HEAD /a HTTP/1.1\r\n\r\nGET /b HTTP/1.1\r\n\r\nGET /c HTTP/1.1\r\nConnection: close\r\n\r\n")
+print(*(line.split()[1] for line in link.makefile() if line.startswith("HTTP/")))
+"""
+
+
+def test_pipelined_requests_keep_their_order():
+    write("client.py", PIPELINING)
+    for name in "abc":
+        write(name, "page\n")
+    web = {"start": "python3 -S -m http.server --protocol HTTP/1.1 --bind 127.0.0.1 $PORT"}
+    keys = {"run": "python3 -S client.py", "service": {"web": web}}
+    keys["check"] = "cat $CHAOS_STDOUT; grep -qx '200 200 200' $CHAOS_STDOUT"
+    assert held(keys, fault="duplicate").trials == 3
+    assert fractures(keys, fault={"kind": "http-status", "request": "GET /b"})[0].printed == "200 500"
+
+
 def test_a_client_that_expects_100_gets_its_error_whatever_the_size_of_its_head():
     needs("curl")
     put = f"curl -s -o g -H 'A: {'a' * 500}' -H 'Expect: 100-continue' --expect100-timeout 99 -d x"
