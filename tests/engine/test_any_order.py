@@ -110,3 +110,20 @@ def test_threads_give_one_cause_for_the_file_that_the_check_needs():
 )
 def test_a_shape_keeps_only_whole_words(name, others, shape):
     assert shape_of(name, others) == shape
+
+
+@pytest.mark.parametrize(("joined", "expected"), [("", fractures), ("data.join()", held)])
+def test_a_thread_that_is_nearly_always_first_is_not_relied_on(joined, expected):
+    write(
+        "save.py",
+        f"""
+        import os, threading
+        data = threading.Thread(target=os.rename, args=["new-data", "data"])
+        data.start()
+        {joined}
+        os.rename("new-index", "index")
+        """,
+    )
+    check = "grep -q . index && { grep -q old index || grep -q new data; }"
+    setup = "echo old | tee data index; echo new | tee new-data new-index"
+    expected({"setup": setup, "run": "python3 -S save.py", "fault": "crash", "check": check})

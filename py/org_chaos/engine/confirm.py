@@ -27,7 +27,6 @@ from org_chaos.workloads.variation import Variation
 
 REPLAYS = 3
 REPLAYS_IN_ANY_ORDER = 40  # A replay in another order than the trial's is another trial, and may rightly pass.
-_REPLAYS_FOR_A_LIKE = 8
 _SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a plan simpler.
 _NOT_BY_REFUSAL = ("workload", "secret", "leak")
 _PRINTED_LINES, _PRINTED_WIDTH = 12, 300
@@ -83,15 +82,15 @@ class Confirmation:
 
     def _replayed(self, plan: Plan) -> tuple[Failure, Checker] | None:
         """Where the order varies, one with the trial's symptoms is preferred, so that no cause hides another."""
-        unlike: list[tuple[Failure, Checker]] = []
+        unlike = None
         for done in range(REPLAYS_IN_ANY_ORDER):
-            if (done >= REPLAYS and not self._trials.order_varies) or len(unlike) >= _REPLAYS_FOR_A_LIKE:
+            if done >= REPLAYS and not self._trials.order_varies:
                 break
             if broken := self._break(plan):
                 if not self._trials.order_varies or broken[0].harm == "hang" or symptoms(broken[0]) == self._symptoms:
                     return broken
-                unlike.append(broken)
-        return next(iter(unlike), None)
+                unlike = unlike or broken
+        return unlike
 
     def _blame_restoring(self, make: Callable[[], Trial | None]) -> None:
         """Plain runs pass. If the quicker way to that trial fails every time, it is at fault, and not chance."""

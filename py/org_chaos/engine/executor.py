@@ -154,7 +154,7 @@ class Executor:
         return Confirmation(self._trials, case, outcome.symptoms).finding()
 
     def other_orders(self, number: int, known: frozenset[tuple[str, ...]]) -> OtherOrders:
-        """For a fault whose trials all rest on the order that one run took. Failures with `known` symptoms add nothing."""
+        """For a fault whose trials all rest on one run's order. Failures with `known` symptoms add nothing."""
         usual, fault = self._trials, self._faults.get(number)
         is_rebuilt = isinstance(fault, KillFault) and not self._runner.services and not self._experiment.sample
         if not fault or not (fault.at or is_rebuilt) or self._experiment.is_sequence or self._experiment.is_suite:

@@ -13,6 +13,7 @@ from org_chaos.core.plan import Plan
 from org_chaos.core.trial import Baseline, Violation
 from org_chaos.engine.order import Order, departs, may_reorder
 from org_chaos.engine.trials import Trials
+from org_chaos.runner.shuffler import Shuffler
 
 # Runs and seconds: to see whether the order varies, and once it has. Ten runs miss one of two orders once in 1,024.
 _TO_NOTICE, _TO_EXPLORE = (10, 1.0), (30, 5.0)
@@ -31,7 +32,7 @@ def in_other_orders(
         most, seconds = _TO_EXPLORE if trials.order_varies or is_pinned else _TO_NOTICE
         if (runs := runs + 1) > most or time.monotonic() - began + control.run.seconds > seconds:
             return
-        trial = trials.runner.run(trials.workload, Plan(), control.tap)
+        trial = trials.runner.run(trials.workload, Plan(), control.tap, [Shuffler(runs)])
         is_new = departs(order := trials.order_of(trial), trials.usual_order) and order not in orders
         trials.order_varies |= is_new
         if not is_new and not (is_pinned and trials.order_varies):

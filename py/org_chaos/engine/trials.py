@@ -17,6 +17,7 @@ from org_chaos.faults.fault import Fault
 from org_chaos.faults.recording import Recording
 from org_chaos.runner.observer import Observer
 from org_chaos.runner.runner import Runner
+from org_chaos.runner.shuffler import Shuffler
 from org_chaos.runner.workload import Workload
 
 _RECORDINGS_KEPT = 16
@@ -38,6 +39,7 @@ class Trials:
         self._made_up: set[str] = set()  # Names that one run had and another did not.
         self._counterparts: set[str] = set()  # Those that a later run had in their place.
         self._shapeless: set[str] = set()  # Those that were not found by their shape.
+        self._runs = 0
         self.order_varies = False  # Whether a run has been seen to take its steps in another order than the control.
 
     @cached_property
@@ -75,7 +77,9 @@ class Trials:
         tap = self.baseline.trial.tap._replace(snapshots=ALL_SNAPSHOTS if needs_files else 0)
         while True:
             aimed = tuple(injection._replace(trigger=self.steady(injection.trigger)) for injection in plan.injections)
-            trial = self.runner.run(self.workload, plan._replace(injections=aimed), tap, observers)
+            trial = self.runner.run(
+                self.workload, plan._replace(injections=aimed), tap, [*observers, *self._shuffling(plan)]
+            )
             trial.plan = plan
             if len(trial.strikes) >= len(aimed) or not (subject := aimed[len(trial.strikes)].trigger.subject):
                 return trial
@@ -86,6 +90,11 @@ class Trials:
             else:
                 self._made_up |= {subject, *(() if trial.strikes else self._known - seen)}
                 self._counterparts = self._counterparts or seen - self._known
+
+    def _shuffling(self, plan: Plan) -> list[Observer]:
+        """An order that took delays to find may take them to come again."""
+        self._runs += 1
+        return [Shuffler(self._runs)] if self.order_varies and plan.injections and self._runs % 2 else []
 
     def steady(self, trigger: Trigger) -> Trigger:
         if (name := trigger.subject) is None or name not in self._made_up:

@@ -54,8 +54,8 @@ def is_read(runner: Runner, workload: Workload, name: str, commands: Iterable[st
 
 def unread(key: str, *names: str) -> str:
     return (
-        f"`{key}` names {listing(names)}, which nothing reads: no command or code has that name, and `run` does the same "
-        f'whatever it is; correct the spelling, or name it in `run`, as in `: "${names[0]}"; …`'
+        f"`{key}` names {listing(names)}, which nothing reads: no command or code has that name, and `run` does the "
+        f'same whatever it is; correct the spelling, or name it in `run`, as in `: "${names[0]}"; …`'
     )
 
 
