@@ -68,8 +68,9 @@ ACKNOWLEDGED = 'test "$CHAOS_EXIT" != 0 || grep -q new data'
             "crash",
             f"test ! -e draft && {{{{ {ACKNOWLEDGED}; }}}}",
         ),
+        ("echo 1 > {0}; echo new > t; mv t data", "power-loss", ACKNOWLEDGED),
     ],
-    ids=["name", "data", "rename", "leftover"],
+    ids=["name", "data", "rename", "leftover", "draft"],
 )
 def test_advice_is_not_about_a_file_that_only_lies_beside(other, run, fault, check):
     for fracture in fractures({"run": run.format(other), "fault": fault, "check": check.format()}):

@@ -48,6 +48,7 @@ class Lost(NamedTuple):
     names: tuple[int, ...] = ()  # Calls whose change of a name was undone.
     has_unsynced_data: bool = False
     failed_syncs: Mapping[str, int] = {}  # Of the files that lost data, those whose sync had failed.
+    intact: State = {}  # noqa: RUF012 - The files if nothing had been lost.
 
 
 class Rerun(NamedTuple):

@@ -43,7 +43,7 @@ class Fracture:
     @property
     def marks(self) -> tuple[str, ...]:
         """What may tell it from another with its title."""
-        return f"{self.source.file}:{self.source.line}" if self.source else "", self.test or "", self.cause, self.id
+        return self.cause, f"{self.source.file}:{self.source.line}" if self.source else "", self.test or "", self.id
 
 
 class Coverage(NamedTuple):

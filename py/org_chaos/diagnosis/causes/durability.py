@@ -120,7 +120,7 @@ def acknowledged_before_durable(failure: Failure) -> Hypothesis | None:
     steps = [*(lost.data[path] for path in data), *_undone(failure)]
     if not steps or not (failure.succeeded or failure.trial.run.output):
         return None
-    paths = tuple(data) or failure.done[steps[0]].paths
+    paths = tuple(path for path in data if not is_lock(path)) or tuple(data) or failure.done[steps[0]].paths[-1:]
     names = listing(map(shown, paths))
     return Hypothesis(
         "acknowledged-before-durable",
@@ -130,7 +130,7 @@ def acknowledged_before_durable(failure: Failure) -> Hypothesis | None:
         paths,
         steps[0],
         BY_SILENCE,
-        lost.with_names | dict(lost.whole),
+        lost.intact,
     )
 
 

@@ -70,6 +70,7 @@ class PowerLoss(KillFault[Loss]):
             whole={path: entry._replace(content=harmed[path].entry.content) for path, entry in left.items()},
             data={path: node.unsynced[-1].step for path, node in harmed.items()},
             names=undone,
+            intact=disk.state([], {}, disk.places([])),
             has_unsynced_data=bool(disk.dirty),
             failed_syncs={path: sync for path, node in harmed.items() if (sync := node.failed_sync) is not None},
         )
