@@ -155,10 +155,11 @@ class Executor:
 
     def other_orders(self, number: int, known: frozenset[tuple[str, ...]]) -> OtherOrders:
         """For a fault whose trials all rest on one run's order. Failures with `known` symptoms add nothing."""
-        usual, fault = self._trials, self._faults.get(number)
+        fault = self._faults.get(number)
         is_rebuilt = isinstance(fault, KillFault) and not self._runner.services and not self._experiment.sample
         if not fault or not (fault.at or is_rebuilt) or self._experiment.is_sequence or self._experiment.is_suite:
             return OtherOrders()
+        usual = self._trials
 
         def cases_of(trials: Trials) -> list[Case]:
             control = trials.recording(Plan())
