@@ -88,9 +88,17 @@ def shown(path: str) -> str:
     return (_SHOWN_AS[area] + rest).rstrip("/") or "."
 
 
+def unshown(name: str) -> str:
+    """The trial's path for what a user has written."""
+    name = os.path.normpath(name.replace("$HOME", "~", 1))
+    areas = (area for area, start in _SHOWN_AS.items() if start and is_within(name, start))
+    return os.path.normpath(f"{(area := next(areas, 'project'))}/{name[len(_SHOWN_AS[area]) :]}")
+
+
 def matches(name: str, glob: str) -> bool:
     """Whether a glob names this `shown` path, a folder above it or, if it has no slash, any part of it."""
     glob = os.path.normpath(glob).replace("$HOME", "~", 1)
-    if name == glob or fnmatchcase(name, glob.replace("**/", "*")) or fnmatchcase(name, glob + "/*"):
+    forms = {glob, glob.replace("**/", "")}  # `**/` may stand for no folder at all.
+    if name == glob or any(fnmatchcase(name, form) or fnmatchcase(name, form + "/*") for form in forms):
         return True
     return "/" not in glob and any(fnmatchcase(part, glob) for part in name.split("/"))

@@ -9,16 +9,15 @@ import time
 from org_chaos.core.calls import FileCall
 from org_chaos.core.history import Event
 from org_chaos.core.plan import Namer, Trigger
-from org_chaos.core.state import is_within
+from org_chaos.diagnosis.package import own_line
 from org_chaos.runner.execution import Execution
 from org_chaos.runner.observer import Command, Observer
 from org_chaos.syscalls import proc
-from org_chaos.syscalls.kernel import libc
+from org_chaos.syscalls.kernel import libc, read_proc
 from org_chaos.syscalls.seccomp import Stop, number_of
 
 ENVIRONMENT = {"PYTHONFAULTHANDLER": "1"}
 _PATIENCE = 2.0
-_STANDARD_LIBRARY = re.compile(r"/lib(64)?/python3[\d.t]*/(?!site-packages|dist-packages)")
 
 
 class Located(Exception):
@@ -37,9 +36,13 @@ class Locator(Observer):
         return command
 
     def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
-        if (seen := self._namer.name(event.actor, event.op)) and self._trigger.matches(seen):
+        if (seen := self._namer.name(event.actor, event.op)) and self._namer.has_reached(self._trigger, seen):
             folder = execution.sandbox.layout.working_folder
-            raise Located(_innermost(_frames(execution, event, stop), folder))
+            arguments, cwd = (
+                read_proc(f"{stop.thread}/cmdline").split("\0"),
+                os.path.realpath(f"/proc/{stop.thread}/cwd"),
+            )
+            raise Located(own_line(_frames(execution, event, stop), arguments, cwd, folder))
         return False
 
 
@@ -49,6 +52,7 @@ def _frames(execution: Execution, event: Event[FileCall], stop: Stop) -> list[tu
     try:
         if "python" not in os.path.basename(os.readlink(f"/proc/{stop.thread}/exe")):
             return []
+        _await_rest(execution, stop)
         libc("syscall", number_of("tgkill"), proc.process_of(stop.thread), stop.thread, signal.SIGABRT)
     except OSError:
         return []
@@ -56,20 +60,24 @@ def _frames(execution: Execution, event: Event[FileCall], stop: Stop) -> list[tu
     deadline = time.monotonic() + _PATIENCE
     while proc.run_state(stop.thread) not in ("", "Z") and time.monotonic() < deadline:
         supervisor.wait(0.01)
-        while process.stops:
-            process.stops.popleft().proceed()
+        # Other threads stay at their calls, since the dump reads their stacks too, and dies of one that changes.
+        for own in [waiting for waiting in process.stops if waiting.thread == stop.thread]:
+            process.stops.remove(own)
+            own.proceed()
     process.drain()
     _, found, dump = (process.stdout + process.stderr).decode(errors="replace").rpartition("Current thread ")
     frames = re.findall(r'File "(.*)", line (\d+)', dump.partition("\n\n")[0]) if found else []
     return [(_unescaped(file), int(line)) for file, line in frames if file[0] != "<"]
 
 
-def _innermost(frames: list[tuple[str, int]], folder: str) -> tuple[str, int] | None:
-    """The project's own code is preferred to a library's."""
-    frames = [(os.path.normpath(os.path.join(folder, file)), line) for file, line in frames]
-    frames = [(file, line) for file, line in frames if not _STANDARD_LIBRARY.search(file)]
-    own = [(os.path.relpath(f, folder), line) for f, line in frames if is_within(f, folder) and "-packages/" not in f]
-    return next(iter(own or frames), None)
+def _await_rest(execution: Execution, stop: Stop) -> None:
+    """Until the other threads of that process wait too."""
+    deadline, owner = time.monotonic() + _PATIENCE / 4, proc.process_of(stop.thread)
+    while len(proc.threads(owner)) > 1 and time.monotonic() < deadline:
+        mark = proc.rest_mark([owner])
+        execution.sandbox.supervisor.wait(0.002)
+        if mark and mark == proc.rest_mark([owner]):
+            return
 
 
 def _unescaped(name: str) -> str:

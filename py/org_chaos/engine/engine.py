@@ -7,13 +7,15 @@ first reached, which is where the most faults can still follow.
 
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import replace
 
+from org_chaos.checkers.shell_lines import unheeded
 from org_chaos.core.cases import Allowance, Case, Sweep
 from org_chaos.core.errors import NeedsCopy, NeedsPlainRuns, NoEvidence, NoPoint, StartOver, Unsupported
 from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
 from org_chaos.engine import environment
-from org_chaos.engine.confirm import REPLAYS
+from org_chaos.engine.confirm import REPLAYS, Finding
 from org_chaos.engine.executor import Executor, Outcome
 from org_chaos.engine.fractures import Fractures
 from org_chaos.engine.options import Options
@@ -26,7 +28,7 @@ from org_chaos.runner.spread import spread
 from org_chaos.runner.worker import Worker
 from org_chaos.sandbox import shadows
 from org_chaos.spec.experiment import Experiment
-from org_chaos.words import count
+from org_chaos.words import clip, count, listing
 
 MAX_HANGS = 3  # Each one costs a whole time limit.
 MAX_DEEPER = 50_000  # Trials with one number of faults above 1.
@@ -78,6 +80,7 @@ class Engine:
         self._states: set[tuple[int, bytes]] = set()  # That each fault has led to.
         self._deeper: dict[int, Sweep] = {}  # What each fault can add to the trials that have passed.
         self._is_too_deep = False
+        self._idle: Mapping[str, str] | None = None  # The invariants that no trial so far has put to the test.
 
     def verdict(self) -> Verdict:
         experiment = self._experiment
@@ -94,6 +97,14 @@ class Engine:
             self._doubts += list(self._pointless.values())[: 1 if experiment.is_gauntlet else None]
         if not experiment.states_an_invariant and any(kind.needs_invariant for kind in self._kinds):
             self._doubt("the experiment states no invariant, so surviving it shows little; add `check` or `atomic`")
+        self._report_idle()
+        if lines := unheeded(experiment.check or ""):
+            quoted = listing(f'"{clip(line, 60)}"' for line in lines)
+            warning = (
+                f"only the last command of `check` decides, so a failure of {quoted} goes unnoticed; "
+                "begin with `set -e`, or end each test with `|| exit 1`"
+            )
+            self._evidence += Evidence(warnings=(self._fractures.redacted(warning),))
         if experiment.check and experiment.trust_check:
             self._evidence += Evidence(basis=("trusted check",))
         if experiment.writable:
@@ -104,6 +115,15 @@ class Engine:
             reason = self._fractures.redacted("; ".join(dict.fromkeys(map(str, self._doubts))))
             return Inconclusive(reason, self._evidence, all(isinstance(doubt, Unsupported) for doubt in self._doubts))
         return Held(self._evidence)
+
+    def _report_idle(self) -> None:
+        experiment, idle = self._experiment, self._idle or {}
+        applied = {key: value for key, value in experiment.invariants.items() if key not in idle}
+        has_other = experiment._replace(invariants=applied).states_an_invariant
+        for key, reason in idle.items():
+            self._gap(f"`{key}`, as {reason}")
+            if not has_other and any(kind.needs_invariant for kind in self._kinds):
+                self._doubt(f"`{key}`, the only invariant, was never applied: {reason}; add `check` or `atomic`")
 
     def _doubt(self, reason: str) -> None:
         """Keep the experiment from holding, though its trials were made."""
@@ -153,6 +173,8 @@ class Engine:
             search.take(self._attempt_all(number, label, search.wave, sweep.allowance))
         self._count(label, search)
         self._confirm(number, search.results)
+        if not later and not (kind.at and self._fractures):
+            self._try_other_orders(number, search.results)
         if (
             not self._has_tried_check
             and (accepted := self._lead.call(self._executor.accepted_wrong_states)) is not None
@@ -163,6 +185,19 @@ class Engine:
                 self._doubt(
                     "the check cannot fail: it also passes with no files, empty files and garbage; make it read them"
                 )
+
+    def _try_other_orders(self, number: int, results: Results) -> None:
+        known = frozenset(outcome.symptoms for _, outcome in results if outcome.violation)
+        found = self._lead.call(self._executor.other_orders, number, known)
+        if found.are_seen:
+            self._gap("every order of the steps of `run`, which takes another each time")
+            *earlier, own = self._evidence.coverage
+            own = own._replace(trials=own.trials + found.trials, survived=own.survived + found.survived)
+            self._evidence = replace(self._evidence, coverage=(*earlier, own))
+        if found.doubt:
+            self._doubt(found.doubt)
+        for finding in found.findings:
+            self._add(number, finding, 1)
 
     def _is_new(self, number: int, case: Case) -> bool:
         is_known = bool(case.state) and (number, case.state) in self._states
@@ -238,6 +273,8 @@ class Engine:
         if doubt or 2 * len(fired) < len(outcomes):
             self._doubt(doubt or f"{label} fired in only {len(fired)} of {len(outcomes)} trials")
         survived = [outcome for outcome in fired if not outcome.violation and not outcome.doubt]
+        for outcome in fired:
+            self._idle = {key: why for key, why in outcome.idle.items() if self._idle is None or key in self._idle}
         recoveries = tuple(outcome.recovery for outcome in survived if outcome.recovery is not None)
         missed = sum(not outcome.fired and not outcome.doubt for outcome in outcomes)
         gaps = (f"{count(missed, 'trial')} of {label} whose point `run` did not reach again",) if missed else ()
@@ -255,15 +292,16 @@ class Engine:
             if first.hung and not self._experiment.timeout:
                 self._doubt(f"{first.violation}; state a `timeout` if that is a hang")
                 continue
-            findings = (self._lead.call(self._executor.confirm, case) for case, _ in alike[:_CANDIDATES])
+            findings = (self._lead.call(self._executor.confirm, *each) for each in alike[:_CANDIDATES])
             if not (finding := next(filter(None, findings), None)):
                 self._doubt(f"a failure did not happen again in {REPLAYS} replays: {first.violation}")
                 continue
-            if self._options.keep and not self._fractures:
-                self._lead.call(self._executor.leave_broken, finding.case)
-                copy_tree(
-                    f"{self._lead.layout.own_folder}/tree", self._options.keep, shadows.borrowed(self._pool.layout)
-                )
-            if finding.curves:  # The report must not show two measurements of one thing.
-                self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
-            self._fractures.add(number, finding, len(alike))
+            self._add(number, finding, len(alike))
+
+    def _add(self, number: int, finding: Finding, failed_trials: int) -> None:
+        if self._options.keep and not self._fractures:
+            self._lead.call(self._executor.leave_broken, finding.case)
+            copy_tree(f"{self._lead.layout.own_folder}/tree", self._options.keep, shadows.borrowed(self._pool.layout))
+        if finding.curves:  # The report must not show two measurements of one thing.
+            self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
+        self._fractures.add(number, finding, failed_trials)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from org_chaos.core.errors import NoEvidence
-from org_chaos.core.verdict import Verdict, worst
+from org_chaos.core.verdict import Inconclusive, Verdict, worst
 from org_chaos.engine.options import Options, do_nothing
 from org_chaos.errors import NoteError, Problem, in_order, suggest
 from org_chaos.org.document import Document
@@ -145,6 +145,7 @@ def attack(
             chosen.verdict = _verdict(session, result, index, settings, meanwhile)
             chosen.seconds = time.monotonic() - start
         result.confinement = session.confinement
+    result.tell_fractures_apart()
 
 
 def _test(session: Session, result: ProjectResult, command: str, no_write: bool) -> None:
@@ -175,6 +176,5 @@ def _verdict(
     def options(number: int) -> Options:
         return Options(settings.seed, f"{project.name} {criterion.identity} {number}", on_trial, meanwhile=meanwhile)
 
-    return worst(
-        [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]
-    )
+    verdicts = [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]
+    return worst([*verdicts, *map(Inconclusive, criterion.strays)])
