@@ -31,15 +31,19 @@
         (revert-buffer t t t)))
     buffer))
 
+(defun org-chaos--apply (edits)
+  "Make EDITS, each (FROM TO TEXT), as one step to undo."
+  (org-chaos--as-one-step
+    (pcase-dolist (`(,from ,to ,text) edits)
+      (goto-char (1+ from))
+      ;; Point stays on its own line when lines are added just above it.
+      (if (= from to) (insert-before-markers text) (insert text))
+      (delete-char (- to from)))))
+
 (defun org-chaos--edit (edits)
-  "Make EDITS, each (FROM TO TEXT), and save them if nothing else is unsaved."
+  "Make EDITS, and save them if nothing else is unsaved."
   (let ((was-saved (not (buffer-modified-p))))
-    (org-chaos--as-one-step
-      (pcase-dolist (`(,from ,to ,text) edits)
-        (goto-char (1+ from))
-        ;; Point stays on its own line when lines are added just above it.
-        (if (= from to) (insert-before-markers text) (insert text))
-        (delete-char (- to from))))
+    (org-chaos--apply edits)
     (when was-saved
       (let ((org-chaos--own-write t) (require-final-newline nil) (save-silently t))
         (save-buffer)))))

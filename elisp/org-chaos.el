@@ -18,6 +18,7 @@
 ;;; Code:
 
 (require 'ob-chaos)
+(require 'org-chaos-draft)
 (require 'org-chaos-list)
 (require 'org-chaos-review)
 (require 'org-chaos-run)
@@ -27,6 +28,7 @@
   (let ((map (make-sparse-keymap)))
     (define-key map "a" #'chaos-actuate)
     (define-key map "c" #'org-chaos-actuate-criterion)
+    (define-key map "d" #'org-chaos-draft)
     (define-key map "k" #'org-chaos-cancel)
     (define-key map "l" #'org-chaos-list)
     (define-key map "r" #'org-chaos-replay)

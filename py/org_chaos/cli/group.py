@@ -4,12 +4,13 @@ import click
 
 from org_chaos import __version__
 from org_chaos.cli.commands.actuate import actuate, scan
+from org_chaos.cli.commands.draft import draft
 from org_chaos.cli.commands.review import review
 from org_chaos.cli.commands.setup import doctor, init, serve
 from org_chaos.cli.commands.single import replay, try_
 from org_chaos.cli.commands.tangle import tangle
 
-_COMMANDS = (actuate, scan, tangle, replay, try_, review, init, doctor, serve)
+_COMMANDS = (actuate, scan, tangle, replay, try_, draft, review, init, doctor, serve)
 
 
 class _Group(click.Group):

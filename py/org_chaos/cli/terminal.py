@@ -49,7 +49,7 @@ def show_results(results: Results, as_json: bool, commands: bool = False) -> int
         for notice in (notice for project in results.projects for notice in project.notices):
             click.echo(printable(notice), err=True)
     else:
-        for line in (line for project in results.projects for line in project_lines(project, commands)):
+        for line in (line for project in results.projects for line in project_lines(project, commands, results.tested)):
             if isinstance(line, str):
                 say(line)
             else:

@@ -39,6 +39,9 @@ class Fields(TypedDict, total=False):
     lasting: bool
     run: str  # A finished one, to publish.
     read_only: bool
+    command: str | None  # To watch for a draft.
+    setup: str | None
+    number: int  # Of the draft to accept.
     code: str  # Of a block that is being edited.
     ids: list[int]  # The requests to cancel.
     lens: str

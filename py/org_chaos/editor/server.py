@@ -19,6 +19,7 @@ from epc.server import ThreadingEPCServer
 
 from org_chaos.core.errors import Cancelled
 from org_chaos.editor import blocks, completion, fractures, projects, reviews
+from org_chaos.editor.drafts import Drafts
 from org_chaos.editor.request import Fields, Reply, Request
 from org_chaos.editor.runs import Runs
 from org_chaos.errors import NoteError, Remedy
@@ -42,7 +43,7 @@ class Backend:
         self._cancels: defaultdict[object, threading.Event] = defaultdict(threading.Event)  # By the request's id.
         self._busy, self._ending = 0, False
         self._change = threading.Condition()
-        runs = Runs()
+        runs, drafts = Runs(), Drafts()
         self._methods: dict[str, Callable[[Request], object]] = {
             "names": projects.names,
             "overview": projects.overview,
@@ -50,6 +51,9 @@ class Backend:
             "news": projects.news,
             "actuate": runs.actuate,
             "publish": runs.publish,
+            "draft": drafts.draft,
+            "draft-vet": drafts.vet,
+            "draft-accept": drafts.accept,
             "block": blocks.run,
             "mistakes": blocks.mistakes,
             "complete": completion.complete,

@@ -41,7 +41,7 @@ def explore(pool: WorkerPool, experiment: Experiment, options: Options) -> Verdi
         return Engine(pool, experiment, options).verdict()
 
 
-def _executor_of(experiment: Experiment) -> type[Executor]:
+def executor_of(experiment: Experiment) -> type[Executor]:
     if not experiment.is_suite:
         return Executor
     from org_chaos.engine.suite import SuiteExecutor  # Its parsers are of no use to other experiments.
@@ -55,7 +55,7 @@ class Engine:
     def __init__(self, pool: WorkerPool, experiment: Experiment, options: Options) -> None:
         self._pool, self._experiment, self._options = pool, experiment, options
         self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
-        self._executor = _executor_of(experiment)
+        self._executor = executor_of(experiment)
         self._evidence = Evidence()
         self._doubts: list[NoEvidence] = []
         self._pointless: dict[int, NoPoint] = {}
@@ -167,6 +167,8 @@ class Engine:
             )  # It starts during the control, not to slow the lead's start.
         for doubt in control.result():
             self._doubt(doubt)
+        if self._options.on_tests and not number:
+            self._options.on_tests(self._lead.call(self._executor.seen_tests))
 
     def _attempt_all(self, number: int, label: str, cases: list[Case], allowance: Allowance | None) -> Results:
         helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]

@@ -8,6 +8,7 @@ from org_chaos.checkers.checker import Checker
 from org_chaos.checkers.registry import CHECKERS
 from org_chaos.core.cases import Case, Leads, Sweep
 from org_chaos.core.curve import Curve
+from org_chaos.core.draft import SeenTest
 from org_chaos.core.effects import Measured, Missed
 from org_chaos.core.errors import NeedsCopy, NoEvidence, Overrun
 from org_chaos.core.history import Result
@@ -91,6 +92,14 @@ class Executor:
             if not (found := self._sweep(number, control, None)).points:
                 raise self._faults[number].no_point("`run` does nothing that it can strike")
         return found._replace(gaps=found.gaps + trials.control.gaps)
+
+    def seen_tests(self) -> tuple[SeenTest, ...]:
+        return ()
+
+    def control_failure(self) -> str:
+        """Where a control that fails is a fracture, `turn_to` does not tell of it."""
+        violations = (trials.control.violation for trials in self._by_control.values())
+        return next((f"the control fails: {found.summary}" for found in violations if found), "")
 
     def briefing(self, number: int) -> Briefing:
         control = self._trials.control

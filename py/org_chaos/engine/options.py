@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from org_chaos.core.draft import SeenTest
+
 
 def do_nothing(*arguments: object) -> None:
     pass
@@ -14,3 +16,4 @@ class Options(NamedTuple):
     on_trial: Callable[[str, int, int], None] = do_nothing
     keep: str | None = None  # A folder to copy the first broken state to.
     meanwhile: Callable[[], None] = do_nothing  # Work for this process while a worker takes the control.
+    on_tests: Callable[[tuple[SeenTest, ...]], None] | None = None  # Gets those of a suite, once it is recorded.

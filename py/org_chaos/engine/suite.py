@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.cases import Allowance, Case, Sweep
+from org_chaos.core.draft import SeenTest
 from org_chaos.core.errors import NoEvidence, NoPoint
 from org_chaos.core.fix import Fix
 from org_chaos.core.history import Event
@@ -71,6 +72,9 @@ class SuiteExecutor(Executor):
 
     def turn_to(self, number: int, control: object = None) -> tuple[str, ...]:
         return self.survey.doubts
+
+    def seen_tests(self) -> tuple[SeenTest, ...]:
+        return self.survey.tests
 
     def briefing(self, number: int) -> Briefing:
         return Briefing(number, (), (self._runner.fixture.prepared, self.survey) if self._is_like_others else None)

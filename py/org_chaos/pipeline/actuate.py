@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from org_chaos.core.draft import SeenTest
 from org_chaos.core.errors import NoEvidence
 from org_chaos.core.verdict import Verdict, worst
 from org_chaos.engine.gate import run_tests
@@ -51,7 +52,7 @@ def actuate(
     if junit:
         junit_xml.check_place(Path(junit))
     try:
-        results = _narrowed([unrun(project) for project in select(targets, notes, problems)], only)
+        results = narrowed([unrun(project) for project in select(targets, notes, problems)], only)
     except NoteError as error:
         _recorded(Results([], error.problems), junit)  # Or CI would show the file of an earlier run.
         raise
@@ -80,7 +81,7 @@ def _recorded(results: Results, junit: Place | None) -> Results:
     return results
 
 
-def _narrowed(results: list[ProjectResult], only: str | None) -> list[ProjectResult]:
+def narrowed(results: list[ProjectResult], only: str | None) -> list[ProjectResult]:
     if only is None:
         return results
     titles = [chosen.criterion.title for result in results for chosen in result.criteria]
@@ -167,8 +168,15 @@ def _verdict(
             Progress(project.name, f"{fault}: {criterion.title}", (index, len(result.criteria)), (done, total), fault)
         )
 
+    def offer(tests: tuple[SeenTest, ...]) -> None:
+        from org_chaos.draft.from_tests import from_tests
+
+        for chosen in (chosen for chosen in result.criteria if not chosen.criterion.experiments):
+            chosen.offer = from_tests(chosen.criterion.title, project.test or "", tests)
+
     def options(number: int) -> Options:
-        return Options(settings.seed, f"{project.name} {criterion.identity} {number}", on_trial, meanwhile=meanwhile)
+        name, on_tests = f"{project.name} {criterion.identity} {number}", None if criterion.keyword else offer
+        return Options(settings.seed, name, on_trial, meanwhile=meanwhile, on_tests=on_tests)
 
     return worst(
         [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]

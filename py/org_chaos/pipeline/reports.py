@@ -49,4 +49,8 @@ def as_in_note(part: ProjectJson, project: Project) -> ProjectJson:
     """With the latest result of each criterion that the note still has, at its present line."""
     latest = {(criterion["title"], criterion["occurrence"]): criterion for criterion in part["criteria"]}
     kept = (criterion for criterion in project.criteria if criterion.identity in latest)
-    return {**part, "criteria": [{**latest[criterion.identity], "line": criterion.line} for criterion in kept]}
+    return {
+        **part,
+        "criteria": [{**latest[criterion.identity], "line": criterion.line} for criterion in kept],
+        "untested": sum(not criterion.experiments for criterion in project.criteria),
+    }

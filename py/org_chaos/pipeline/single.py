@@ -26,19 +26,11 @@ from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.spec.blocks import BlockReader, is_chaos
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.folders import folder_problem
-from org_chaos.spec.validate import build, check_keys
+from org_chaos.spec.validate import standalone
 
 
 def try_keys(keys: dict[str, Any], folder: Path, settings: Settings) -> Verdict:
-    problems: list[Problem] = []
-
-    def complain(word: str, message: str) -> None:
-        problems.append(Problem(message))
-
-    check_keys(keys, CATALOGUE, complain)
-    if problems or not (experiment := build(keys, 0, CATALOGUE, complain)):
-        raise NoteError(*problems)
-    return _explore(experiment, folder, (), [], settings, None)
+    return _explore(standalone(keys, CATALOGUE), folder, (), [], settings, None)
 
 
 def run_block(

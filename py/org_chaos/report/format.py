@@ -51,11 +51,21 @@ class VerdictJson(TypedDict, total=False):
     growth: list[list[CurveJson]]
 
 
+class DraftJson(TypedDict):
+    toml: str
+    source: str
+    why: str
+    control: str
+    written: bool
+
+
 class CriterionJson(VerdictJson):
     title: str
     line: int
     keyword: str
     experiments: list[dict[str, object]]
+    drafts: NotRequired[list[DraftJson]]  # With `draft_remarks`, where drafts were looked for.
+    draft_remarks: NotRequired[list[str]]
     occurrence: NotRequired[int]  # In a report: how many earlier criteria have the same title.
 
 
@@ -74,6 +84,7 @@ class ProjectJson(TypedDict):
     notices: list[str]
     criteria: list[CriterionJson]
     exclude: NotRequired[str]  # In a report.
+    untested: NotRequired[int]  # In a report: the criteria without an experiment, even those that no run has chosen.
 
 
 class ResultsJson(TypedDict):

@@ -14,6 +14,7 @@ from org_chaos.core.fix import SEVERITIES
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
 from org_chaos.report import pictures, quoting
+from org_chaos.report.advice import next_step
 from org_chaos.report.format import (
     ProjectJson,
 )
@@ -80,6 +81,8 @@ def _laid_out(part: ProjectJson) -> dict[str, object]:
         "fractures": sorted(fractures, key=lambda pair: SEVERITIES.index(pair[1]["severity"])),
         "held": [criterion for criterion in criteria if criterion["verdict"] == "held"],
         "inconclusive": [criterion for criterion in criteria if criterion["verdict"] == "inconclusive"],
+        "next_step": next_step(part),
+        "offered": [criterion for criterion in criteria if "drafts" in criterion],
         "survived": any(tried["survived"] for tried in coverage),
         "timed": recovery_table(part),
         "recovery_picture": pictures.recovery_name(part),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from org_chaos.core.curve import Curve
+from org_chaos.core.draft import Draft, Offer
 from org_chaos.core.verdict import Fracture, Fractured, Inconclusive, Verdict
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import Problem
@@ -31,6 +32,8 @@ class CriterionResult:
     verdict: Verdict | None = None  # None if it was not run.
     marked: str | None = None  # The keyword that the run gave its heading.
     seconds: float = 0.0
+    offer: Offer | None = None  # None if no draft was looked for.
+    written: Draft | None = None  # The one that was added to the note.
 
     @property
     def fractures(self) -> tuple[Fracture, ...]:
@@ -38,12 +41,15 @@ class CriterionResult:
 
     def to_json(self) -> CriterionJson:
         criterion = self.criterion
-        known = {
+        known: Json = {
             "title": criterion.title,
             "line": criterion.line,
             "keyword": self.marked or criterion.keyword,
             "experiments": [experiment_json(experiment) for experiment in criterion.experiments],
         }
+        if self.offer:
+            known["drafts"] = [draft._asdict() | {"written": draft is self.written} for draft in self.offer.drafts]
+            known["draft_remarks"] = list(self.offer.remarks)
         return cast(CriterionJson, {**known, **(verdict_json(self.verdict) if self.verdict else {})})
 
 

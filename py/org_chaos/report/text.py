@@ -1,10 +1,12 @@
 """Results as lines of text, for a terminal or for `#+RESULTS:`."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 
 from org_chaos.core.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
 from org_chaos.errors import short_path
+from org_chaos.report.advice import next_step
 from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.words import count, listing
 
@@ -46,7 +48,7 @@ def _fracture_lines(fracture: Fracture) -> Iterator[str]:
         yield f"   Fix: {fracture.fix.required}"
 
 
-def project_lines(result: ProjectResult, commands: bool = False) -> Iterator[str | Verdict]:
+def project_lines(result: ProjectResult, commands: bool = False, tested: bool = False) -> Iterator[str | Verdict]:
     """A verdict stands for its own lines, which a terminal colours."""
     project = result.project
     state = f"not ready: {result.reason}" if result.reason else "ready"
@@ -58,6 +60,8 @@ def project_lines(result: ProjectResult, commands: bool = False) -> Iterator[str
         yield f"  TEST: {project.test}"
     for criterion in result.criteria:
         yield from _criterion_lines(criterion, commands)
+    if tested and not result.reason and (step := next_step(result.to_json(), shlex.quote(short_path(project.note)))):
+        yield f"  {step}"
     for notice in result.notices:
         yield f"  Note: {notice}"
     if result.report:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, NotRequired, cast, get_args, get_origin, get_type_hints
 
-from org_chaos.errors import Problem
 from org_chaos.review.errors import NoReview
 from org_chaos.review.replies import Findings, Rulings
 from org_chaos.words import clip
@@ -50,14 +49,14 @@ def has_reply(text: str, key: str) -> bool:
 
 
 def read_findings(text: str) -> Findings:
-    return cast(Findings, _read_reply(text, "findings", FINDINGS))
+    return cast(Findings, read_reply(text, "findings", FINDINGS))
 
 
 def read_rulings(text: str, schema: Schema) -> Rulings:
-    return cast(Rulings, _read_reply(text, "rulings", schema))
+    return cast(Rulings, read_reply(text, "rulings", schema))
 
 
-def _read_reply(text: str, key: str, schema: Schema) -> object:
+def read_reply(text: str, key: str, schema: Schema) -> object:
     """The last JSON object with this key, whatever prose or fences surround it. Raises `NoReview`."""
     found, end, decoder, mistake = None, 0, json.JSONDecoder(strict=False), ""
     for brace in re.finditer(r'\{\s*"', text):
@@ -78,7 +77,7 @@ def _read_reply(text: str, key: str, schema: Schema) -> object:
 
 
 def malformed(reason: str, key: str) -> NoReview:
-    return NoReview(Problem(f"the reply with the {key} is malformed, so there is no review; {reason}"))
+    return NoReview.because(f"the reply with the {key} is malformed", reason)
 
 
 def _tidied(value: object, schema: Schema) -> object:

@@ -75,7 +75,7 @@ class Speaker:
         return self._failure(f"timed out after {self._timeout:g} s")
 
     def _failure(self, what: str) -> NoReview:
-        return NoReview(Problem(f"the language model {self._name} {what}, so there is no review"))
+        return NoReview.because(f"the language model {self._name} {what}")
 
 
 def _unfinished(record: object) -> str | None:

@@ -50,6 +50,7 @@ class Sandbox:
         self.supervisor = Supervisor(layout.working_folder, lifeline, guard, monitor)
         lent = {f"{layout.project}/{name}": f"project/{name}" for name in layout.lent}
         self.decoder, self.loans = Decoder(areas | {layout.working_folder: "project"} | lent), Loans(layout)
+        self.guard = guard
         self.ports = Ports(layout.has_own_network, guard.ports if guard else set())
 
     def reset(self, floor: State, delta: State) -> None:

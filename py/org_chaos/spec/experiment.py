@@ -50,7 +50,7 @@ class Experiment(NamedTuple):
     writable: tuple[str, ...] = ()
     network: bool = False
     trust_check: bool = False
-    test: str | None = None
+    test: tuple[str, ...] = ()
     model: Model | None = None  # With one, there are no commands.
 
     @property

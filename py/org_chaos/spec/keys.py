@@ -153,7 +153,7 @@ AT = Key("at", whole_number(1), "Try only the Nth point. That can fracture, but 
 EXPERIMENT_KEYS: tuple[Key[object], ...] = (
     Key("run", COMMAND, "The work under attack."),
     Key("suite", COMMAND, "In place of `run`: a test command, whose [tests are the work](suites.md)."),
-    Key("test", NAME, "With `suite`: attack only the test of this name."),
+    Key("test", several(NAME), "With `suite`: attack only the tests of these names.", ()),
     Key("fault", FAULT, "What happens to it. Left out, it is the gauntlet."),
     Key("depth", whole_number(1, MAX_DEPTH), "How many faults one trial may hold, one after another.", 1),
     Key("setup", COMMAND, "Runs first, unharmed. What it leaves counts as safely on disk."),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from org_chaos.errors import suggest
+from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.spec import toml
 from org_chaos.spec.experiment import Experiment, FaultSpec, Kind, ServiceSpec, port_variable
 from org_chaos.spec.keys import EXPERIMENT_KEYS, SERVICE_KEYS, Configured, Key, Toml
@@ -63,6 +63,19 @@ def build(written: Toml, line: int, catalogue: Catalogue, complain: Complain) ->
     for word, message in mistakes:
         complain(word, message)
     return None if mistakes else experiment
+
+
+def standalone(written: Toml, catalogue: Catalogue) -> Experiment:
+    """From keys that stand in no note. Raises `NoteError`."""
+    problems: list[Problem] = []
+
+    def complain(word: str, message: str) -> None:
+        problems.append(Problem(message))
+
+    check_keys(written, catalogue, complain)
+    if problems or not (experiment := build(written, 0, catalogue, complain)):
+        raise NoteError(*problems)
+    return experiment
 
 
 def _commands(keys: Iterable[Key[object]], settings: Toml) -> dict[str, str]:

@@ -104,7 +104,7 @@ def _finished(name: Name, own: _Cut, recorder: Recorder) -> Episode | None:
         map(_database, own.pending)
     )
     known = (path for path in sorted(changed - own.shared) if path in read or path in recorder.updated or path in moved)
-    if not (data := tuple(path for path in known if _is_data(path, own.floor[path]))):
+    if not (data := tuple(path for path in known if is_data(path, own.floor[path]))):
         return None
     own.history.record("run", Result(), changes=own.pending)
     trial = Trial(Plan(), own.history, own.floor)
@@ -112,7 +112,7 @@ def _finished(name: Name, own: _Cut, recorder: Recorder) -> Episode | None:
     return Episode(name, trial, own.origins, data, own.origin.launch)
 
 
-def _is_data(path: str, entry: Entry | None) -> bool:
+def is_data(path: str, entry: Entry | None) -> bool:
     """A lock or a process id means nothing once its process is dead."""
     return bool(entry and has_content(entry) and not (_LOCK.search(path) and entry.content.size <= _LARGEST_LOCK))
 

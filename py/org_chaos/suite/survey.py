@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from org_chaos.core.calls import FileCall, mapping_gap
+from org_chaos.core.draft import SeenTest
 from org_chaos.core.errors import NoEvidence, Unprepared
 from org_chaos.core.limits import MAX_POINTS
 from org_chaos.core.plan import Plan
@@ -15,6 +16,7 @@ from org_chaos.runner.runner import Runner
 from org_chaos.suite.episodes import JOURNALS, Episode, cut
 from org_chaos.suite.origins import Launch
 from org_chaos.suite.scheduler import Recorder
+from org_chaos.suite.seen import seen_tests
 from org_chaos.suite.workload import WholeSuite
 from org_chaos.words import clip, count, duration, listing
 
@@ -35,6 +37,7 @@ class Survey(NamedTuple):
     doubts: tuple[str, ...]
     is_sample: bool
     why_nothing: str  # If there is no episode.
+    tests: tuple[SeenTest, ...]
 
 
 def take_survey(runner: Runner, tap: Tap) -> Survey:
@@ -54,10 +57,12 @@ def take_survey(runner: Runner, tap: Tap) -> Survey:
         raise NoEvidence(
             f"the control fails, with no fault at all: the suite {ending}{fixture.last_words(trial.run.output)}"
         )
-    if only and only not in outcomes:
-        raise NoEvidence(f'the suite ran no test "{only}"')
+    if absent := [test for test in only if test not in outcomes]:
+        raise NoEvidence(f'the suite ran no test "{absent[0]}"')
+    if broken := [test for test in only if test in failed]:
+        raise NoEvidence(f'the control fails, with no fault at all: the test "{broken[0]}" fails')
     every = [each for each in cut(trial, recorder, fixture.before) if each.name.test not in failed]
-    episodes = _varied([each for each in every if only in (None, each.name.test)], is_whole=bool(only))
+    episodes = _varied([each for each in every if not only or each.name.test in only], is_whole=bool(only))
     _keep_compiled(runner, trial)
     is_sample = recorder.is_thinned or (len(episodes) < len(every) and not only)
     gaps = (
@@ -68,7 +73,16 @@ def take_survey(runner: Runner, tap: Tap) -> Survey:
     )
     launched = _launched(trial, recorder, runner, {each.launch for each in episodes})
     why_nothing = _why_nothing(runner.experiment.run, len(outcomes), recorder)
-    return Survey(episodes, launched, trial.run.seconds, gaps, _doubts(recorder, failed), is_sample, why_nothing)
+    return Survey(
+        episodes,
+        launched,
+        trial.run.seconds,
+        gaps,
+        _doubts(recorder, failed),
+        is_sample,
+        why_nothing,
+        seen_tests(every),
+    )
 
 
 def _varied(episodes: list[Episode], is_whole: bool) -> list[Episode]:

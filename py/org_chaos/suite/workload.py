@@ -36,7 +36,7 @@ class WholeSuite(Workload):
     def perform(self, runner: Runner, plan: Plan) -> None:
         self.set_up(runner, plan)
         experiment = runner.experiment
-        self.recorder = Recorder(runner.sandbox, experiment.run, experiment.test or "")
+        self.recorder = Recorder(runner.sandbox, experiment.run, "\0".join(experiment.test))
         _work(runner, _command(runner, experiment.run), self.recorder)
 
 

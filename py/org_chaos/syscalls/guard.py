@@ -20,6 +20,7 @@ class Guard:
         self._writable = tuple(f"{path.rstrip('/')}/" for path in writable)
         self._network = network
         self.ports: set[int] = set()  # Known to be the trial's own.
+        self.refused: set[int] = set()  # Ports of the loopback that were dialled, and are not.
         self.rules = rules_for(*_METADATA, "rename", "link") + (() if network else _NETWORK_RULES)
 
     def objection(self, stop: Stop) -> int:
@@ -64,15 +65,24 @@ class Guard:
             return 0 if allowed or not os.path.exists(path) else errno.ECONNREFUSED
         if family not in (socket.AF_INET, socket.AF_INET6):
             return 0
-        host = address[4:8] if family == socket.AF_INET else address[8:24].removeprefix(bytes(10) + b"\xff\xff")
-        if not (host[:1] == b"\x7f" and len(host) == 4) and int.from_bytes(host) > (len(host) == 16):
+        if (port := loopback_port(address)) is None:
             return errno.ENETUNREACH
         # The loopback is the machine's own, so a port must also belong to the trial.
-        port = int.from_bytes(address[2:4])
-        return 0 if port in self.ports or port in _own_ports() else errno.ECONNREFUSED
+        if port in self.ports or port in own_ports():
+            return 0
+        self.refused.add(port)
+        return errno.ECONNREFUSED
 
 
-def _own_ports() -> set[int]:
+def loopback_port(address: bytes) -> int | None:
+    """Of a `sockaddr`, if it is one of the loopback."""
+    family = int.from_bytes(address[:2], sys.byteorder)
+    host = address[4:8] if family == socket.AF_INET else address[8:24].removeprefix(bytes(10) + b"\xff\xff")
+    is_loopback = (host[:1] == b"\x7f" and len(host) == 4) or int.from_bytes(host) <= (len(host) == 16)
+    return int.from_bytes(address[2:4]) if is_loopback and family in (socket.AF_INET, socket.AF_INET6) else None
+
+
+def own_ports() -> set[int]:
     import psutil
 
     ports = set()

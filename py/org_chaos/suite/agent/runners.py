@@ -24,7 +24,7 @@ class Tests:
         self._environ = sys.modules["os"].environ
         self.is_nested, self.is_under_pytest = _HAS_RUNNER in self._environ, False
         descriptor = open_file(f"{folder}/only", O_RDONLY)
-        self.only = read(descriptor, 2**20).decode(errors="surrogateescape")
+        self.only = set(read(descriptor, 2**20).decode(errors="surrogateescape").split("\0")) - {""}
         close(descriptor)
 
     def take_charge(self) -> None:
@@ -94,7 +94,7 @@ def _follow_unittest(module: Any, tests: Tests) -> None:
             tests.current = ""
 
     def add_test(self: Any, test: Any) -> None:
-        is_other = isinstance(test, module.TestCase) and tests.only not in ("", test.id())
+        is_other = isinstance(test, module.TestCase) and tests.only and test.id() not in tests.only
         if not is_other or tests.current or tests.is_under_pytest:
             add(self, test)
 
@@ -133,12 +133,13 @@ class _Plugin:
 
     def pytest_collection(self, session: Any) -> None:
         """Importing the other test files would be most of the time that one test takes."""
-        config, file = session.config, self._tests.only.partition("::")[0]
-        if file and (config.rootpath / file).is_file() and not config.getoption("pyargs", False):
-            config.args = [str(config.rootpath / file)]
+        config = session.config
+        files = sorted({config.rootpath / test.partition("::")[0] for test in self._tests.only})
+        if files and all(file.is_file() for file in files) and not config.getoption("pyargs", False):
+            config.args = list(map(str, files))
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [item for item in items if self._tests.only in ("", item.nodeid)]
+        items[:] = [item for item in items if not self._tests.only or item.nodeid in self._tests.only]
 
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, None, None]:
         self._tests.current = item.nodeid

@@ -1,0 +1,1 @@
+"""Proposing experiments for criteria that are only sentences."""

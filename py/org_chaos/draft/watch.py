@@ -1,0 +1,81 @@
+"""In a worker: one recorded run of a command, for the files that it changes and the ports that it dials."""
+
+import contextlib
+import os
+from typing import NamedTuple
+
+from org_chaos.core.calls import FileCall
+from org_chaos.core.plan import Plan
+from org_chaos.core.state import Entry, has_content, is_noise, is_within, same
+from org_chaos.core.trial import Tap, Trial
+from org_chaos.engine.executor import Executor
+from org_chaos.runner.execution import Execution
+from org_chaos.runner.runner import Runner
+from org_chaos.runner.scheduler import Scheduler, Step
+from org_chaos.runner.workload import Workload
+from org_chaos.suite.episodes import JOURNALS, is_data
+from org_chaos.suite.formats import SQLITE
+from org_chaos.syscalls.guard import loopback_port, own_ports
+from org_chaos.syscalls.seccomp import Rule
+
+_NO_SERVICE = {0, 53}  # The C library dials these to look up a name.
+
+
+class Changed(NamedTuple):
+    path: str
+    is_database: bool
+    is_new: bool
+
+
+class Watched(NamedTuple):
+    files: tuple[Changed, ...]
+    ports: tuple[int, ...]  # On the loopback, where nothing of the run's own listens.
+    failure: str
+
+
+class _Dialling(Scheduler, Workload):
+    def __init__(self) -> None:
+        self.ports, self.own = set[int](), set(_NO_SERVICE)
+
+    def perform(self, runner: Runner, plan: Plan) -> None:
+        self.set_up(runner, plan)
+        runner.work(scheduler=self)
+
+    def rules(self, tap: Tap) -> tuple[Rule, ...]:
+        return (*super().rules(tap), Rule("connect"))
+
+    def pick(self, execution: Execution) -> Step | None:
+        for stop in (stop for _, process in execution.tapped for stop in process.stops if stop.name == "connect"):
+            with contextlib.suppress(OSError, OverflowError):  # The call is about to fail for the same reason.
+                if port := loopback_port(stop.memory(stop.arguments[1], min(stop.arguments[2], 128))):
+                    (self.own if port in own_ports() else self.ports).add(port)
+        return super().pick(execution)
+
+
+class Watcher(Executor):
+    def watch(self) -> Watched:
+        runner, work = self._runner, _Dialling()
+        guard = runner.sandbox.guard
+        refused = guard.refused if guard else set()  # Such a call never comes to a scheduler.
+        refused.clear()
+        trial = runner.run(work, Plan(), Tap(frozenset({""}), reads=True, is_optional=False))
+        ending = "does not end" if trial.run.hung else f"exits with {trial.run.status}"
+        failure = "" if trial.succeeded else f"the command {ending}{runner.fixture.last_words(trial.run.output)}"
+        return Watched(self._changed(trial), tuple(sorted((work.ports | refused) - work.own)), failure)
+
+    def _changed(self, trial: Trial) -> tuple[Changed, ...]:
+        read = {event.op.path for event in trial.history.of(FileCall) if event.op.operation == "read"}
+        journalled = {path.removesuffix(ending) for path in trial.left for ending in JOURNALS if path.endswith(ending)}
+        found = []
+        for path in sorted(trial.left.keys() | journalled):
+            old, new = self._runner.fixture.before(path), self._runner.sandbox.disk.entry(path)
+            if is_noise(path) or path.endswith((*JOURNALS, "-shm")) or not is_data(path, new):
+                continue
+            before, after, is_new = self._bytes(old), self._bytes(new), not has_content(old)
+            is_log = path not in read and (os.path.splitext(path)[1] == ".log" if is_new else after.startswith(before))
+            if (path in journalled or not same(old, new)) and not is_log and not (is_new and is_within(path, "tmp")):
+                found.append(Changed(path, after.startswith(SQLITE), is_new))
+        return tuple(found)
+
+    def _bytes(self, entry: Entry | None) -> bytes:
+        return self._runner.sandbox.disk.store.read(entry.content) if entry and has_content(entry) else b""

@@ -1,0 +1,21 @@
+"""The next step for a project of which some, or all, was not attacked."""
+
+from org_chaos.report.format import ProjectJson
+from org_chaos.words import count
+
+
+def next_step(project: ProjectJson, note: str = "NOTE") -> str:
+    """Empty if each criterion has had its experiment."""
+    criteria = project["criteria"]
+    untested = max(sum(not criterion["experiments"] for criterion in criteria), project.get("untested", 0))
+    command = f"org-chaos draft {note}" + " --run COMMAND" * (not project["test"])
+    if any(criterion["experiments"] for criterion in criteria):
+        lack = f"{count(untested, 'criterion')} {'has' if untested == 1 else 'have'} no experiment"
+        return f"{lack}, and so no evidence. For blocks to start from, run: {command}" if untested else ""
+    if project["test"]:
+        return f"Nothing was attacked: only the TEST was run. For blocks to start from, run: {command}"
+    first = "" if criteria else ' write a TODO heading under "Success Criteria" and'
+    return (
+        "Nothing was run or attacked, for want of a TEST or an experiment. "
+        f"Name the project's test command in a :TEST: property, or{first} run: {command}"
+    )
