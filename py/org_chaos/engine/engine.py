@@ -64,6 +64,7 @@ class Engine:
         self._has_tried_check = not experiment.check or experiment.trust_check
         self._states: set[tuple[int, bytes]] = set()  # That each fault has led to.
         self._deeper: dict[int, Sweep] = {}  # What each fault can add to the trials that have passed.
+        self._is_too_deep = False
 
     def verdict(self) -> Verdict:
         experiment = self._experiment
@@ -71,7 +72,7 @@ class Engine:
             self._guarded(number, None)
         for depth in range(2, experiment.depth + 1):
             sweeps, self._deeper = self._deeper, {}
-            if not sweeps and not self._fractures:
+            if not sweeps and not self._fractures and not self._is_too_deep:
                 self._gap(f"{depth} faults in one trial, as none has a point after {depth - 1} of them")
                 break
             for number, sweep in sorted(sweeps.items()):
@@ -176,10 +177,10 @@ class Engine:
             briefing = self._lead.call(self._executor.briefing, number)
             for helper in helpers:
                 helper.submit(self._executor.join, briefing)
-        waiting, outcomes, hangs, deeper = deque(cases), dict[int, Outcome](), 0, 0
+        waiting, outcomes, hangs, deeper = deque(cases), dict[object, Outcome](), 0, 0
         began = time.monotonic()
         for case, outcome in spread(self._executor.attempt, waiting, self._lead, helpers, self._pool.cancel):
-            outcomes[id(case)] = outcome
+            outcomes[case.plan, case.point] = outcome
             self._options.on_trial(label, len(outcomes), len(cases))
             is_late = allowance and time.monotonic() - began > allowance.seconds
             if allowance and is_late and waiting and len(cases) - len(waiting) >= allowance.cases:
@@ -190,12 +191,18 @@ class Engine:
             if hangs >= MAX_HANGS and waiting:
                 self._gap(f"the rest of {label}, after {MAX_HANGS} hangs")
                 waiting.clear()
-            if (deeper := deeper + sum(len(sweep.cases) for sweep in outcome.deeper.values())) > MAX_DEEPER:
-                raise NoEvidence(
-                    f"`depth` passes the limit of {MAX_DEEPER:,} trials that follow {label}; narrow it with `path` or "
-                    "`sample`, or give `run` less work"
-                )
-        results = [(case, outcomes[id(case)]) for case in cases if id(case) in outcomes]
+            deeper += sum(len(sweep.cases) for sweep in outcome.deeper.values())
+            if deeper > MAX_DEEPER and waiting and not waiting[0].is_last:
+                waiting.extend([waiting.popleft()._replace(is_last=True) for _ in range(len(waiting))])
+        results = [(case, outcomes[key]) for case in cases if (key := (case.plan, case.point)) in outcomes]
+        if deeper > MAX_DEEPER:  # This level still counts.
+            self._is_too_deep = True
+            self._gap(f"the faults that can follow {label}, which pass the limit of {MAX_DEEPER:,} trials")
+            self._doubt(
+                f"`depth` passes the limit of {MAX_DEEPER:,} trials that follow {label}; narrow it with `path` or "
+                "`sample`, or give `run` less work"
+            )
+            return results
         for _, outcome in results:
             for follower, sweep in outcome.deeper.items():
                 self._queue(follower, sweep)
