@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 Source = Literal["tests", "run", "llm"]
 Control = Literal["passed", "not run", "incomplete"]
-"""`not run`: its tests have passed only as part of the whole suite. `incomplete`: it lacks what only the user knows."""
+"""`not run`: it is not offered yet. `incomplete`: it lacks what only the user knows."""
 
 
 class SeenTest(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from org_chaos.core.draft import Draft, Offer
 from org_chaos.core.state import shown
-from org_chaos.draft.fit import shared
+from org_chaos.draft.fit import is_about_loss, shared, words
 from org_chaos.draft.watch import Changed, Watched
 from org_chaos.spec import toml
 from org_chaos.spec.experiment import port_variable
@@ -24,8 +24,9 @@ _FILTERS = {f"sed -E 's/{_TIMES_AND_IDS}/_/g'": "times and ids are left out", "w
 
 def from_run(title: str, keys: Toml, seen: Watched, is_meant: bool, vetted: Callable[[Draft], Offer]) -> Offer:
     """Unless the command `is_meant` for this criterion, it or its files must fit the sentence."""
-    if not is_meant and not shared(title, [str(keys["run"]), *(shown(file.path) for file in seen.files)]):
-        unfit = "neither the command nor its files fit this sentence; if it is meant, name it with --only"
+    names = [str(keys["run"]), *(shown(file.path) for file in seen.files)]
+    if not is_meant and not (is_about_loss(title) and (shared(title, names) or not words(title))):
+        unfit = "this sentence is not about a loss in that command or its files; if it is meant, name it with --only"
         return Offer(remarks=(seen.failure or unfit,))
     dropped = Offer(remarks=(seen.failure or "the command changed no file that could be data; write a `check`",))
     services = "\n\n".join(map(_service, seen.ports))

@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 
 class Lab:
-    """Its methods raise `NoEvidence` if a command cannot be run."""
+    """`tests` and `watch` raise `NoEvidence` if the command cannot be run."""
 
     def __init__(self, pool: WorkerPool) -> None:
         self._pool = pool
@@ -34,6 +34,13 @@ class Lab:
 
     def watch(self, experiment: Experiment) -> Watched:
         return self._ask(Watcher, experiment, lambda worker: worker.call(Watcher.watch))
+
+    def sifted(self, offer: Offer) -> Offer:
+        """With only the drafts that pass their control."""
+        found = Offer(remarks=offer.remarks)
+        for draft in offer.drafts:
+            found = found.plus(Offer((draft,)) if draft.control == "passed" else self.vetted(draft))
+        return found
 
     def vetted(self, draft: Draft) -> Offer:
         """The draft if it passes its control, and else why it is not offered."""

@@ -78,4 +78,4 @@ class Watcher(Executor):
         return tuple(found)
 
     def _bytes(self, entry: Entry | None) -> bytes:
-        return self._runner.sandbox.disk.store.read(entry.content) if entry and has_content(entry) else b""
+        return self._runner.sandbox.disk.store.load(entry.content) if entry and has_content(entry) else b""

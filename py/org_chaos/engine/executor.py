@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from org_chaos.checkers.checker import Checker
 from org_chaos.checkers.registry import CHECKERS
 from org_chaos.core.cases import Case, Leads, Sweep
 from org_chaos.core.curve import Curve
-from org_chaos.core.draft import SeenTest
 from org_chaos.core.effects import Measured, Missed
 from org_chaos.core.errors import NeedsCopy, NoEvidence, Overrun
 from org_chaos.core.history import Result
@@ -30,6 +29,9 @@ from org_chaos.runner.workload import Workload
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import Experiment
 from org_chaos.workloads.variation import Variation
+
+if TYPE_CHECKING:
+    from org_chaos.core.draft import SeenTest
 
 
 class Outcome(NamedTuple):
@@ -93,7 +95,7 @@ class Executor:
                 raise self._faults[number].no_point("`run` does nothing that it can strike")
         return found._replace(gaps=found.gaps + trials.control.gaps)
 
-    def seen_tests(self) -> tuple[SeenTest, ...]:
+    def seen_tests(self) -> "tuple[SeenTest, ...]":
         return ()
 
     def control_failure(self) -> str:

@@ -1,9 +1,10 @@
 """What the caller settles about how one experiment is explored."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from org_chaos.core.draft import SeenTest
+if TYPE_CHECKING:
+    from org_chaos.core.draft import SeenTest
 
 
 def do_nothing(*arguments: object) -> None:
@@ -16,4 +17,4 @@ class Options(NamedTuple):
     on_trial: Callable[[str, int, int], None] = do_nothing
     keep: str | None = None  # A folder to copy the first broken state to.
     meanwhile: Callable[[], None] = do_nothing  # Work for this process while a worker takes the control.
-    on_tests: Callable[[tuple[SeenTest, ...]], None] | None = None  # Gets those of a suite, once it is recorded.
+    on_tests: Callable[[tuple["SeenTest", ...]], None] | None = None  # Gets those of a suite, once it is recorded.

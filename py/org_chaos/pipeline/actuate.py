@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from org_chaos.core.draft import SeenTest
 from org_chaos.core.errors import NoEvidence
 from org_chaos.core.verdict import Verdict, worst
 from org_chaos.engine.gate import run_tests
@@ -22,8 +22,11 @@ from org_chaos.pipeline.session import Session
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
 from org_chaos.report import junit as junit_xml
-from org_chaos.report.results import ProjectResult, Results
+from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.spec.experiment import IN_TEST
+
+if TYPE_CHECKING:
+    from org_chaos.core.draft import SeenTest
 
 
 def actuate(
@@ -162,22 +165,30 @@ def _verdict(
     session: Session, result: ProjectResult, index: int, settings: Settings, meanwhile: Callable[[], None]
 ) -> Verdict:
     project, criterion = result.project, result.criteria[index].criterion
+    sentences = [chosen for chosen in result.criteria if not chosen.criterion.experiments]
+    surveys: list[tuple[SeenTest, ...]] = []
 
     def on_trial(fault: str, done: int, total: int) -> None:
         settings.on_progress(
             Progress(project.name, f"{fault}: {criterion.title}", (index, len(result.criteria)), (done, total), fault)
         )
 
-    def offer(tests: tuple[SeenTest, ...]) -> None:
-        from org_chaos.draft.from_tests import from_tests
-
-        for chosen in (chosen for chosen in result.criteria if not chosen.criterion.experiments):
-            chosen.offer = from_tests(chosen.criterion.title, project.test or "", tests)
-
     def options(number: int) -> Options:
-        name, on_tests = f"{project.name} {criterion.identity} {number}", None if criterion.keyword else offer
+        name = f"{project.name} {criterion.identity} {number}"
+        on_tests = surveys.append if sentences and not criterion.keyword else None  # The gauntlet has no heading.
         return Options(settings.seed, name, on_trial, meanwhile=meanwhile, on_tests=on_tests)
 
-    return worst(
-        [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]
-    )
+    verdicts = [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]
+    if surveys:
+        settings.on_progress(Progress(project.name, "drafting"))
+        _offer(session, sentences, project.test or "", surveys[0])
+    return worst(verdicts)
+
+
+def _offer(session: Session, sentences: list[CriterionResult], command: str, tests: "tuple[SeenTest, ...]") -> None:
+    from org_chaos.draft.from_tests import from_tests
+    from org_chaos.draft.lab import Lab
+
+    lab = Lab(session.pool)
+    for chosen in sentences:
+        chosen.offer = lab.sifted(from_tests(chosen.criterion.title, command, tests))

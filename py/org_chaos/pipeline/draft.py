@@ -94,14 +94,11 @@ class Drafter(Session):
         return [from_run(title, experiment.written, seen, is_meant, self._lab.vetted) for title in self._titles]
 
     def _vetted(self, offer: Offer) -> Offer:
-        found = Offer(remarks=offer.remarks)
-        for draft in offer.drafts:
-            self._tell("running controls")
-            try:
-                found = found.plus(self._lab.vetted(draft))
-            except NoEvidence as error:  # This system cannot run it.
-                found = found.plus(Offer(remarks=(str(error),)))
-        return found
+        self._tell("running controls")
+        try:
+            return self._lab.sifted(offer) if offer.drafts else offer
+        except NoEvidence as error:  # This system cannot run it.
+            return Offer(remarks=(str(error),))
 
     def _tell(self, doing: str) -> None:
         self._settings.on_progress(Progress(self._subject.name, doing))

@@ -1,14 +1,18 @@
 """The next step for a project of which some, or all, was not attacked."""
 
+import shlex
+
 from org_chaos.report.format import ProjectJson
 from org_chaos.words import count
 
 
-def next_step(project: ProjectJson, note: str = "NOTE") -> str:
+def next_step(project: ProjectJson, note: str) -> str:
     """Empty if each criterion has had its experiment."""
     criteria = project["criteria"]
     untested = max(sum(not criterion["experiments"] for criterion in criteria), project.get("untested", 0))
-    command = f"org-chaos draft {note}" + " --run COMMAND" * (not project["test"])
+    # The tests were looked at already if there are remarks, and would give no more.
+    are_spent = any("drafts" in each for each in criteria) and not any(each.get("drafts") for each in criteria)
+    command = f"org-chaos draft {shlex.quote(note)}" + " --run COMMAND" * (are_spent or not project["test"])
     if any(criterion["experiments"] for criterion in criteria):
         lack = f"{count(untested, 'criterion')} {'has' if untested == 1 else 'have'} no experiment"
         return f"{lack}, and so no evidence. For blocks to start from, run: {command}" if untested else ""

@@ -51,7 +51,9 @@ class Drafted(NamedTuple):
             return 'No criterion lacks an experiment. A new one is a TODO heading under "Success Criteria".'
         if written := sum(bool(chosen.written) for chosen in self._criteria):
             return f"Added {count(written, 'block')}. Next: `org-chaos actuate`."
-        advice = " Read them; --write adds the first of each to the note." * bool(self._served)
+        advice = " Read them; --write adds the first of each to the note."
+        if not self._served:
+            advice = " To watch a command that changes data: --setup COMMAND --run COMMAND."
         return f"Drafts passed their control for {self._served} of {count(len(self._criteria), 'criterion')}.{advice}"
 
 

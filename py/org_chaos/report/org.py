@@ -1,6 +1,7 @@
 """Rendering `Chaos_Report.org` from its parts, one for each project."""
 
 import contextlib
+import os
 import sys
 from functools import cache
 from pathlib import Path
@@ -81,7 +82,7 @@ def _laid_out(part: ProjectJson) -> dict[str, object]:
         "fractures": sorted(fractures, key=lambda pair: SEVERITIES.index(pair[1]["severity"])),
         "held": [criterion for criterion in criteria if criterion["verdict"] == "held"],
         "inconclusive": [criterion for criterion in criteria if criterion["verdict"] == "inconclusive"],
-        "next_step": next_step(part),
+        "next_step": next_step(part, os.path.normpath(os.path.join("docs", part["note"]))),
         "offered": [criterion for criterion in criteria if "drafts" in criterion],
         "survived": any(tried["survived"] for tried in coverage),
         "timed": recovery_table(part),

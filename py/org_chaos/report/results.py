@@ -2,10 +2,9 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from org_chaos.core.curve import Curve
-from org_chaos.core.draft import Draft, Offer
 from org_chaos.core.verdict import Fracture, Fractured, Inconclusive, Verdict
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import Problem
@@ -20,6 +19,9 @@ from org_chaos.report.format import (
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.project import Criterion, Project
 
+if TYPE_CHECKING:
+    from org_chaos.core.draft import Draft, Offer
+
 FORMAT = 1
 Json = dict[str, Any]
 
@@ -32,8 +34,8 @@ class CriterionResult:
     verdict: Verdict | None = None  # None if it was not run.
     marked: str | None = None  # The keyword that the run gave its heading.
     seconds: float = 0.0
-    offer: Offer | None = None  # None if no draft was looked for.
-    written: Draft | None = None  # The one that was added to the note.
+    offer: "Offer | None" = None  # None if no draft was looked for.
+    written: "Draft | None" = None  # The one that was added to the note.
 
     @property
     def fractures(self) -> tuple[Fracture, ...]:

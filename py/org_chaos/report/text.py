@@ -1,6 +1,5 @@
 """Results as lines of text, for a terminal or for `#+RESULTS:`."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -60,7 +59,7 @@ def project_lines(result: ProjectResult, commands: bool = False, tested: bool = 
         yield f"  TEST: {project.test}"
     for criterion in result.criteria:
         yield from _criterion_lines(criterion, commands)
-    if tested and not result.reason and (step := next_step(result.to_json(), shlex.quote(short_path(project.note)))):
+    if tested and not result.reason and (step := next_step(result.to_json(), short_path(project.note))):
         yield f"  {step}"
     for notice in result.notices:
         yield f"  Note: {notice}"

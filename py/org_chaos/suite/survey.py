@@ -138,5 +138,5 @@ def _why_nothing(command: str, tests: int, recorder: Recorder) -> str:
         )
     return (
         f"nothing was attacked: {ran}, and {seen}. Add a test that saves over existing data, or write an experiment; "
-        "`org-chaos draft` offers some"
+        "`org-chaos draft --run COMMAND` proposes one for a criterion"
     )

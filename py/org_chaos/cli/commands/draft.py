@@ -6,7 +6,6 @@ import threading
 import click
 
 from org_chaos.cli.commands.options import eval_option, json_option, notes_option
-from org_chaos.review.lenses import TIMEOUT
 
 
 @click.command()
@@ -45,6 +44,7 @@ def draft(
     from org_chaos.pipeline.draft import Work
     from org_chaos.pipeline.settings import Settings
     from org_chaos.report.quoting import printable
+    from org_chaos.review.lenses import TIMEOUT
     from org_chaos.review.speaker import Speaker
 
     if setup is not None and run is None:

@@ -8,6 +8,7 @@ _CRITERIA = """\
 ** Success Criteria
 # Write what must stay true as TODO headings below this one, such as "A crash never loses a saved order".
 # A chaos block under such a heading says how to attack it, and the heading becomes DONE if it holds.
+# `org-chaos draft`, or M-x org-chaos-draft on the heading, proposes one.
 """
 
 
