@@ -42,7 +42,7 @@ If nil, nothing is sent anywhere."
                                         (propertize (plist-get draft :text) 'face 'org-block) "\n")
                                 'org-chaos-draft number))
                   (plist-get found :drafts))
-                 (mapcar (lambda (remark) (format "\nNo draft: %s.\n" remark)) (plist-get found :remarks))
+                 (mapcar (lambda (remark) (concat "\n" remark "\n")) (plist-get found :remarks))
                  (unless (or (plist-get found :drafts) (plist-get found :pending))
                    (list (substitute-command-keys
                           "\n\\[universal-argument] \\[org-chaos-draft] watches a command of your choice.\n"))))))
@@ -54,11 +54,14 @@ If nil, nothing is sent anywhere."
   (if (plist-get found :pending)
       (org-chaos--ask-async "draft-vet" (list :run (plist-get found :run) :file (plist-get found :file))
                             "drafting" #'org-chaos--show-drafts)
+    ;; The answer may come while the user is typing, so their window stays selected.
+    (when (and (plist-get found :drafts) (not noninteractive))
+      (message "%s" (substitute-command-keys "To add a draft, go to its window (\\[other-window]) and type RET")))
     found))
 
 ;;;###autoload
 (defun org-chaos-draft (&optional command setup)
-  "Propose experiments for the criterion at point, from what its tests do.
+  "Propose experiments for the criterion at point, from a run of the test suite.
 With a prefix argument, ask for a COMMAND to watch in their place, and
 for a SETUP to run before it.  See also `org-chaos-draft-llm'.
 

@@ -15,6 +15,7 @@ from org_chaos.spec.keys import Toml
 from org_chaos.words import listing
 
 _MOST_FILES = 8
+_NO_DATA = "the command rewrote no file, and logs, locks and appends are not compared; write a block with a `check`"
 _FOLDERS = {"project": "./", "home": '"$HOME"/', "tmp": '"$TMPDIR"/'}
 _DUMP = """python3 -c 'import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).iterdump(), sep="\\n")'"""
 _TIMES_AND_IDS = "[0-9]+:[0-9]+:[0-9.]+|[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9a-fA-F-]{16,}|[0-9]{9,}([.][0-9]+)?"
@@ -28,7 +29,7 @@ def from_run(title: str, keys: Toml, seen: Watched, is_meant: bool, vetted: Call
     if not is_meant and not (is_about_loss(title) and (shared(title, names) or not words(title))):
         unfit = "this sentence is not about a loss in that command or its files; if it is meant, name it with --only"
         return Offer(remarks=(seen.failure or unfit,))
-    dropped = Offer(remarks=(seen.failure or "the command changed no file that could be data; write a `check`",))
+    dropped = Offer(remarks=(seen.failure or _NO_DATA,))
     services = "\n\n".join(map(_service, seen.ports))
     dialled = f"It dialled {listing(f'127.0.0.1:{port}' for port in seen.ports)}, and no `start` is known for that"
     for invariant, why in () if seen.failure else _invariants(_chosen(title, seen.files)):

@@ -44,7 +44,8 @@ def _best(title: str, tests: Sequence[SeenTest]) -> list[SeenTest]:
     most = max(fits.values())
 
     def places(test: SeenTest) -> int:
-        return sum(len(wanted & words(*part).keys()) for part in ([test.name], test.entries, test.data))
+        own_name = test.name.rpartition("::")[2]  # It says more than the name of its file.
+        return sum(len(wanted & words(*part).keys()) for part in ([test.name], [own_name], test.entries, test.data))
 
     ranked = sorted((test for test in tests if fits[test] == most > 0), key=places, reverse=True)
     first_to_call = {test.entries: test for test in reversed(ranked)}

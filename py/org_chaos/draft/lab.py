@@ -12,6 +12,7 @@ from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.engine.engine import executor_of
 from org_chaos.engine.executor import Executor
 from org_chaos.engine.vacuity import WRONG_STATES
+from org_chaos.errors import NoteError
 from org_chaos.faults.registry import FAULTS
 from org_chaos.runner.pool import WorkerPool
 from org_chaos.runner.worker import Worker
@@ -45,11 +46,11 @@ class Lab:
     def vetted(self, draft: Draft) -> Offer:
         """The draft if it passes its control, and else why it is not offered."""
         if draft.toml not in self._objections:
-            experiment = standalone(tomllib.loads(draft.toml), CATALOGUE)
             try:
+                experiment = standalone(tomllib.loads(draft.toml), CATALOGUE)
                 self._ask(executor_of(experiment), experiment, lambda worker: _rehearse(worker, experiment))
                 self._objections[draft.toml] = ""
-            except NoEvidence as error:
+            except (NoEvidence, NoteError) as error:
                 self._objections[draft.toml] = f"a draft was dropped: {error}"
         objection = self._objections[draft.toml]
         return Offer(remarks=(objection,)) if objection else Offer((draft._replace(control="passed"),))

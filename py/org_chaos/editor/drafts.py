@@ -12,9 +12,9 @@ from org_chaos.editor.edits import edits
 from org_chaos.editor.request import Reply, Request
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Document
-from org_chaos.pipeline.adopt import ENDS_GAUNTLET, with_draft
+from org_chaos.pipeline.adopt import side_effect, with_draft
 from org_chaos.pipeline.draft import Drafter, Work
-from org_chaos.report.drafts import explanation
+from org_chaos.report.drafts import explanation, omissions
 from org_chaos.report.quoting import printable
 from org_chaos.review.lenses import TIMEOUT
 from org_chaos.review.speaker import Speaker
@@ -59,8 +59,7 @@ class Drafts:
         note, draft = request.document(), offer.drafts[request.fields["number"]]
         before = str(note.text)
         after = str(with_draft(note, project, criterion.identity, draft).text)
-        ends_gauntlet = draft.control == "passed" and any(not each.keyword for each in project.criteria)
-        return {"edits": edits(before, after), "notice": ENDS_GAUNTLET if ends_gauntlet else None}
+        return {"edits": edits(before, after), "notice": side_effect(project, [draft])}
 
     def _recalled(self, request: Request) -> _Found:
         if not (found := self._found.get(request.fields["run"])):
@@ -74,7 +73,7 @@ class Drafts:
             "run": name,
             "file": str(found.note.path),
             "title": printable(found.criterion.title),
-            "remarks": list(map(printable, found.offer.remarks)),
+            "remarks": list(map(printable, omissions(found.offer))),
             "drafts": [
                 {"why": printable(explanation(draft)), "text": "\n".join(draft.lines)} for draft in found.offer.drafts
             ],

@@ -81,7 +81,7 @@ class Request:
     def criterion(self, note: Document) -> tuple[Project, Criterion]:
         project = project_at(note, self.line)
         if not project or not (criterion := criterion_at(note, project, self.line)):
-            message = "there is no criterion here; go to a TODO heading of a project that has a chaos block"
+            message = 'there is no criterion here; go to a TODO heading with a chaos block, or under "Success Criteria"'
             raise NoteError(Problem(message, note.path, self.line))
         return project, criterion
 

@@ -13,18 +13,22 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from epc.handler import EPCClosed, ThreadingEPCHandler
 from epc.server import ThreadingEPCServer
 
 from org_chaos.core.errors import Cancelled
 from org_chaos.editor import blocks, completion, fractures, projects, reviews
-from org_chaos.editor.drafts import Drafts
 from org_chaos.editor.request import Fields, Reply, Request
 from org_chaos.editor.runs import Runs
 from org_chaos.errors import NoteError, Remedy
 from org_chaos.pipeline.consent import ConsentNeeded
 from org_chaos.pipeline.settings import Progress, Settings
+
+if TYPE_CHECKING:
+    from org_chaos.editor.drafts import Drafts
 
 _PROGRESS_INTERVAL = 0.2
 _CLEAN_UP_SECONDS = 30
@@ -43,7 +47,7 @@ class Backend:
         self._cancels: defaultdict[object, threading.Event] = defaultdict(threading.Event)  # By the request's id.
         self._busy, self._ending = 0, False
         self._change = threading.Condition()
-        runs, drafts = Runs(), Drafts()
+        runs = Runs()
         self._methods: dict[str, Callable[[Request], object]] = {
             "names": projects.names,
             "overview": projects.overview,
@@ -51,9 +55,9 @@ class Backend:
             "news": projects.news,
             "actuate": runs.actuate,
             "publish": runs.publish,
-            "draft": drafts.draft,
-            "draft-vet": drafts.vet,
-            "draft-accept": drafts.accept,
+            "draft": lambda request: self._drafts.draft(request),
+            "draft-vet": lambda request: self._drafts.vet(request),
+            "draft-accept": lambda request: self._drafts.accept(request),
             "block": blocks.run,
             "mistakes": blocks.mistakes,
             "complete": completion.complete,
@@ -64,6 +68,12 @@ class Backend:
             "project-prompt": reviews.project_prompt,
             "cancel": self._cancel,
         }
+
+    @cached_property
+    def _drafts(self) -> "Drafts":
+        from org_chaos.editor.drafts import Drafts
+
+        return Drafts()
 
     def is_token(self, offered: object) -> bool:
         return hmac.compare_digest(str(offered).encode(errors="replace"), self.token.encode())

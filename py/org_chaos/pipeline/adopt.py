@@ -1,7 +1,7 @@
 """Putting drafts into a note, under their criteria."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from org_chaos.core.draft import Draft
 from org_chaos.engine.catalogue import CATALOGUE
@@ -11,10 +11,11 @@ from org_chaos.org.document import Document
 from org_chaos.org.lock import unsaved_in_emacs
 from org_chaos.org.parse import parse, read
 from org_chaos.pipeline.marks import counterpart
+from org_chaos.spec import toml
 from org_chaos.spec.discover import GAUNTLET, projects_in
 from org_chaos.spec.project import Criterion, Project
 
-ENDS_GAUNTLET = (
+_ENDS_GAUNTLET = (
     f'a project with an experiment no longer gets "{GAUNTLET}"; to keep attacking all its tests, '
     "give a criterion a block with only `suite`"
 )
@@ -52,6 +53,13 @@ def adopt(project: Project, drafts: Mapping[tuple[str, int], Draft]) -> None:
             write_atomically(path, note.text.encode())
     except (OSError, UnicodeError) as error:
         raise NoteError(Problem(f"cannot write this file: {getattr(error, 'strerror', error)}", path)) from None
+
+
+def side_effect(project: Project, drafts: Iterable[Draft]) -> str | None:
+    """What the user must be told once the drafts are in the note."""
+    blocks = {draft.toml for draft in drafts if draft.control == "passed"}
+    had_gauntlet = any(not criterion.keyword for criterion in project.criteria)
+    return _ENDS_GAUNTLET if had_gauntlet and blocks and toml.dumps({"suite": project.test}) not in blocks else None
 
 
 def _find(note: Document, project: Project, identity: tuple[str, int]) -> Criterion | None:

@@ -6,7 +6,7 @@ from org_chaos.core.draft import Offer
 from org_chaos.errors import NoteError, Problem, in_order
 from org_chaos.org.parse import read
 from org_chaos.pipeline.actuate import narrowed
-from org_chaos.pipeline.adopt import ENDS_GAUNTLET, adopt
+from org_chaos.pipeline.adopt import adopt, side_effect
 from org_chaos.pipeline.consent import ConsentNeeded, Deeds
 from org_chaos.pipeline.draft import Drafter, Work
 from org_chaos.pipeline.notes import Place
@@ -85,4 +85,4 @@ def _write(result: ProjectResult) -> None:
         adopt(result.project, best)
         for chosen in result.criteria:
             chosen.written = best.get(chosen.criterion.identity)
-        result.notices += [ENDS_GAUNTLET] * any(not criterion.keyword for criterion in result.project.criteria)
+        result.notices += filter(None, [side_effect(result.project, best.values())])

@@ -49,8 +49,10 @@ def as_in_note(part: ProjectJson, project: Project) -> ProjectJson:
     """With the latest result of each criterion that the note still has, at its present line."""
     latest = {(criterion["title"], criterion["occurrence"]): criterion for criterion in part["criteria"]}
     kept = (criterion for criterion in project.criteria if criterion.identity in latest)
+    attacked = {identity for identity, criterion in latest.items() if criterion["experiments"]}
     return {
         **part,
         "criteria": [{**latest[criterion.identity], "line": criterion.line} for criterion in kept],
         "untested": sum(not criterion.experiments for criterion in project.criteria),
+        "not_run": sum(bool(each.experiments) and each.identity not in attacked for each in project.criteria),
     }

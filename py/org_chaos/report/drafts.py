@@ -1,9 +1,10 @@
 """What `draft` found, as JSON and as text."""
 
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from org_chaos.core.draft import Draft
+from org_chaos.core.draft import Draft, Offer
 from org_chaos.errors import Problem, short_path
 from org_chaos.report.format import ResultsJson
 from org_chaos.report.results import FINE, UNDECIDED, WRONG, CriterionResult, ProjectResult, Results
@@ -50,7 +51,10 @@ class Drafted(NamedTuple):
         if not self._criteria:
             return 'No criterion lacks an experiment. A new one is a TODO heading under "Success Criteria".'
         if written := sum(bool(chosen.written) for chosen in self._criteria):
-            return f"Added {count(written, 'block')}. Next: `org-chaos actuate`."
+            notes = {short_path(each.project.note) for each in self.projects if any(c.written for c in each.criteria)}
+            return f"Added {count(written, 'block')}. Now run: org-chaos actuate {shlex.join(sorted(notes))}"
+        if not any(chosen.offer for chosen in self._criteria):
+            return "Nothing was run: only a project that is ready gets drafts."
         advice = " Read them; --write adds the first of each to the note."
         if not self._served:
             advice = " To watch a command that changes data: --setup COMMAND --run COMMAND."
@@ -61,10 +65,14 @@ def explanation(draft: Draft) -> str:
     return f"{_SOURCES[draft.source]}: {draft.why}."
 
 
+def omissions(offer: Offer) -> list[str]:
+    return [f"No {'other ' * bool(offer.drafts)}draft: {remark}." for remark in offer.remarks]
+
+
 def _offer_lines(chosen: CriterionResult) -> Iterator[str]:
     assert chosen.offer
     yield f"\n{chosen.criterion.keyword} {chosen.criterion.title}"
-    yield from (f"  No draft: {remark}." for remark in chosen.offer.remarks)
     for draft in chosen.offer.drafts:
         yield f"  {explanation(draft)}" + " Added to the note." * (draft is chosen.written)
         yield from draft.lines
+    yield from (f"  {omission}" for omission in omissions(chosen.offer))

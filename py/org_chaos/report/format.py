@@ -85,6 +85,7 @@ class ProjectJson(TypedDict):
     criteria: list[CriterionJson]
     exclude: NotRequired[str]  # In a report.
     untested: NotRequired[int]  # In a report: the criteria without an experiment, even those that no run has chosen.
+    not_run: NotRequired[int]  # In a report: the criteria whose experiments no run has chosen.
 
 
 class ResultsJson(TypedDict):

@@ -49,6 +49,8 @@ def draft(
 
     if setup is not None and run is None:
         raise click.UsageError("--setup needs --run")
+    if run is not None and not run.strip():
+        raise click.UsageError("--run needs a command")
     cancel = threading.Event()
     speaker = Speaker(llm, {}, TIMEOUT, cancel) if llm else None
     with ExitStack() as bar:
