@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from org_chaos.sandbox import landlock
 from org_chaos.sandbox.confinement import bubblewrap_problem
+from scripted_llm import server  # noqa: F401
 from support import unavailable
 
 # A shell starts its background jobs with SIGINT ignored, and the programs under test would inherit that.

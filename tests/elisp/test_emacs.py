@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -53,6 +54,15 @@ def test_a_script_finds_the_note_marked_when_its_call_returns(emacs, monkeypatch
     script = f'(progn (chaos-actuate "shop") (copy-file "{path}" "then.org"))'
     batch(*emacs, "-L", ROOT / "elisp", "-l", "org-chaos", "--eval", script)
     assert "*** DONE Grüße" in Path("then.org").read_text()
+
+
+@pytest.mark.parametrize("emacs", ["system"], indirect=True)
+def test_a_draft_by_a_language_model_has_a_consent_of_its_own(emacs, server):
+    block = 'setup = "echo old > f"\nrun = "echo proposed > f"\natomic = ["f"]'
+    server.script += [json.dumps({"drafts": [{"criterion": "C1", "block": block}]})] * 2
+    suite = HERE / "draft-with-llm.el"
+    output = batch(*emacs, "-L", ROOT / "elisp", "-L", HERE, "-l", suite, "-f", "ert-run-tests-batch-and-exit")
+    assert "1 results as expected" in output and not server.script
 
 
 @pytest.mark.parametrize("emacs", ["system"], indirect=True)
