@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import socket
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from support import BY_RENAME, note, org_chaos, snapshot, write
+from support import BY_RENAME, block, note, org_chaos, snapshot, write
 
 REPORT = Path("docs/Chaos_Report.org")
 SUITE = f"{sys.executable} -m unittest"
@@ -110,16 +111,17 @@ SQL = """python3 -c 'import sqlite3; sqlite3.connect("orders.db").executescript(
     [
         ("echo old > f", "echo new > f; echo saved >> run.log", "atomic", "fractured"),
         ("echo old > ~/f", "echo new > ~/g && mv ~/g ~/f", "atomic", "held"),
+        ("echo old > f", "cat f > g && echo new >> g && mv g f", "atomic", "held"),
         ("echo old > 'a b;c'", "date +%s.%N > 'a b;c'", "observe", "fractured"),
         ("echo old > f", "date +%s.%N > g && mv g f", "observe", "held"),
         (SQL.format("create table t(x)"), SQL.format("insert into t values(1)"), "observe", "held"),
     ],
-    ids=["in place", "by rename", "a time in place", "a time by rename", "sqlite"],
+    ids=["in place", "by rename", "extended by rename", "a time in place", "a time by rename", "sqlite"],
 )
 def test_a_watched_command_gets_an_invariant_that_tells_right_from_wrong(setup, run, invariant, verdict):
     note({"TODO It is safe": None})
-    (block,) = keys(criteria("--setup", setup, "--run", run, "--write")[0])
-    assert list(block) == ["setup", "run", invariant] and "run.log" not in str(block[invariant])
+    (draft,) = keys(criteria("--setup", setup, "--run", run, "--write")[0])
+    assert list(draft) == ["setup", "run", invariant] and "run.log" not in str(draft[invariant])
     assert verdicts() == [verdict]
 
 
@@ -169,9 +171,8 @@ def test_a_block_goes_below_the_prose_and_above_the_subheadings_of_its_own_crite
     path = note({})
     path.write_bytes(head := path.read_bytes().replace(b"\n", b"\r\n") + rest.encode())
     org_chaos("draft", "--write", *REWRITE)
-    block = b'#+begin_src chaos\nsetup  = "echo old > orders"\nrun    = "echo new > orders"\natomic = ["orders"]\n#+end_src\n'
-    block = block.replace(b"\n", b"\r\n")
-    assert path.read_bytes() == head.replace(b"Why.\r\n", b"Why.\r\n" + block) + block
+    added = block({"setup": REWRITE[1], "run": REWRITE[3], "atomic": ["orders"]}).replace("\n", "\r\n").encode()
+    assert path.read_bytes() == head.replace(b"Why.\r\n", b"Why.\r\n" + added) + added
 
 
 def test_a_note_with_unsaved_changes_in_emacs_is_not_written():
@@ -216,7 +217,7 @@ def test_a_language_model_is_offered_only_what_passes_its_control(server):
         'run = "false"\nfault = "none"': "the control fails",
         'run = "echo a > f"': "states no invariant",
         'run = "echo a > f"\ncheck = "true"': "its check cannot fail",
-        GOOD + '\nfault = { kind = "crash", at = 1 }': "pinned",
+        GOOD + '\nfault = { kind = "crash", at = 1 }': "pins crash",
     }
     path = note({f"TODO Promise {number}": None for number in range(len(blocks))})
     server.script.append(reply(*blocks))
@@ -268,4 +269,4 @@ def test_the_other_commands_do_not_load_the_code_for_drafts():
     modules = "org_chaos.cli.group, org_chaos.editor.server, org_chaos.pipeline.actuate, org_chaos.pipeline.publish"
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert [name for name in loaded if "draft" in name] == ["org_chaos.cli.commands.draft"]
+    assert [name for name in loaded if re.match(r"org_chaos\.(\w+\.)?(draft|adopt)", name)] == []

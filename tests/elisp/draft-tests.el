@@ -41,7 +41,7 @@ echo old > grüße; sh save.sh
     (insert "Typed ☕ meanwhile.\n")
     (undo-boundary)
     (test-accept)
-    (should (looking-at-p "#\\+begin_src chaos\nsuite = .*\n#\\+end_src\n\\*\\*\\* TODO It is fast"))
+    (should (looking-at-p "#\\+begin_src chaos\nsuite = .*\ntest .*\n#\\+end_src\n\\*\\*\\* TODO It is fast"))
     (should (and (not (test-has "DONE")) (equal (test-file "note.org") test-sentences)))
     (undo-boundary)
     (undo)

@@ -1,7 +1,6 @@
 """In a worker: one recorded run of a command, for the files that it changes and the ports that it dials."""
 
 import contextlib
-import os
 from typing import NamedTuple
 
 from org_chaos.core.calls import FileCall
@@ -64,7 +63,9 @@ class Watcher(Executor):
         return Watched(self._changed(trial), tuple(sorted((work.ports | refused) - work.own)), failure)
 
     def _changed(self, trial: Trial) -> tuple[Changed, ...]:
-        read = {event.op.path for event in trial.history.of(FileCall) if event.op.operation == "read"}
+        calls = [event.op for event in trial.history.of(FileCall)]
+        read = {call.path for call in calls if call.operation == "read"}
+        replaced = {call.paths[-1] for call in calls if call.operation in ("create", "empty", "rename", "link")}
         journalled = {path.removesuffix(ending) for path in trial.left for ending in JOURNALS if path.endswith(ending)}
         found = []
         for path in sorted(trial.left.keys() | journalled):
@@ -72,7 +73,8 @@ class Watcher(Executor):
             if is_noise(path) or path.endswith((*JOURNALS, "-shm")) or not is_data(path, new):
                 continue
             before, after, is_new = self._bytes(old), self._bytes(new), not has_content(old)
-            is_log = path not in read and (os.path.splitext(path)[1] == ".log" if is_new else after.startswith(before))
+            is_appended = not is_new and path not in replaced and after.startswith(before)
+            is_log = path not in read and (is_appended or path.endswith(".log"))
             if (path in journalled or not same(old, new)) and not is_log and not (is_new and is_within(path, "tmp")):
                 found.append(Changed(path, after.startswith(SQLITE), is_new))
         return tuple(found)
