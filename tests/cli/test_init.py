@@ -113,7 +113,8 @@ def test_the_note_finds_its_project_from_wherever_it_is_put(start, argument, not
     monkeypatch.chdir(start)
     said = org_chaos("init", argument).stdout
     project = project_of(os.path.abspath(note))
-    assert (project.name, project.path, project.test, project.criteria) == ("shop", folder, "npm test", ())
+    assert (project.name, project.path, project.test) == ("shop", folder, "npm test")
+    assert [criterion.title for criterion in project.criteria] == ["The Chaos Gauntlet"]
     assert "TEST: npm test\nNow run: org-chaos actuate " in said
     assert "** Success Criteria" in (text := Path(note).read_text()) and "#+begin_src" not in text
 

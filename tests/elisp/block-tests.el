@@ -61,7 +61,7 @@
     (should (test-has "fault  = \"power-loss\"\ntimeout = \n"))
     (test-press "C-c '")
     (should (derived-mode-p 'conf-toml-mode))
-    (test-replace "\"power-loss\"" "{ kind = \"power-loss\", st")
+    (test-replace "\"power-loss\"" "{ kind = \"power-loss\", str")
     (completion-at-point)
     (should (test-has ", strict = "))
     (org-edit-src-abort)
