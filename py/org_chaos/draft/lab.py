@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from org_chaos.core.draft import Draft, Offer, SeenTest
-from org_chaos.core.errors import NeedsCopy, NoEvidence, NoPoint
+from org_chaos.core.errors import NoEvidence, NoPoint
+from org_chaos.core.verdict import Inconclusive
 from org_chaos.draft.watch import Watched, Watcher
 from org_chaos.engine import environment
 from org_chaos.engine.catalogue import CATALOGUE
-from org_chaos.engine.engine import executor_of
+from org_chaos.engine.engine import executor_of, starting_over
 from org_chaos.engine.executor import Executor
 from org_chaos.engine.vacuity import WRONG_STATES
 from org_chaos.errors import NoteError
@@ -56,19 +57,18 @@ class Lab:
         return Offer(remarks=(objection,)) if objection else Offer((draft._replace(control="passed"),))
 
     def _ask(self, kind: type[E], experiment: Experiment, question: Callable[[Worker[E]], R]) -> R:
-        def once() -> R:
+        def once(is_plain: bool) -> R:
             worker = self._pool.workers(1)[0]
             try:
-                return question(worker.install(kind, experiment, environment.scrubbed(experiment, worker.layout), 0))
+                env = environment.scrubbed(experiment, worker.layout)
+                return question(worker.install(kind, experiment, env, 0, is_plain))
             finally:
                 if not worker.is_idle:
                     self._pool.dismiss()
 
-        try:
-            return once()
-        except NeedsCopy:
-            self._pool.stock(lends=False)
-            return once()
+        if isinstance(answer := starting_over(self._pool, once), Inconclusive):
+            raise NoEvidence(answer.reason)
+        return answer
 
 
 def _rehearse(worker: Worker[Executor], experiment: Experiment) -> None:

@@ -7,7 +7,9 @@ first reached, which is where the most faults can still follow.
 
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from org_chaos.core.cases import Allowance, Case, Sweep
 from org_chaos.core.errors import NeedsCopy, NeedsPlainRuns, NoEvidence, NoPoint, StartOver, Unsupported
@@ -34,13 +36,19 @@ _CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of
 _CASES_PER_WORKER = 2
 _MOST_COPIES = 20
 
+R = TypeVar("R")
+
 
 def explore(pool: WorkerPool, experiment: Experiment, options: Options) -> Verdict:
-    """The experiment starts over whenever the way in which its trials are made turns out to matter."""
+    return starting_over(pool, lambda is_plain: Engine(pool, experiment, options, is_plain).verdict())
+
+
+def starting_over(pool: WorkerPool, attempt: Callable[[bool], R]) -> R | Inconclusive:
+    """The attempt starts over whenever the way in which its trials are made turns out to matter."""
     is_plain, needs = False, set[tuple[str, ...]]()
     while True:
         try:
-            return Engine(pool, experiment, options, is_plain).verdict()
+            return attempt(is_plain)
         except NeedsPlainRuns:
             is_plain = True
             pool.dismiss()
