@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from org_chaos.core.errors import NoEvidence
 from org_chaos.core.verdict import Inconclusive, Verdict, worst
@@ -20,9 +21,12 @@ from org_chaos.pipeline.session import Session
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
 from org_chaos.report import junit as junit_xml
-from org_chaos.report.results import ProjectResult, Results
+from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.spec.experiment import IN_TEST
 from org_chaos.words import listing
+
+if TYPE_CHECKING:
+    from org_chaos.core.draft import SeenTest
 
 
 def actuate(
@@ -52,7 +56,7 @@ def actuate(
     if junit:
         junit_xml.check_place(Path(junit))
     try:
-        results = _narrowed([unrun(project) for project in select(targets, notes, problems)], only)
+        results = narrowed([unrun(project) for project in select(targets, notes, problems)], only)
     except NoteError as error:
         _recorded(Results([], error.problems), junit)  # Or CI would show the file of an earlier run.
         raise
@@ -81,7 +85,7 @@ def _recorded(results: Results, junit: Place | None) -> Results:
     return results
 
 
-def _narrowed(results: list[ProjectResult], only: str | None) -> list[ProjectResult]:
+def narrowed(results: list[ProjectResult], only: str | None) -> list[ProjectResult]:
     if only is None:
         return results
     titles = [chosen.criterion.title for result in results for chosen in result.criteria]
@@ -167,6 +171,8 @@ def _verdict(
     session: Session, result: ProjectResult, index: int, settings: Settings, meanwhile: Callable[[], None]
 ) -> Verdict:
     project, criterion = result.project, result.criteria[index].criterion
+    sentences = [chosen for chosen in result.criteria if not chosen.criterion.experiments]
+    surveys: list[tuple[SeenTest, ...]] = []
 
     def on_trial(fault: str, done: int, total: int) -> None:
         settings.on_progress(
@@ -174,7 +180,21 @@ def _verdict(
         )
 
     def options(number: int) -> Options:
-        return Options(settings.seed, f"{project.name} {criterion.identity} {number}", on_trial, meanwhile=meanwhile)
+        name = f"{project.name} {criterion.identity} {number}"
+        on_tests = surveys.append if sentences and not criterion.keyword else None  # The gauntlet has no heading.
+        return Options(settings.seed, name, on_trial, meanwhile=meanwhile, on_tests=on_tests)
 
     verdicts = [session.verdict(experiment, options(number)) for number, experiment in enumerate(criterion.experiments)]
+    if surveys:
+        settings.on_progress(Progress(project.name, "drafting"))
+        _offer(session, sentences, project.test or "", surveys[0])
     return worst([*verdicts, *map(Inconclusive, criterion.strays)])
+
+
+def _offer(session: Session, sentences: list[CriterionResult], command: str, tests: "tuple[SeenTest, ...]") -> None:
+    from org_chaos.draft.from_tests import from_tests
+    from org_chaos.draft.lab import Lab
+
+    lab = Lab(session.pool)
+    for chosen in sentences:
+        chosen.offer = lab.sifted(from_tests(chosen.criterion.title, command, tests))

@@ -1,6 +1,7 @@
 """Rendering `Chaos_Report.org` from its parts, one for each project."""
 
 import contextlib
+import os
 import sys
 from copy import deepcopy
 from functools import cache
@@ -16,6 +17,7 @@ from org_chaos.core.titles import distinct
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
 from org_chaos.report import pictures, quoting
+from org_chaos.report.advice import next_step
 from org_chaos.report.format import (
     ProjectJson,
 )
@@ -94,6 +96,8 @@ def _laid_out(part: ProjectJson) -> dict[str, object]:
         "fractures": sorted(fractures, key=lambda pair: SEVERITIES.index(pair[1]["severity"])),
         "held": [criterion for criterion in criteria if criterion["verdict"] == "held"],
         "inconclusive": [criterion for criterion in criteria if criterion["verdict"] == "inconclusive"],
+        "next_step": next_step(part, os.path.normpath(os.path.join("docs", part["note"]))),
+        "offered": [criterion for criterion in criteria if "drafts" in criterion],
         "survived": any(tried["survived"] for tried in coverage),
         "timed": recovery_table(part),
         "recovery_picture": pictures.recovery_name(part),

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from org_chaos.core.curve import Curve
 from org_chaos.core.titles import distinct
@@ -20,6 +20,9 @@ from org_chaos.report.format import (
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.project import Criterion, Project
 
+if TYPE_CHECKING:
+    from org_chaos.core.draft import Draft, Offer
+
 FORMAT = 1
 Json = dict[str, Any]
 
@@ -32,6 +35,8 @@ class CriterionResult:
     verdict: Verdict | None = None  # None if it was not run.
     marked: str | None = None  # The keyword that the run gave its heading.
     seconds: float = 0.0
+    offer: "Offer | None" = None  # None if no draft was looked for.
+    written: "Draft | None" = None  # The one that was added to the note.
 
     @property
     def fractures(self) -> tuple[Fracture, ...]:
@@ -39,12 +44,15 @@ class CriterionResult:
 
     def to_json(self) -> CriterionJson:
         criterion = self.criterion
-        known = {
+        known: Json = {
             "title": criterion.title,
             "line": criterion.line,
             "keyword": self.marked or criterion.keyword,
             "experiments": [experiment_json(experiment) for experiment in criterion.experiments],
         }
+        if self.offer:
+            known["drafts"] = [draft._asdict() | {"written": draft is self.written} for draft in self.offer.drafts]
+            known["draft_remarks"] = list(self.offer.remarks)
         return cast(CriterionJson, {**known, **(verdict_json(self.verdict) if self.verdict else {})})
 
 
