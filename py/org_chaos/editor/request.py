@@ -39,6 +39,9 @@ class Fields(TypedDict, total=False):
     lasting: bool
     run: str  # A finished one, to publish.
     read_only: bool
+    command: str | None  # To watch for a draft.
+    setup: str | None
+    number: int  # Of the draft to accept.
     code: str  # Of a block that is being edited.
     ids: list[int]  # The requests to cancel.
     lens: str
@@ -78,7 +81,7 @@ class Request:
     def criterion(self, note: Document) -> tuple[Project, Criterion]:
         project = project_at(note, self.line)
         if not project or not (criterion := criterion_at(note, project, self.line)):
-            message = "there is no criterion here; go to a TODO heading of a project that has a chaos block"
+            message = 'there is no criterion here; go to a TODO heading with a chaos block, or under "Success Criteria"'
             raise NoteError(Problem(message, note.path, self.line))
         return project, criterion
 

@@ -7,8 +7,9 @@ first reached, which is where the most faults can still follow.
 
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from org_chaos.checkers.shell_lines import unheeded
 from org_chaos.core.cases import Allowance, Case, Sweep
@@ -36,13 +37,19 @@ _CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of
 _CASES_PER_WORKER = 2
 _MOST_COPIES = 20
 
+R = TypeVar("R")
+
 
 def explore(pool: WorkerPool, experiment: Experiment, options: Options) -> Verdict:
-    """The experiment starts over whenever the way in which its trials are made turns out to matter."""
+    return starting_over(pool, lambda is_plain: Engine(pool, experiment, options, is_plain).verdict())
+
+
+def starting_over(pool: WorkerPool, attempt: Callable[[bool], R]) -> R | Inconclusive:
+    """The attempt starts over whenever the way in which its trials are made turns out to matter."""
     is_plain, needs = False, set[tuple[str, ...]]()
     while True:
         try:
-            return Engine(pool, experiment, options, is_plain).verdict()
+            return attempt(is_plain)
         except NeedsPlainRuns:
             is_plain = True
             pool.dismiss()
@@ -56,7 +63,7 @@ def explore(pool: WorkerPool, experiment: Experiment, options: Options) -> Verdi
                 return Inconclusive(str(error), Evidence())
 
 
-def _executor_of(experiment: Experiment) -> type[Executor]:
+def executor_of(experiment: Experiment) -> type[Executor]:
     if not experiment.is_suite:
         return Executor
     from org_chaos.engine.suite import SuiteExecutor  # Its parsers are of no use to other experiments.
@@ -70,7 +77,7 @@ class Engine:
     def __init__(self, pool: WorkerPool, experiment: Experiment, options: Options, is_plain: bool) -> None:
         self._pool, self._experiment, self._options, self._is_plain = pool, experiment, options, is_plain
         self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
-        self._executor = _executor_of(experiment)
+        self._executor = executor_of(experiment)
         self._evidence = Evidence()
         self._doubts: list[NoEvidence] = []
         self._pointless: dict[int, NoPoint] = {}
@@ -217,6 +224,8 @@ class Engine:
             )  # It starts during the control, not to slow the lead's start.
         for doubt in control.result():
             self._doubt(doubt)
+        if self._options.on_tests and not number:
+            self._options.on_tests(self._lead.call(self._executor.seen_tests))
 
     def _attempt_all(self, number: int, label: str, cases: list[Case], allowance: Allowance | None) -> Results:
         helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]

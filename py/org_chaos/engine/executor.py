@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from org_chaos.checkers.checker import Checker
 from org_chaos.checkers.registry import CHECKERS
@@ -31,6 +31,9 @@ from org_chaos.runner.workload import Workload
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import Experiment
 from org_chaos.workloads.variation import Variation
+
+if TYPE_CHECKING:
+    from org_chaos.core.draft import SeenTest
 
 
 class Outcome(NamedTuple):
@@ -109,6 +112,14 @@ class Executor:
                 found = found._replace(doubt=found.doubt or doubt, gaps=found.gaps + gaps)
         return found._replace(gaps=found.gaps + trials.control.gaps)
 
+    def seen_tests(self) -> "tuple[SeenTest, ...]":
+        return ()
+
+    def control_failure(self) -> str:
+        """Where a control that fails is a fracture, `turn_to` does not tell of it."""
+        violations = (trials.control.violation for trials in self._by_control.values())
+        return next((f"the control fails: {found.summary}" for found in violations if found), "")
+
     def briefing(self, number: int) -> Briefing:
         control = self._trials.control
         return Briefing(
@@ -154,11 +165,12 @@ class Executor:
         return Confirmation(self._trials, case, outcome.symptoms).finding()
 
     def other_orders(self, number: int, known: frozenset[tuple[str, ...]]) -> OtherOrders:
-        """For a fault whose trials all rest on the order that one run took. Failures with `known` symptoms add nothing."""
-        usual, fault = self._trials, self._faults.get(number)
+        """For a fault whose trials all rest on one run's order. Failures with `known` symptoms add nothing."""
+        fault = self._faults.get(number)
         is_rebuilt = isinstance(fault, KillFault) and not self._runner.services and not self._experiment.sample
         if not fault or not (fault.at or is_rebuilt) or self._experiment.is_sequence or self._experiment.is_suite:
             return OtherOrders()
+        usual = self._trials
 
         def cases_of(trials: Trials) -> list[Case]:
             control = trials.recording(Plan())

@@ -53,6 +53,7 @@ class Sandbox:
         monitor = LimitMonitor(layout.tree, layout.pristine)
         self.supervisor = Supervisor(layout.working_folder, lifeline, guard, monitor)
         lent = {f"{layout.project}/{name}": f"project/{name}" for name in layout.lent}
+        self.guard = guard
         places = dict.fromkeys(anchors(layout), "") | areas | {layout.working_folder: "project"} | lent
         self.decoder = Decoder(places, {layout.shadowed(area): folder for area, folder in shadows.items()})
         self.loans = Loans(layout)
