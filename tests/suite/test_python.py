@@ -139,7 +139,6 @@ def test_a_power_cut_needs_the_sync():
 HARMLESS = {
     "a backup": 'def add(path):\n    shutil.copy(path, path + "~")\n    Path(path).write_text(changed(path))\n',
     "an append": 'def add(path):\n    changed(path)\n    for _ in "12": open(path, "a").write(" ")\n',
-    "a removal": "def add(path):\n    changed(path)\n    os.remove(path)\n",
     "two saves": BY_RENAME.replace("add", "once") + "def add(path):\n    once(path)\n    once(path)\n",
     "an output": BY_RENAME + '    for _ in "12":\n        Path(path + ".html").write_text("<p/>")\n',
 }  # fmt: skip
@@ -148,6 +147,11 @@ HARMLESS = {
 @pytest.mark.parametrize("code", HARMLESS.values(), ids=HARMLESS)
 def test_these_lose_nothing(code):
     held({"suite": project(code)["suite"]})
+
+
+def test_a_removal_loses_nothing():
+    code = BY_RENAME + "def drop(path):\n    changed(path)\n    os.remove(path)\n"
+    held({"suite": project(code, "shelf.add(path); shelf.drop(path)")["suite"]})
 
 
 def test_sqlite_is_judged_by_whether_it_recovers():

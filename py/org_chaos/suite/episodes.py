@@ -95,7 +95,7 @@ def cut(whole: Trial, recorder: Recorder, before: Callable[[str], Entry | None])
 
 
 def _finished(name: Name, own: _Cut, recorder: Recorder) -> Episode | None:
-    read = recorder.reads.get(name.test, set())
+    read, updated = recorder.uses.reads.get(name.test, set()), recorder.uses.updated
     # A file that is moved aside and read there has been read. A draft that replaces a file has not.
     calls = (event.op for event in own.history.of(FileCall))
     moved = {call.path for call in calls if call.to in read and has_content(own.now.get(call.path))}
@@ -103,8 +103,9 @@ def _finished(name: Name, own: _Cut, recorder: Recorder) -> Episode | None:
     changed = {_database(path) for event in own.history for path in event.changes or ()} | set(
         map(_database, own.pending)
     )
-    known = (path for path in sorted(changed - own.shared) if path in read or path in recorder.updated or path in moved)
-    if not (data := tuple(path for path in known if _is_data(path, own.floor[path]))):
+    known = (path for path in sorted(changed - own.shared) if path in read or path in updated or path in moved)
+    kept = (path for path in known if has_content(left.get(path, own.floor[path])))  # Or it is emptied on purpose.
+    if not (data := tuple(path for path in kept if _is_data(path, own.floor[path]))):
         return None
     own.history.record("run", Result(), changes=own.pending)
     trial = Trial(Plan(), own.history, own.floor)

@@ -33,7 +33,7 @@ class Loss:
             return left[path] if path in left else before(path)
 
         for path in self._episode.data:
-            if has_content(before(path)) and has_content(self._after(path)):  # Or it is emptied on purpose.
+            if has_content(before(path)):
                 harm = self._harm(path, before(path), now)
                 if harm and not self._survives(path, before, now, left):
                     return path, Violation("files", shown(path), f"{shown(path)} {harm}", files=(shown(path),))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from collections import Counter, deque
@@ -18,16 +19,18 @@ from org_chaos.runner.scheduler import Scheduler, Step
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.suite.agents import Agents
 from org_chaos.suite.origins import Launch, Origin, Origins
+from org_chaos.suite.uses import Uses, opens_to_read
 from org_chaos.syscalls import proc
 from org_chaos.syscalls.decode import CHANGE_RULES, open_flags
 from org_chaos.syscalls.programs import PROGRAM_RULES
 from org_chaos.syscalls.seccomp import Rule, Stop
-from org_chaos.syscalls.table import SYSCALLS
+from org_chaos.syscalls.table import SYSCALLS, UNLISTED
 
 MAX_CALLS = 2000  # Of one episode.
 _ALWAYS_FOLLOWED = 4  # Episodes of one test that begin alike. After these, the 8th, the 16th and so on.
 _AT_START, _AT_EXIT = (rule.call for rule in PROGRAM_RULES)
 _PASS = FileCall("pass")
+_TEMPORARY = ("/tmp", "/var/tmp")
 
 
 class Name(NamedTuple):
@@ -76,8 +79,13 @@ class EpisodeScheduler(Scheduler, Observer):
             self.origins.on_exit(stop.thread, stop.integer(0))
         elif call := self._decoder.decode(stop):
             return self._on_file_call(execution, stop, call)
+        else:
+            self._on_call_elsewhere(stop)
         stop.proceed()
         return None
+
+    def _on_call_elsewhere(self, stop: Stop) -> None:
+        """It leaves the trial's files alone."""
 
     def _on_launch(self, execution: Execution, launch: Launch) -> bool:
         """Whether to record the files."""
@@ -121,8 +129,8 @@ class Recorder(EpisodeScheduler):
 
     def __init__(self, sandbox: Sandbox, command: str, only: str) -> None:
         super().__init__(sandbox, command, only)
-        self.reads: dict[str, set[str]] = {}  # The files that the project has opened to read, by test.
-        self.updated: set[str] = set()  # Those that it may keep open from test to test, to read and write.
+        self.uses = Uses()
+        self.refused: dict[str, None] = {}  # The system's temporary folders, where something has tried to write.
         self.unknown: set[tuple[str, str]] = set()  # Tests and files, for changes that nobody answered for.
         self.launches: dict[Launch, int] = {}  # With their places in the history.
         self.is_full = False
@@ -136,20 +144,29 @@ class Recorder(EpisodeScheduler):
         self.launches[launch], self._is_due = len(execution.history), False
         return len(self.steps) < MAX_POINTS - 2
 
+    def _on_call_elsewhere(self, stop: Stop) -> None:
+        """Many tests, and `tmpfile` in C, pay no heed to TMPDIR, and then fail without saying why."""
+        row = SYSCALLS.get(stop.name, UNLISTED)
+        with contextlib.suppress(OSError, OverflowError, ValueError):
+            if row.operation == "mkdir" or (row.operation == "open" and open_flags(stop) & os.O_CREAT):
+                path = stop.path(*row.file)
+                if (folder := os.path.dirname(path)) in _TEMPORARY and not os.path.lexists(path):
+                    self.refused[folder] = None
+
     def _on_file_call(self, execution: Execution, stop: Stop, call: FileCall) -> FileCall | None:
         is_open = SYSCALLS[stop.name].operation == "open" and call.operation in ("open", "create")
         flags = open_flags(stop) if is_open else os.O_WRONLY
-        is_read = not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL) and (call.operation == "create" or not call.absent)
+        is_read = opens_to_read(call, flags)
         if not is_read and not _is_change(call):
             stop.proceed()
             return None
         origin = self.origins.of(stop.thread, call.operation == "write")
-        if is_read and (origin.episode or not origin.is_known):
-            self.reads.setdefault(origin.test, set()).add(call.path)
-            self.updated.update([call.path] if flags & os.O_RDWR else ())
+        if is_read:
+            self.uses.on_read(origin, call.path, flags)
         if not _is_change(call):
             stop.proceed()
             return None
+        self.uses.on_change(origin, call)
         if not origin.is_known and call.operation in ("empty", "write", "resize", "map", "rename"):
             self.unknown.add((origin.test, call.to or call.path))
         self.is_full |= len(self.steps) >= MAX_POINTS - 2 * MAX_CALLS and origin.episode not in self.names

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from org_chaos.core.calls import FileCall, mapping_gap
 from org_chaos.core.errors import NoEvidence, Unprepared
+from org_chaos.core.history import Result
 from org_chaos.core.limits import MAX_POINTS
 from org_chaos.core.plan import Plan
 from org_chaos.core.state import State, is_noise, shown
@@ -18,9 +19,10 @@ from org_chaos.suite.scheduler import Recorder
 from org_chaos.suite.workload import WholeSuite
 from org_chaos.words import clip, count, duration, listing
 
-_LIMIT = 3600.0
+_LIMIT, _LAST_LINES = 3600.0, 3
 _PER_SHAPE, _PER_SHAPE_AND_TEST = 24, 4  # Episodes.
 _FULL = f"the suite passes the limit of {MAX_POINTS:,} file operations, and later tests were not attacked; split it"
+_OUTSIDE = '; something tried to write in {folder}, not in $TMPDIR, which needs a block with `writable = ["{folder}"]`'
 _BLIND = (
     "in {test}, {file} is changed where Python cannot be asked whose code it is in, as in an extension that keeps its "
     "lock or in a library's own thread; attack that with a `run` and a `check`"
@@ -47,28 +49,37 @@ def take_survey(runner: Runner, tap: Tap) -> Survey:
     recorder = work.recorder
     outcomes = {test: test not in recorder.origins.failed for test in recorder.origins.ran} | recorder.agents.outcomes()
     failed = [] if trial.succeeded else sorted(test for test, passed in outcomes.items() if not passed)
+    refused = [] if runner.experiment.writable else list(recorder.refused)
+    hint = _OUTSIDE.format(folder=refused[0]) if refused else ""
     if trial.run.hung or (not trial.succeeded and len(failed) in (0, len(outcomes))):
         ending = (
             f"has not ended after {duration(trial.run.seconds)}" if trial.run.hung else f"exits with {trial.run.status}"
         )
-        raise NoEvidence(
-            f"the control fails, with no fault at all: the suite {ending}{fixture.last_words(trial.run.output)}"
-        )
+        words = fixture.last_words(_ends(trial.run), lines=_LAST_LINES + 1)
+        raise NoEvidence(f"the control fails, with no fault at all: the suite {ending}{words}{hint}")
     if only and only not in outcomes:
         raise NoEvidence(f'the suite ran no test "{only}"')
     every = [each for each in cut(trial, recorder, fixture.before) if each.name.test not in failed]
     episodes = _varied([each for each in every if only in (None, each.name.test)], is_whole=bool(only))
     _keep_compiled(runner, trial)
     is_sample = recorder.is_thinned or (len(episodes) < len(every) and not only)
+    blind = recorder.uses.blind_overwrites()
     gaps = (
-        *[f"the tests that fail in a trial with no fault: {listing(failed, 10)}"] * bool(failed),
+        *[f"the tests that fail in a trial with no fault: {listing(failed, 10)}{hint}"] * bool(failed),
+        *[f"the overwriting at {listing(blind, 10)}, as no test has the project read those files"] * bool(blind),
         *["most of the calls that only repeat what the same lines have done already"] * is_sample,
         *mapping_gap(event.op for each in episodes for event in each.trial.history.of(FileCall)),
         "code that no test reaches, and files that the project's code only writes",
     )
     launched = _launched(trial, recorder, runner, {each.launch for each in episodes})
-    why_nothing = _why_nothing(runner.experiment.run, len(outcomes), recorder)
+    why_nothing = _why_nothing(runner.experiment.run, len(outcomes), failed, recorder) + hint * bool(failed)
     return Survey(episodes, launched, trial.run.seconds, gaps, _doubts(recorder, failed), is_sample, why_nothing)
+
+
+def _ends(result: Result) -> str:
+    """Runners sum up on their output, after which the errors often have only warnings."""
+    output, errors = (each.decode(errors="replace").strip().splitlines() for each in (result.stdout, result.stderr))
+    return "\n".join([*output[:-_LAST_LINES], *errors, *filter(str.strip, output[-_LAST_LINES:])])
 
 
 def _varied(episodes: list[Episode], is_whole: bool) -> list[Episode]:
@@ -103,26 +114,29 @@ def _launched(
 
 def _doubts(recorder: Recorder, failed: list[str]) -> tuple[str, ...]:
     # Python closes a database that is left open without giving up its lock. What SQLite then does is its own business.
-    journals = {path for reads in recorder.reads.values() for path in reads if path.endswith(JOURNALS)}
+    reads = recorder.uses.reads
+    journals = {path for paths in reads.values() for path in paths if path.endswith(JOURNALS)}
     of_sqlite = journals | {path.rpartition("-")[0] for path in journals}
     unknown = sorted((test, path) for test, path in recorder.unknown if test not in failed and path not in of_sqlite)
-    blind = [(test, shown(path).rpartition("/")[2]) for test, path in unknown if path in recorder.reads.get(test, ())]
+    blind = [(test, shown(path).rpartition("/")[2]) for test, path in unknown if path in reads.get(test, ())]
     doubts = [_BLIND.format(test=test or "the suite", file=file) for test, file in blind[:1]]
     return (*doubts, *[_FULL] * recorder.is_full)
 
 
-def _why_nothing(command: str, tests: int, recorder: Recorder) -> str:
+def _why_nothing(command: str, tests: int, failed: list[str], recorder: Recorder) -> str:
     ran = f'"{clip(command, 80)}" ran' + (f" {count(tests, 'test')}" if tests else "")
-    if recorder.names:
-        seen = "the project's code changed no file that had content and that it also read"
-    elif recorder.reads or recorder.agents.outcomes():
+    ran += f" (less {len(failed):,} that failed, such as {failed[0]})" if failed else ""
+    advice = "Add a test that saves over existing data"
+    if blind := recorder.uses.blind_overwrites():
+        seen = f"the project's code read none of the files that it overwrote, at {listing(blind)}"
+        advice = "If those are data, add a test that has it load one and save it again"
+    elif recorder.names:
+        seen = "the project's code changed no file that it also read, and that had content before and after"
+    elif recorder.uses.reads or recorder.agents.outcomes():
         seen = "the project's code changed no file"
     else:
         seen = (
             "no program of the project was seen to touch a file. Outside Python, only a program that a test starts "
             "can be told from the test"
         )
-    return (
-        f"nothing was attacked: {ran}, and {seen}. Add a test that saves over existing data, or write an experiment; "
-        "`org-chaos draft` offers some"
-    )
+    return f"nothing was attacked: {ran}, and {seen}. {advice}, or write an experiment; `org-chaos draft` offers some"
