@@ -16,7 +16,7 @@ from org_chaos.fs.store import Store
 from org_chaos.fs.watch import InotifyWatcher, Walker, Watcher
 
 T = TypeVar("T")
-_MAX_RESCANS = 3
+_MAX_RESCANS, _MOST_PINNED = 3, 100
 
 Written = dict[str, list[range] | None]
 """A promise that files which kept their names changed only in these bytes and at their ends. None is anywhere."""
@@ -153,6 +153,12 @@ class Disk:
         self.scan(also=self._stirred)
         self._floor, self._moved, self._stirred = self._floor | self.delta(), set(), set()
         return self._floor
+
+    def pin_inodes(self, until: contextlib.ExitStack) -> None:
+        """Keep new files from getting the inode number of one that was changed."""
+        for path in sorted({*self._floor, *self.delta()})[:_MOST_PINNED]:
+            with contextlib.suppress(OSError):
+                until.callback(os.close, os.open(f"{self.root}/{path}", os.O_PATH | os.O_NOFOLLOW))
 
     def adopt(self) -> None:
         """Count the files that were rewritten so far as pristine."""
