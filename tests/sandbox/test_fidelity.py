@@ -22,7 +22,7 @@ def test_a_missing_flush_is_not_hidden(launcher):
     held(BY_RENAME, run=run("flush"), fault="power-loss")
 
 
-def test_what_python_has_printed_is_known_after_a_kill():
+def test_what_python_has_printed_is_known_after_a_kill(confinement):
     write("save.py", "import os; print('saved'); os.mkdir('d')")
     check = "test -e f && { test -d d || ! grep -q saved $CHAOS_STDOUT; }"
     fractures({"setup": "touch f", "run": "PYTHONPATH=src python3 -S save.py", "fault": "crash", "check": check})

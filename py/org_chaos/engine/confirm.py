@@ -95,16 +95,16 @@ class Confirmation:
 
     def _blame_restoring(self, make: Callable[[], Trial | None]) -> None:
         """Plain runs pass. If the quicker way to that trial fails every time, it is at fault, and not chance."""
-        failures = 0
+        sandbox, failures = self._runner.sandbox, 0
         with ExitStack() as pins:
             for _ in range(2 * REPLAYS):
+                sandbox.disk.pin_inodes(pins)  # Or a restored file may get its old number back, by luck.
+                sandbox.reset({}, {})
                 if not make():
                     return
                 failures = failures + 1 if isinstance(self._trials.judge()[0], Violation) else 0
                 if failures == REPLAYS:
                     raise NeedsPlainRuns
-                if not failures:  # A restored file may have got its old inode back by luck, which must not recur.
-                    self._runner.sandbox.disk.pin_inodes(pins)
 
     def _blame_sandbox(self) -> None:
         """What the sandbox refuses in this trial, and not in the control that passes, may be all that is wrong."""

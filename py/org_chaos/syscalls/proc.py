@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from org_chaos.syscalls.kernel import proc_fields, read_proc
+from org_chaos.syscalls.kernel import proc_fields, read_proc, write_memory
 
 _ENV_START = 47  # Among the fields of /proc/PID/stat that follow the name.
 
@@ -59,8 +59,7 @@ def command_line(process: int) -> str:
 def rewrite_environment(process: int, variables: list[bytes]) -> None:
     """Of a process that is held at its start. Each must be as long as the one whose place it takes."""
     start = int(read_proc(f"{process}/stat").rpartition(")")[2].split()[_ENV_START])
-    with open(f"/proc/{process}/mem", "wb", buffering=0) as memory:
-        os.pwrite(memory.fileno(), b"\0".join(variables), start)
+    write_memory(process, start, b"\0".join(variables))
 
 
 def signal_all(processes: Iterable[int], signal: int) -> None:

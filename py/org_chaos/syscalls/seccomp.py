@@ -172,10 +172,6 @@ class Stop(NamedTuple):
         finally:
             os.close(descriptor)
 
-    def store(self, address: int, data: bytes) -> None:
-        with open(f"/proc/{self.thread}/mem", "wb", buffering=0) as memory:
-            os.pwrite(memory.fileno(), data, address)
-
     def string(self, index: int) -> str:
         address = self.arguments[index]
         data = self.memory(address, min(mmap.PAGESIZE - address % mmap.PAGESIZE, _PATH_MAX))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.errors import Unsupported
-from org_chaos.syscalls.kernel import borrow_descriptor
+from org_chaos.syscalls.kernel import borrow_descriptor, write_memory
 from org_chaos.syscalls.proc import process_of
 from org_chaos.syscalls.seccomp import Stop
 from org_chaos.syscalls.table import SYSCALLS
@@ -52,7 +52,7 @@ def _move_on(stop: Stop, source: int, copied: int) -> None:
     row = SYSCALLS[stop.name]
     for argument in (row.offset, row.source_offset):
         if argument is not None and (offset := pointed_to(stop, argument)) is not None:
-            stop.store(stop.arguments[argument], struct.pack("q", offset + copied))
+            write_memory(stop.thread, stop.arguments[argument], struct.pack("q", offset + copied))
     if pointed_to(stop, row.source_offset) is None:
         with _borrowed(stop, stop.integer(source)) as descriptor:
             os.lseek(descriptor, copied, os.SEEK_CUR)
