@@ -29,9 +29,7 @@ _RESP = {
     for name in names.split()
 }
 
-_SQL_NEUTRAL = re.compile(
-    r"(BEGIN|START|SET|SHOW|RESET|SAVEPOINT|DEALLOCATE|StartupMessage|SSLRequest|GSSENCRequest|PasswordMessage)\b", re.I
-)
+_SQL_NEUTRAL = re.compile(r"(BEGIN|START|SET|SHOW|RESET|SAVEPOINT|DEALLOCATE)\b", re.I)
 _SQL_VERBS: dict[str, Mode] = {"INSERT": "insert", "DELETE": "take", "COMMIT": "commit", "END": "commit"}
 _SQL_TEXT = re.compile(r"'[^']*'")
 _SQL_CALL = re.compile(r"(\w+)\s*\(")
@@ -53,7 +51,7 @@ class Access(NamedTuple):
 
 def accesses(message: Message) -> list[Access]:
     """None for a request that concerns only its own connection."""
-    if message.is_push:
+    if message.is_push or message.is_handshake:
         return []
     of_one = {"RESP": _of_command, "PostgreSQL": _of_statement, "HTTP": _of_request}.get(message.protocol)
     if not of_one or not message.words:

@@ -16,6 +16,8 @@ PUSH = "push"
 _REDIS_LENGTHS = re.compile(rb"[*$]\d+\r\n")
 _TAG_AND_LENGTH = re.compile(rb"\A[A-Z]?\0\0..", re.DOTALL)
 _FIRST_WORD = re.compile(rb"(?:[*$]\d+\r\n|[A-Z]\0\0..)*([A-Za-z][\w-]+)[ \r\n]", re.DOTALL)
+_DECORATION = {"RESP": re.compile(r"\A[:+](?=\S*\Z)"), "PostgreSQL": re.compile(r" ?\bSELECT \d+\Z")}
+_NOTHING = re.compile(r"\A")
 _KEYWORD = re.compile(r"[\w.-]+")
 _READABLE = re.compile(r"[^\x00-\x1f\x7f\ufffd]{3,}")
 
@@ -41,6 +43,7 @@ class Message(NamedTuple):
     is_push: bool = False
     is_nameless: bool = False  # Its first bytes went on before its verb was known.
     connection: int = 0  # The same for those that share one.
+    is_handshake: bool = False
 
     @property
     def reply_size(self) -> int:
@@ -53,7 +56,7 @@ class Message(NamedTuple):
     @property
     def subject(self) -> str:
         if self.protocol == "TLS":
-            return "which is encrypted"
+            return "a TLS handshake" if self.is_handshake else "which is encrypted"
         if not self.words:
             return _gist(self.request)
         return clip(self.words[0], 60) if self.is_http else _quoted("; ".join(self.words)) or _gist(self.request)
@@ -103,7 +106,8 @@ class Message(NamedTuple):
     def in_own_words(self) -> str:
         """Such as `GET hits → nil`. Nothing where the protocol is not framed."""
         said = _quoted("; ".join(self.words), 120)[1:-1]
-        return said and f"{said} → {_quoted(self.answer, 80)[1:-1] or ('…' if self.reply else 'no reply')}"
+        answer = _DECORATION.get(self.protocol, _NOTHING).sub("", self.answer) or "no rows" * bool(self.answer)
+        return said and f"{said} → {_quoted(answer, 80)[1:-1] or ('…' if self.reply else 'no reply')}"
 
     def __str__(self) -> str:
         if self.protocol == "TLS":

@@ -32,15 +32,23 @@ class _Line(NamedTuple):
     is_fixed: bool = False  # It is never left out, and does not count towards the length.
 
 
-def trace(failure: Failure, hypothesis: Hypothesis, command: str) -> tuple[str, ...]:
+class Trace(NamedTuple):
+    lines: tuple[str, ...]
+    columns: tuple[int, ...]  # Of the first lines, from 0: each copy has its own.
+
+
+def trace(failure: Failure, hypothesis: Hypothesis, command: str) -> Trace:
     trial = failure.trial
-    lines = [*_shortened(_lines(failure, hypothesis.culprit), hypothesis.paths), *_endings(trial)]
+    steps = _shortened(_lines(failure, hypothesis.culprit), hypothesis.paths)
+    lines = [*(step.text for step in steps), *_endings(trial)]
     if not trial.effects(Rerun) and failure.harm != "restart":
         lines += dict.fromkeys(f"{kill.service} is started again" for kill in trial.effects(Killed) if kill.service)
     if trial.results("recover") and failure.harm in ("files", "state"):
         was_struck = trial.history.of(Start, "recover")[0].invoked < trial.left_at
         lines.append("`recover` is run again, and exits with 0" if was_struck else "`recover` exits with 0")
-    return (*(lines or [f"start: {clip(command)}"]), failure.violation.summary)
+    copies = sorted({step.copy for step in steps if step.copy})
+    columns = (copies.index(step.copy) if step.copy else 0 for step in steps if 1 < len(copies) <= _COPIES_NAMED)
+    return Trace((*(lines or [f"start: {clip(command)}"]), failure.violation.summary), tuple(columns))
 
 
 def _endings(trial: Trial) -> Iterator[str]:
@@ -72,7 +80,8 @@ def _lines(failure: Failure, culprit: int | None) -> list[_Line]:
     contested = {path for call in failure.done.values() if call.operation in CHANGES | LOCKS for path in call.paths}
     only_changes = bool(failure.trial.effects(Regenerated))
     lines: list[_Line] = []
-    for event in history.between(0, failure.trial.left_at):
+    shown = _protagonists(failure, culprit)
+    for event in (e for e in history.between(0, failure.trial.left_at) if not shown or e.actor.copy in shown):
         op, copy, fate = event.op, event.actor.copy, fates.get(event.invoked, "")
         who = _who(event.actor)
         if isinstance(op, FileCall) and event.invoked in failure.done:
@@ -80,10 +89,12 @@ def _lines(failure: Failure, culprit: int | None) -> list[_Line]:
             if op.operation in CHANGES or not is_idle:
                 _add_call(lines, op, event.actor, fate, event.invoked == culprit)
         elif isinstance(op, Message):
-            if fate or event.invoked == culprit or not _is_formality(op):
-                said = f"{op.name} {fate}" if fate else f"{op.service}: {words}" if (words := op.in_own_words) else op
-                waits = ", after it has had to wait" * _has_waited(event, history)
-                lines.append(_Line(f"{who}{said}{waits}", copy=copy, essential=bool(fate) or event.invoked == culprit))
+            said = f"{op.name} {fate}" if fate else f"{op.service}: {words}" if (words := op.in_own_words) else op
+            text = f"{who}{said}{', after it has had to wait' * _has_waited(event, history)}"
+            is_essential = bool(fate) or event.invoked == culprit
+            is_poll = copy and any(line.text == text for line in lines[-2:])
+            if is_essential or not (_is_formality(op) or is_poll):
+                lines.append(_Line(text, copy=copy, essential=is_essential))
         elif isinstance(op, Output) and not copy and (said := _last_line(op.stdout)) and _matters(failure, event):
             lines[len(lines) - bool(lines and not lines[-1].steps) :] = [_Line(f"print {said}", steps=0)]
         else:
@@ -91,12 +102,22 @@ def _lines(failure: Failure, culprit: int | None) -> list[_Line]:
     return lines
 
 
+def _protagonists(failure: Failure, culprit: int | None) -> set[int]:
+    """Of a crowd, the copy that takes the step at fault and the one that has moved before it tell the story."""
+    history = failure.trial.history
+    if culprit is None or len(failure.trial.copies) <= _COPIES_NAMED:
+        return set()
+    guilty = history[culprit].actor.copy
+    earlier = (e.actor.copy for e in reversed(history.between(0, culprit)) if isinstance(e.op, FileCall | Message))
+    return {0, guilty, next((copy for copy in earlier if copy not in (0, guilty)), 0)}
+
+
 def _who(actor: Actor) -> str:
     return f"copy {actor.copy}{actor.service and ', in '}{actor.service}: " if actor.copy else ""
 
 
 def _is_formality(message: Message) -> bool:
-    return message.verb in ("SSLREQUEST", "GSSENCREQUEST", "STARTUPMESSAGE", "PASSWORDMESSAGE", "TERMINATE", "CLIENT")
+    return message.is_handshake or (is_store(message) and message.verb in ("TERMINATE", "CLIENT"))
 
 
 def _has_waited(event: Event[object], history: History) -> bool:
@@ -174,11 +195,11 @@ def _last_line(output: bytes) -> str:
     return last and f'"{clip(last, 60)}"'
 
 
-def _shortened(lines: list[_Line], paths: tuple[str, ...]) -> list[str]:
+def _shortened(lines: list[_Line], paths: tuple[str, ...]) -> list[_Line]:
     """Keep what is essential and the latest steps on the files at fault, and count the rest."""
     steps = {index: line for index, line in enumerate(lines) if not line.is_fixed}
     if len(steps) <= _LONG_TRACE and not paths:
-        return [line.text for line in lines]
+        return lines
     wanted = set(paths)
     for line in reversed(lines):  # A file's history includes that of the names that it had before.
         if line.call and line.call.to in wanted:
@@ -191,11 +212,11 @@ def _shortened(lines: list[_Line], paths: tuple[str, ...]) -> list[str]:
     essential = [index for index, line in enumerate(lines) if line.essential]
     most = _LATEST_KEPT_IN_A_RACE if any(line.copy for line in lines) else _LATEST_KEPT
     kept = {*relevant[-most:], *essential[:2], *essential[-2:], *(set(range(len(lines))) - steps.keys())}
-    texts: list[str] = []
+    texts: list[_Line] = []
     for is_kept, indices in groupby(range(len(lines)), kept.__contains__):
         stretch = [lines[index] for index in indices]
         if is_kept or len(stretch) == 1:
-            texts += [line.text for line in stretch]
+            texts += stretch
         else:
-            texts.append(f"… {count(sum(line.steps for line in stretch), 'other operation')}")
+            texts.append(_Line(f"… {count(sum(line.steps for line in stretch), 'other operation')}"))
     return texts

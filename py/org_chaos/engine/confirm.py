@@ -46,6 +46,7 @@ class Finding(NamedTuple):
     site: str = ""  # In a suite, this makes it one fracture, and not its cause.
     test: str = ""
     is_alone: bool = False  # That test shows it without the others.
+    columns: tuple[int, ...] = ()
 
 
 class Confirmation:
@@ -154,13 +155,15 @@ class Confirmation:
     def _investigated(self, failure: Failure) -> Finding:
         fixture, trial = self._runner.fixture, failure.trial
         hypothesis, shown = diagnose(failure, self._helps), fixture.as_shown
+        told = trace(failure, hypothesis, self._runner.experiment.run)
         printed = shown(failure.violation.printed).strip().splitlines()[-_PRINTED_LINES:]
         return Finding(
             self._case,
             hypothesis._replace(proofs=(), mend={}),
             failure.violation._replace(printed="\n".join(line[:_PRINTED_WIDTH] for line in printed)),
             title=f"{trial.title} → {failure.violation.summary}",
-            trace=tuple(map(shown, trace(failure, hypothesis, self._runner.experiment.run))),
+            trace=tuple(map(shown, told.lines)),
+            columns=told.columns,
             difference=shown(difference(failure, hypothesis.paths, fixture.sandbox.disk.store)),
             aftermath=shown(aftermath(failure, hypothesis.paths, self._run_again)),
             source=self._source(hypothesis.culprit if hypothesis.fix else failure.moment),

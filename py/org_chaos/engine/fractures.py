@@ -32,6 +32,7 @@ class Fractures(dict[str, Fracture]):
             title=redacted(finding.title),
             explanation=redacted(hypothesis.explanation),
             trace=tuple(map(redacted, finding.trace)),
+            columns=finding.columns,
             observed=redacted(violation.summary),
             fix=hypothesis.fix,
             replay=self._replay(numbers, finding),

@@ -217,7 +217,7 @@ class SuiteExecutor(Executor):
             ),
             lost.violation._replace(summary=brief(lost.violation.summary)),
             title=brief(f"{trial.title} → {lost.violation.summary}"),
-            trace=(opening, *map(brief, trace(failure, hypothesis, ""))),
+            trace=(opening, *map(brief, trace(failure, hypothesis, "").lines)),
             difference=brief("\n".join(compared(self._disk.store, shown(lost.path), *sides))),
             aftermath="",
             source=(file, line) if line else None,

@@ -69,4 +69,5 @@ class Exchange:
             self.is_push,
             self.is_nameless,
             self.connection,
+            self.is_handshake,
         )

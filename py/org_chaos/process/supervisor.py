@@ -235,8 +235,8 @@ class Supervisor(Loop):
             is_wanted = unbuffering.AT_START in tap
         elif stop.name == "ioctl":  # The guard stops many more of them than a tap can decode.
             is_wanted = any(rule.stops(stop) for rule in tap)
-        elif self.detour and process.family < PROBES and SYSCALLS.get(stop.name, UNLISTED).address is not None:
-            if self.detour.takes(stop, process.family):
+        elif SYSCALLS.get(stop.name, UNLISTED).address is not None:
+            if self.detour and process.family < PROBES and self.detour.takes(stop, process.family):
                 return
             is_wanted = False
         if self.audit:

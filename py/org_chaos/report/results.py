@@ -176,7 +176,7 @@ def _curve_json(curve: Curve) -> CurveJson:
 
 
 def _fracture_json(fracture: Fracture) -> FractureJson:
-    lists = {"trace": list(fracture.trace), "also_under": list(fracture.also_under)}
+    lists = {"trace": list(fracture.trace), "also_under": list(fracture.also_under), "columns": list(fracture.columns)}
     return cast(FractureJson, asdict(fracture) | lists | {"fix": fracture.fix and fracture.fix._asdict()})
 
 

@@ -38,7 +38,7 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
 def _fracture_lines(fracture: Fracture) -> Iterator[str]:
     yield f"💥 {fracture.title} [{fracture.severity}, {fracture.id}]"
     for number, step in enumerate(fracture.trace, 1):
-        yield f"   {number}. {step}"
+        yield f"   {number}. {fracture.indent(number)}{step}"
     for line in fracture.printed.splitlines()[-3:]:
         yield f"      | {line}"
     if fracture.source:

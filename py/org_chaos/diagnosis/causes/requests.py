@@ -89,10 +89,10 @@ def lease_without_fencing(failure: Failure) -> Hypothesis | None:
     return Hypothesis(
         "lease-without-fencing",
         "critical",
-        f"Copy {copy} stands still until its lease on {name} has run out, and another takes over. "
+        f"Copy {copy} stands still until its lease, {name}, has run out, and another takes over. "
         "It then goes on as if it still held the lease.",
         Fix(
-            f"take the lease on {name}, work, write",
+            f"take {name}, work, write",
             "give each lease a token, and let the store check that token in the same step as the write",
         ),
         culprit=late,
@@ -190,12 +190,16 @@ def stale_reply(failure: Failure) -> Hypothesis | None:
         later = (event for event in failure.trial.history.of(Message) if event.invoked > struck.invoked)
         reuse = next((event for event in later if event.op.connection == struck.op.connection), None)
         usual = {event.op.verb for event in failure.parent.history.of(Message)}
-        if reuse and reuse.op.verb not in usual:
+        # Where no protocol is framed, a request that follows before the reply becomes a part of the first.
+        requests = (event.op.request for event in failure.parent.history.of(Message))
+        has_grown = any(struck.op.request.startswith(own) and struck.op.request != own for own in requests if own)
+        reuse = struck if has_grown else reuse
+        if reuse and (has_grown or reuse.op.verb not in usual):
             return Hypothesis(
                 "stale-reply",
                 "major",
-                f"The signal ends the wait for the reply to {struck.op.subject}, but that still comes. The program "
-                f"sends {reuse.op.subject} on the same connection, and takes the old reply for the new one.",
+                f"The signal ends the wait for a reply from {struck.op.service}, but that still comes. The program "
+                "sends another request on the same connection, and takes the old reply for the new one.",
                 Fix(
                     "a connection goes back into use however its request has ended",
                     "close a connection whose reply was not read to its end",

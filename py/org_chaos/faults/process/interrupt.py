@@ -81,7 +81,8 @@ class _Signalling(Blow):
         leader.signal_group(self._signal)
         effect = Signalled(self._signal, self._fault.victim)
         if not is_fatal:  # Its request has left, and it will get a reply.
-            when, fate = f"while {self._fault.subject(event)} waits for {event.op.service}, at {event.op.subject}", ""
+            when, fate = f"while it waits for {event.op.service}, at {event.op.subject}", ""
+        name += f" to {self._fault.target}" * bool(self._fault.target)
         execution.record(Injected(effect, f"{name} {when}", (f"{name} arrives",), event.invoked, fate))
         return is_fatal
 

@@ -43,7 +43,12 @@ class ProcessFault(FileFault[A]):
     def exchanges(self, recording: Recording) -> Iterator[tuple[Event[object], Moment]]:
         """A store finishes a request whether its client lives or not, so there the wait is no moment of its own."""
         for event in recording.events if not self.path else ():
-            if isinstance(made := event.op, Message) and made.request and event.actor.service == self.victim:
+            if (
+                isinstance(made := event.op, Message)
+                and made.request
+                and not made.is_handshake
+                and event.actor.service == self.victim
+            ):
                 moments: tuple[Moment, ...] = ("before", "after") if is_store(made) else ("before", "during", "after")
                 yield from ((event, moment) for moment in moments if made.reply or moment != "after")
 
