@@ -80,7 +80,7 @@ def test_a_trace_tells_the_events_of_every_phase_in_their_order():
     )
     broken.history.record("recover", Result())
     found = failure(broken, trial())
-    assert trace(found, diagnose(found, lambda mend: False), "run") == (
+    assert trace(found, diagnose(found, lambda mend: False), "run").lines == (
         "open f for writing, which empties it",
         "kill",
         "`recover` starts",
