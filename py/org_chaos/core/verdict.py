@@ -16,9 +16,6 @@ class SourceLine:
     note_line: int | None = None  # Filled in when the note has its final lines.
 
 
-_COLUMN_WIDTH = 24
-
-
 @dataclass(frozen=True)
 class Fracture:
     id: str
@@ -39,10 +36,6 @@ class Fracture:
     also_under: tuple[str, ...] = ()  # Other faults that break it for the same cause.
     test: str | None = None  # Of a suite: the one that shows it.
     columns: tuple[int, ...] = ()  # Of the first lines of the trace, from 0: each copy has its own.
-
-    def indent(self, line: int) -> str:
-        """For that line of the trace, from 1."""
-        return " " * _COLUMN_WIDTH * sum(self.columns[line - 1 : line])
 
     def __post_init__(self) -> None:
         if not self.trace or not self.replay:

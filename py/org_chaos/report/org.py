@@ -24,6 +24,7 @@ from org_chaos.report.format import (
 from org_chaos.report.results import Json
 from org_chaos.report.saved import SIGNATURE, pack
 from org_chaos.report.tables import growth_table, recovery_table
+from org_chaos.report.text import margin
 from org_chaos.spec.experiment import Experiment
 
 
@@ -34,7 +35,7 @@ def template() -> Template:
     environment.bytecode_cache = _CompiledTemplates(str(Path(__file__).with_name("__pycache__")))
     filters = (quoting.inline, quoting.line_start, quoting.example, quoting.file_link, invariants, growth_table)
     phrases = (words.count, words.listing, words.duration, words.amount)
-    environment.filters.update({f.__name__: f for f in (*filters, *phrases)})
+    environment.filters.update({f.__name__: f for f in (*filters, *phrases, margin)})
     environment.globals.update(growth_name=pictures.growth_name)
     environment.get_template("part.org.j2")
     return environment.get_template("report.org.j2")

@@ -1,7 +1,7 @@
 """Results as lines of text, for a terminal or for `#+RESULTS:`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from org_chaos.core.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
 from org_chaos.errors import short_path
@@ -10,6 +10,7 @@ from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.words import count, listing
 
 _TEST_OUTPUT_LINES = 15
+_COLUMN_WIDTH = 24
 
 
 def tally(results: Results) -> str:
@@ -35,10 +36,15 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
         yield from _fracture_lines(fracture)
 
 
+def margin(columns: Sequence[int], line: int) -> str:
+    """What moves that line of a trace, from 1, to the column of its copy."""
+    return " " * _COLUMN_WIDTH * sum(columns[line - 1 : line])
+
+
 def _fracture_lines(fracture: Fracture) -> Iterator[str]:
     yield f"💥 {fracture.title} [{fracture.severity}, {fracture.id}]"
     for number, step in enumerate(fracture.trace, 1):
-        yield f"   {number}. {fracture.indent(number)}{step}"
+        yield f"   {number}. {margin(fracture.columns, number)}{step}"
     for line in fracture.printed.splitlines()[-3:]:
         yield f"      | {line}"
     if fracture.source:
