@@ -23,7 +23,7 @@ def test_a_plan_is_plain_json():
     plan = Plan((("A", "1"),), (Injection(0, triggers(trial(A).history)[1], Fail("EIO", "once")),), ((0, 2),))
     assert json.loads(json.dumps(plan)) == [
         [["A", "1"]],
-        [[0, ["run", 1, "", "write", "project/a", 1, 1], ["EIO", "once"]]],
+        [[0, ["run", 1, "", "write", "project/a", 1, 1], ["EIO", "once"], None]],
         [[0, 2]],
     ]
 

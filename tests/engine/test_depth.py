@@ -113,8 +113,8 @@ def test_a_depth_that_nothing_reaches_is_named():
 
 
 def test_a_workload_that_is_varied_takes_no_depth():
-    with pytest.raises(NoteError, match="race cannot be used with `depth`"):
-        verdict({"run": "true", "fault": ["crash", "race"], "depth": 2})
+    with pytest.raises(NoteError, match="input cannot be used with `depth`"):
+        verdict({"run": "echo $CHAOS_INPUT", "fault": ["crash", "input"], "depth": 2})
 
 
 KEYS = """
@@ -156,6 +156,8 @@ def test_what_a_service_writes_and_syncs_as_it_starts_again_counts(start, first)
         "fault": [{"kind": kind, "target": "db"} for kind in dict.fromkeys([first, "power-loss"])],
         "depth": 2,
     }
+    for fault in (fault for fault in keys["fault"] if fault["kind"] != "restart"):
+        fault["path"] = "log*"  # Points at exchanges would only multiply the trials.
     flawed, correct = ({"db": {"start": f"python3 -S keys.py {start} {sync}"}} for sync in ("", "sync"))
     found = fractures(keys, service=flawed)
     assert f"{first} + power-loss" in [fault for each in found for fault in (each.fault, *each.also_under)]

@@ -260,5 +260,5 @@ def test_a_statement_arrives_twice(postgres, run, start):
 def test_a_notification_is_a_point(postgres):
     write("listen.sql", f"LISTEN jobs;\n\\! {SQL} -c 'NOTIFY jobs'\nSELECT pg_sleep(0);\n")
     keys = postgres | {"run": f"{SQL} -f listen.sql", "fault": {"kind": "cut", "request": "push"}}
-    [fracture] = fractures(keys, check="grep -q notification $CHAOS_STDOUT")
+    fracture = fractures(keys, check="grep -q notification $CHAOS_STDOUT")[0]
     assert "a message that it pushes" in fracture.title

@@ -28,7 +28,7 @@ def test_a_client_that_changes_no_file_is_run_again():
     keys = {"run": "python3 -S client.py", "fault": "retry", "check": "grep -qx order charges"}
     keys["service"] = {"shop": {"start": "python3 -S shop.py"}}
     assert "`run` finishes, then a second run" in fractures(keys)[0].title
-    assert held(keys, env={"KEYED": "yes"}).points == 1
+    assert held(keys, env={"KEYED": "yes"}).points == 4  # Before, during and after its request, and at the end.
     assert "no point" in doubt(keys, run="true", check="test ! -e charges")
 
 

@@ -36,11 +36,12 @@ socketserver.ThreadingTCPServer(("127.0.0.1", int(os.environ["PORT"])), Handler)
 ASK = r"""
 import os, socket, sys
 
-link = socket.create_connection(("127.0.0.1", int(os.environ["STORE_PORT"])), 20).makefile("rw")
+link = socket.create_connection(("127.0.0.1", int(os.environ["STORE_PORT"])), 20)
+answers = link.makefile()
 for word in sys.argv[1:]:
     if word != "-":
-        print(word, file=link, flush=True)
-    print(link.readline().strip() or sys.exit("no answer"))
+        link.sendall(f"{word}\n".encode())
+    print(answers.readline().strip() or sys.exit("no answer"))
 """
 
 

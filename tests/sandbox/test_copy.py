@@ -91,7 +91,7 @@ def test_it_does_so_unconfined_and_if_installed_through_a_link(tmp_path, outside
 def test_a_redirected_file_is_restored_as_redirected(confinement, tmp_path):
     install_editable(".venv", tmp_path)
     fault = {"kind": "damage", "path": "spare", "how": ["empty"]}
-    held(DAMAGED_RATE, setup="echo x > spare", run=".venv/bin/app > out && rm .venv/bin/app", fault=fault)
+    held(DAMAGED_RATE, setup="echo x > spare", run="cat spare && .venv/bin/app > out && rm .venv/bin/app", fault=fault)
 
 
 @under_landlock

@@ -57,9 +57,10 @@ def test_a_failed_control_shows_the_summary_behind_a_warning():
     assert "2 errors" in doubt({"suite": "echo 2 errors; printf 'a\\nb\\nc\\nd\\n' >&2; exit 2"})
 
 
-def test_a_suite_that_ignores_tmpdir_is_told_so():
+def test_a_suite_that_ignores_tmpdir_is_told_so_where_it_has_no_tmp_of_its_own(confinement):
     needs("mktemp")
-    assert 'writable = ["/tmp"]' in doubt({"suite": "mktemp /tmp/org-chaos-test-XXXXXX 2>/dev/null"})
+    reason = doubt({"suite": "mktemp /tmp/org-chaos-test-XXXXXX 2>/dev/null"})
+    assert ('writable = ["/tmp"]' in reason) == (confinement == "landlock")
     assert "writable" not in doubt({"suite": "mktemp; exit 1"})
 
 

@@ -45,7 +45,7 @@ def test_a_race_replays_exactly_and_its_trace_says_who_did_what():
     keys = tomllib.loads(fracture.replay)
     assert {fractures(keys)[0].trace for _ in range(3)} == {fracture.trace}
     assert fracture.trace.index("copy 2: rename n2 to n") < fracture.trace.index("copy 1: rename n1 to n")
-    assert "`order` pins race" in doubt(keys, check="grep -qx '[12]' n")
+    assert "`turns` pins race" in doubt(keys, check="grep -qx '[12]' n")
 
 
 def test_orders_that_cannot_differ_are_skipped():

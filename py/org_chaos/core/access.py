@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from org_chaos.core.message import Message
+from org_chaos.core.message import WORDS, Message
 
 ALL = "*"
 
@@ -54,7 +54,7 @@ def accesses(message: Message) -> list[Access]:
     if message.is_push or message.is_handshake:
         return []
     of_one = {"RESP": _of_command, "PostgreSQL": _of_statement, "HTTP": _of_request}.get(message.protocol)
-    if not of_one or not message.words:
+    if not of_one or not message.words or any(len(words) >= WORDS for words in message.words):  # Cut short.
         return [Access("write")]
     return [access for words in message.words for access in of_one(words)]
 

@@ -56,7 +56,7 @@ class Message(NamedTuple):
     @property
     def subject(self) -> str:
         if self.protocol == "TLS":
-            return "a TLS handshake" if self.is_handshake else "which is encrypted"
+            return "the handshake of an encrypted connection" if self.is_handshake else "which is encrypted"
         if not self.words:
             return _gist(self.request)
         return clip(self.words[0], 60) if self.is_http else _quoted("; ".join(self.words)) or _gist(self.request)

@@ -47,12 +47,17 @@ class Trial:
         return [event for event in self.history.of(Injected) if event.op.title]
 
     @property
+    def struck(self) -> int:
+        """How many of the plan's injections have."""
+        return max(len(self.strikes) - self.plan.is_varied, 0)
+
+    @property
     def fired(self) -> bool:
-        return len(self.strikes) >= len(self.plan.injections) and not self.history.count(Missed)
+        return self.struck >= len(self.plan.injections) and not self.history.count(Missed)
 
     @property
     def title(self) -> str:
-        titles = [event.op.title for event in self.strikes][-max(len(self.plan.injections), 1) :]
+        titles = [event.op.title for event in self.strikes][-max(self.plan.depth, 1) :]
         return ", then ".join(titles) or "an undisturbed run"
 
     def effects(self, kind: type[T], since: int = 0) -> list[T]:

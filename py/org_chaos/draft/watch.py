@@ -8,14 +8,12 @@ from org_chaos.core.plan import Plan
 from org_chaos.core.state import Entry, has_content, is_noise, is_within, same
 from org_chaos.core.trial import Tap, Trial
 from org_chaos.engine.executor import Executor
-from org_chaos.runner.execution import Execution
 from org_chaos.runner.runner import Runner
-from org_chaos.runner.scheduler import Scheduler, Step
 from org_chaos.runner.workload import Workload
 from org_chaos.suite.episodes import JOURNALS, is_data
 from org_chaos.suite.formats import SQLITE
 from org_chaos.syscalls.guard import loopback_port, own_ports
-from org_chaos.syscalls.seccomp import Rule
+from org_chaos.syscalls.seccomp import Rule, Stop
 
 _NO_SERVICE = {0, 53}  # The C library dials these to look up a name.
 
@@ -32,35 +30,34 @@ class Watched(NamedTuple):
     failure: str
 
 
-class _Dialling(Scheduler, Workload):
+class _Dialling(Workload):
+    """As a detour, it sees each `connect`, and takes none."""
+
+    rules = (Rule("connect"),)
+
     def __init__(self) -> None:
         self.ports, self.own = set[int](), set(_NO_SERVICE)
 
     def perform(self, runner: Runner, plan: Plan) -> None:
         self.set_up(runner, plan)
-        runner.work(scheduler=self)
+        runner.sandbox.supervisor.detour = self
+        runner.work()
 
-    def rules(self, tap: Tap) -> tuple[Rule, ...]:
-        return (*super().rules(tap), Rule("connect"))
-
-    def pick(self, execution: Execution) -> Step | None:
-        for stop in (stop for _, process in execution.tapped for stop in process.stops if stop.name == "connect"):
-            with contextlib.suppress(OSError, OverflowError):  # The call is about to fail for the same reason.
-                if port := loopback_port(stop.memory(stop.arguments[1], min(stop.arguments[2], 128))):
-                    (self.own if port in own_ports() else self.ports).add(port)
-        return super().pick(execution)
+    def takes(self, stop: Stop, family: int) -> bool:
+        with contextlib.suppress(OSError, OverflowError):  # The call is about to fail for the same reason.
+            address = stop.memory(stop.arguments[1], min(stop.arguments[2], 128)) if stop.name == "connect" else b""
+            if address and (port := loopback_port(address)):
+                (self.own if port in own_ports() else self.ports).add(port)
+        return False
 
 
 class Watcher(Executor):
     def watch(self) -> Watched:
         runner, work = self._runner, _Dialling()
-        guard = runner.sandbox.guard
-        refused = guard.refused if guard else set()  # Such a call never comes to a scheduler.
-        refused.clear()
         trial = runner.run(work, Plan(), Tap(frozenset({""}), reads=True, is_optional=False))
         ending = "does not end" if trial.run.hung else f"exits with {trial.run.status}"
         failure = "" if trial.succeeded else f"the command {ending}{runner.fixture.last_words(trial.run.output)}"
-        return Watched(self._changed(trial), tuple(sorted((work.ports | refused) - work.own)), failure)
+        return Watched(self._changed(trial), tuple(sorted(work.ports - work.own)), failure)
 
     def _changed(self, trial: Trial) -> tuple[Changed, ...]:
         calls = [event.op for event in trial.history.of(FileCall)]

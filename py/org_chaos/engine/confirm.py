@@ -142,11 +142,11 @@ class Confirmation:
     def _case_of(self, plan: Plan) -> Case | None:
         """With the pins that a replay block needs. A plan that none can name is of no use."""
         trials = self._trials
-        if isinstance(trials.workload, Variation):
-            pin: Pin | None = trials.workload.pin(plan)
+        if not plan.injections:
+            pin: Pin | None = trials.workload.pin(plan) if isinstance(trials.workload, Variation) else None
             return None if pin is None else Case(plan, pins=(pin,))
-        parent = self._case_of(plan.parent) if plan.parent.injections else None
-        if (plan.parent.injections and not parent) or not (recording := trials.recording(plan.parent)):
+        parent = self._case_of(plan.parent) if plan.parent.depth else None
+        if (plan.parent.depth and not parent) or not (recording := trials.recording(plan.parent)):
             return None
         number = plan.injections[-1].fault
         cases = sweep(trials.faults[number], number, recording, parent, merges=False).cases
@@ -195,7 +195,7 @@ class Confirmation:
         runner = self._runner
         self._rewind({})
         runner.revive()
-        runner.work()
+        self._trials.workload.repeat(runner)
         found, _ = judge(runner, [*self._trials.checkers, RunSucceeds(runner.experiment)], self._trials.baseline)
         return found if isinstance(found, Violation) else None
 
@@ -206,7 +206,8 @@ class Confirmation:
         if not (call := next(calls, None)):
             return None
         trigger, plan = self._trials.in_any_run(triggers(trial.history)[call.invoked], trial), trial.plan
-        if plan.injections and call.invoked < trial.strikes[0].invoked:  # In another order, the fault would come first.
+        if plan.injections and call.invoked < trial.strikes[plan.is_varied].invoked:
+            # In another order, the fault would come first.
             plan = plan._replace(injections=())
         usual, fixture.plain_env = fixture.plain_env, fixture.plain_env | source.ENVIRONMENT
         try:

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from org_chaos.checkers.shell_lines import unheeded
 from org_chaos.core.cases import Allowance, Case, Sweep
@@ -71,6 +71,13 @@ def executor_of(experiment: Experiment) -> type[Executor]:
     return SuiteExecutor
 
 
+class Stage(NamedTuple):
+    """By their places in the experiment: a fault, and the one whose work and control it takes."""
+
+    base: int
+    fault: int
+
+
 class Engine:
     _lead: Worker[Executor]
 
@@ -84,22 +91,22 @@ class Engine:
         self._fractures = Fractures(experiment, options.name)
         self._installed: dict[Worker[object], Worker[Executor]] = {}
         self._has_tried_check = not experiment.check or experiment.trust_check
-        self._states: set[tuple[int, bytes]] = set()  # That each fault has led to.
-        self._deeper: dict[int, Sweep] = {}  # What each fault can add to the trials that have passed.
+        self._states: set[tuple[Stage, bytes]] = set()  # That each fault has led to.
+        self._deeper: dict[Stage, Sweep] = {}  # What each fault can add to the trials that have passed.
         self._is_too_deep = False
         self._idle: Mapping[str, str] | None = None  # The invariants that no trial so far has put to the test.
 
     def verdict(self) -> Verdict:
         experiment = self._experiment
         for number in [0] if experiment.is_sequence else range(len(self._kinds)):
-            self._guarded(number, None)
+            self._guarded(Stage(number, number), None)
         for depth in range(2, experiment.depth + 1):
             sweeps, self._deeper = self._deeper, {}
             if not sweeps and not self._fractures and not self._is_too_deep:
                 self._gap(f"{depth} faults in one trial, as none has a point after {depth - 1} of them")
                 break
-            for number, sweep in sorted(sweeps.items()):
-                self._guarded(number, sweep)
+            for stage, sweep in sorted(sweeps.items()):
+                self._guarded(stage, sweep)
         if not experiment.is_gauntlet or not self._evidence.trials:
             self._doubts += list(self._pointless.values())[: 1 if experiment.is_gauntlet else None]
         if not experiment.states_an_invariant and any(kind.needs_invariant for kind in self._kinds):
@@ -139,10 +146,11 @@ class Engine:
     def _gap(self, untried: str) -> None:
         self._evidence += Evidence(gaps=(self._fractures.redacted(untried),))
 
-    def _guarded(self, number: int, later: Sweep | None) -> None:
+    def _guarded(self, stage: Stage, later: Sweep | None) -> None:
         """What keeps one fault from being tried must not keep the others."""
+        number = stage.fault
         try:
-            self._try(number, later)
+            self._try(stage, later)
             self._pointless.pop(number, None)
             return
         except StartOver:
@@ -165,14 +173,15 @@ class Engine:
                 self._installed[worker] = worker.install(self._executor, self._experiment, env, seed, is_plain)
         return [self._installed[worker] for worker in workers]
 
-    def _try(self, number: int, later: Sweep | None) -> None:
+    def _try(self, stage: Stage, later: Sweep | None) -> None:
         """That fault alone, or its `later` cases, which follow other faults."""
-        experiment, kind = self._experiment, self._kinds[number]
+        experiment, number, kind = self._experiment, stage.base, self._kinds[stage.fault]
         label = f"{kind.kind} as a later fault" if later else kind.kind
+        label = label if number == stage.fault else f"{kind.kind} under {self._kinds[number].kind}"
         self._options.on_trial(label, 0, 0)
         self._take_control(number)
         sweep = later or self._lead.call(self._executor.sweep, number)
-        sweep = sweep._replace(cases=[case for case in sweep.cases if self._is_new(number, case)])
+        sweep = sweep._replace(cases=[case for case in sweep.cases if self._is_new(stage, case)])
         search = Search(label, sweep, None if later else kind.at, experiment.sample, self._options.seed)
         if doubt := kind.pinned_by("at") if kind.at else sweep.doubt:
             self._doubt(doubt)
@@ -206,9 +215,9 @@ class Engine:
         for finding in found.findings:
             self._add(number, finding, 1)
 
-    def _is_new(self, number: int, case: Case) -> bool:
-        is_known = bool(case.state) and (number, case.state) in self._states
-        self._states.add((number, case.state))
+    def _is_new(self, stage: Stage, case: Case) -> bool:
+        is_known = bool(case.state) and (stage, case.state) in self._states
+        self._states.add((stage, case.state))
         return not is_known
 
     def _take_control(self, number: int) -> None:
@@ -259,19 +268,19 @@ class Engine:
                 "`sample`, or give `run` less work"
             )
             return results
-        for _, outcome in results:
+        for case, outcome in results:
             for follower, sweep in outcome.deeper.items():
-                self._queue(follower, sweep)
+                self._queue(Stage(number if case.plan.is_varied else follower, follower), sweep)
         return results
 
-    def _queue(self, number: int, sweep: Sweep) -> None:
+    def _queue(self, stage: Stage, sweep: Sweep) -> None:
         """Its points are numbered on from those before, for `sample`."""
         if sweep.cases:
-            known = self._deeper.get(number) or Sweep([], 0)
+            known = self._deeper.get(stage) or Sweep([], 0)
             for case in sweep.cases:
                 known.cases.append(case._replace(point=known.points + case.point))
             gaps = tuple(dict.fromkeys(known.gaps + sweep.gaps))
-            self._deeper[number] = Sweep(known.cases, known.points + sweep.points, gaps)
+            self._deeper[stage] = Sweep(known.cases, known.points + sweep.points, gaps)
 
     def _count(self, label: str, search: Search) -> None:
         outcomes = [outcome for _, outcome in search.results]

@@ -81,7 +81,7 @@ class Executor:
     def turn_to(self, number: int, control: Control | None = None) -> tuple[str, ...]:
         """Make sure of the control of that fault. The answer is why checkers are no evidence, if some are not."""
         kind, experiment = self._kinds[number], self._experiment
-        workload, tap = (kind, kind.tap) if isinstance(kind, Variation) else (Workload(), self._tap(number))
+        workload, tap = kind if isinstance(kind, Variation) else Workload(), self._tap(number)
         # Faults that need to see the same share one control.
         key = number if isinstance(kind, Variation) else tap._replace(is_optional=False)
         if key not in self._by_control:
@@ -211,7 +211,7 @@ class Executor:
         workload = self._trials.workload
         outcome = Outcome(
             curves=tuple(curve for measured in trial.effects(Measured) for curve in measured.curves),
-            leads=workload.leads(trial) if isinstance(workload, Variation) else None,
+            leads=workload.leads(trial) if isinstance(workload, Variation) and not case.plan.injections else None,
         )
         if isinstance(found, Violation):
             outcome = outcome._replace(order_varies=self._trials.note_order(trial))
@@ -226,23 +226,25 @@ class Executor:
         return outcome._replace(recovery=_recovery(trial), deeper=self._deeper(case, trial), idle=idle)
 
     def _deeper(self, case: Case, trial: Trial) -> dict[int, Sweep]:
-        if case.is_last or not 0 < (depth := len(case.plan.injections)) < self._experiment.depth:
+        if case.is_last or not 0 < (depth := case.plan.depth) < self._experiment.depth:
             return {}
         recording = self._trials.remember(trial)
-        numbers = [depth] if self._experiment.is_sequence else self._faults
+        numbers = [number for number in self._faults if number == depth or not self._experiment.is_sequence]
         return {number: self._sweep(number, recording, case) for number in numbers}
 
     def _sweep(self, number: int, recording: Recording, parent: Case | None) -> Sweep:
-        fault, is_last = self._faults[number], len(recording.trial.plan.injections) + 1 == self._experiment.depth
+        fault, is_last = self._faults[number], recording.trial.plan.depth + 1 == self._experiment.depth
         # Equal files may differ in what is synced, which a later power cut would show.
         merges = is_last or fault.sees_unsynced or not any(other.sees_unsynced for other in self._faults.values())
         return sweep(fault, number, recording, parent, merges)
 
     def _tap(self, number: int) -> Tap:
         """A trial with several faults must see what any of them needs."""
-        taps = (
-            [fault.tap for fault in self._faults.values()] if self._experiment.depth > 1 else [self._faults[number].tap]
-        )
+        kind, depth = self._kinds[number], self._experiment.depth
+        later = [fault.tap for fault in self._faults.values() if depth > 1]
+        if isinstance(kind, Variation) and not (later and kind.takes_faults):
+            return kind.tap
+        taps = later or [self._faults[number].tap]
         victims = reduce(frozenset.union, (tap.victims for tap in taps))
         snapshots = ALL_SNAPSHOTS if victims else 0
         reads, closes = any(tap.reads for tap in taps), any(tap.closes for tap in taps)

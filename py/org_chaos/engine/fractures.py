@@ -19,9 +19,10 @@ class Fractures(dict[str, Fracture]):
         self._fewest_faults: dict[str, int] = {}
 
     def add(self, number: int, finding: Finding, failed_trials: int) -> None:
-        """`number` is the place of the fault that was being tried."""
+        """`number` is the place of the fault whose control the trial was held against."""
         hypothesis, violation, redacted = finding.hypothesis, finding.violation, self.redacted
-        numbers = [injection.fault for injection in finding.case.plan.injections] or [number]
+        plan = finding.case.plan
+        numbers = [number] * plan.is_varied + [injection.fault for injection in plan.injections] or [number]
         fault = " + ".join(self._experiment.faults[each].kind for each in numbers)
         key = finding.site or (hypothesis.cause if hypothesis.fix else f"{fault} {violation.subject}")
         fracture = Fracture(

@@ -5,7 +5,7 @@ from itertools import count
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.cases import Case, Sweep
-from org_chaos.core.history import Event, Start
+from org_chaos.core.history import Event, Exit, Output, Start
 from org_chaos.core.message import Message
 from org_chaos.core.plan import Action, Injection
 from org_chaos.core.state import is_in_memory
@@ -58,8 +58,16 @@ class _States:
         self._timeline = Timeline(recording.own(fault.victim)[0], recording.before)
         self._starts = {(e.phase, e.op.attempt): e.invoked for e in recording.history.of(Start)}
         self._messages = [event.invoked for event in recording.history.of(Message)]
+        of_copies = (event for event in recording.history if event.actor.copy) if recording.trial.copies else ()
+        self._told = [event for event in of_copies if isinstance(event.op, Output | Exit)]
 
     def after(self, event: Event[object], injection: Injection) -> bytes:
+        """Empty if there is no telling. A check hears of each copy by itself."""
+        state = self._after(event, injection)
+        told = sorted((e.actor.copy, e.invoked, e.op) for e in self._told if e.invoked < event.invoked) if state else ()
+        return state + ascii([(copy, op) for copy, _, op in told]).encode() if told else state
+
+    def _after(self, event: Event[object], injection: Injection) -> bytes:
         plan, trigger = self._recording.trial.plan, injection.trigger
         has_services = bool(self._fault.experiment.services)
         if isinstance(self._fault, KillFault):

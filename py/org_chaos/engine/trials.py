@@ -61,7 +61,7 @@ class Trials:
 
     def note_order(self, trial: Trial) -> bool:
         """Whether the order varies, by this trial or an earlier one."""
-        if trial.plan.injections and not self.order_varies:
+        if trial.plan.injections and not trial.plan.is_varied and not self.order_varies:
             self.order_varies = departs(self.order_of(trial), self.usual_order)
         return self.order_varies
 
@@ -81,10 +81,10 @@ class Trials:
                 self.workload, plan._replace(injections=aimed), tap, [*observers, *self._shuffling(plan)]
             )
             trial.plan = plan
-            if len(trial.strikes) >= len(aimed) or not (subject := aimed[len(trial.strikes)].trigger.subject):
+            if trial.struck >= len(aimed) or not (subject := aimed[trial.struck].trigger.subject):
                 return trial
             if ANY in subject:
-                self._shapeless.add(plan.injections[len(trial.strikes)].trigger.subject or "")
+                self._shapeless.add(plan.injections[trial.struck].trigger.subject or "")
             elif subject in (seen := _subjects(triggers(trial.history))):
                 return trial
             else:
@@ -117,7 +117,7 @@ class Trials:
 
         Such a trial only suggests a fracture. None where the history is not enough.
         """
-        is_real = self.runner.services or self.runner.fixture.is_plain
+        is_real = plan.is_varied or self.runner.services or self.runner.fixture.is_plain
         if not plan.injections or is_real or any(map(_is_at_start, plan.injections)):
             return None
         fault, trigger = self.faults[plan.injections[-1].fault], plan.injections[-1].trigger
@@ -136,7 +136,7 @@ class Trials:
 
     def recording(self, plan: Plan) -> Recording | None:
         """Of a plan that has passed, though perhaps in another worker. None if it does not fire here."""
-        if not plan.injections:
+        if not plan.depth:
             return self._undisturbed
         if plan not in self._recordings:
             if not (trial := self.rebuild(plan) or self.provoke(plan)).fired:

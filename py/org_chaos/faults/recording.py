@@ -25,10 +25,11 @@ class Recording:
     @cached_property
     def events(self) -> list[Event[object]]:
         """Those that a fault can strike: a first one in `run`, a later one after the last, and in `recover` too."""
-        if not self.trial.plan.injections:
+        if not self.trial.plan.depth:
             return [event for event in self.history if event.phase == "run"]
         later = self.history.between(self.trial.strikes[-1].invoked + 1)
-        return [event for event in later if event.phase in ("run", "recover")]
+        own = (event for event in later if not isinstance(event.op, Result) or event.actor.copy <= 1)  # One end.
+        return [event for event in own if event.phase in ("run", "recover")]
 
     def starts(self) -> Iterator[tuple[Event[object], Result]]:
         """The starts among those events, each with how that command ended."""

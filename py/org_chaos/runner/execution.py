@@ -124,11 +124,6 @@ class Execution:
         finally:
             self._let_go()
 
-    @property
-    def terminal(self) -> Terminal | None:
-        """Of a command that runs alone."""
-        return self.terminals.get(Actor())
-
     def record(self, op: Op) -> Event[Op]:
         return self.history.record(self.phase, op)
 
@@ -224,6 +219,8 @@ class Execution:
     def _serve(self, seconds: float) -> None:
         for observer in self.observers:
             seconds = min(seconds, observer.tick)
+        if any(self.commands[actor].status is not None for actor in self.running):
+            seconds = 0  # It was seen to exit while a step was taken, and nothing else may wake us.
         self.sandbox.supervisor.wait(
             min(seconds, self.scheduler.patience, _TERMINAL_TICK if self.terminals else seconds)
         )
@@ -289,7 +286,7 @@ class Execution:
     def _on_prompt(self, actor: Actor, terminal: Terminal) -> None:
         self._note_output(actor)
         self._arm(actor, self.history.record(self.phase, Prompt(terminal.dialogue[terminal.asked][0]), actor).op)
-        if not any(observer.on_prompt(self) for observer in self.observers):
+        if not any(observer.on_prompt(self, terminal) for observer in self.observers):
             terminal.answer()
 
     def _arm(self, actor: Actor, op: object) -> None:

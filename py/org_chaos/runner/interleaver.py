@@ -244,7 +244,7 @@ class Interleaver(Scheduler):
                 stop = process.stops.popleft()
                 self.programs |= programs_seen(decoder, stop, owner.copy) if owner.copy else set()
                 calls = decode_for_race(decoder, stop, self._locked.setdefault(owner, set()))
-                if calls and calls[-1].operation == "sync":
+                if calls and calls[-1].operation == "sync" and not self._by_thread:
                     stop.answer()
                 elif calls and self._is_step(calls[-1], stop.thread):
                     self._arrivals.append(Held(owner._replace(thread=stop.thread), stop, calls[-1]))

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from org_chaos.core.message import Message
     from org_chaos.net.exchange import Exchange
     from org_chaos.net.link import Link
+    from org_chaos.process.terminal import Terminal
     from org_chaos.runner.execution import Execution
     from org_chaos.syscalls.seccomp import Stop
 
@@ -37,7 +38,7 @@ class Observer:
     def on_exchange(self, execution: Execution, event: Event[Message], link: Link, exchange: Exchange) -> None:
         """None of its bytes has been passed on yet."""
 
-    def on_prompt(self, execution: Execution) -> bool:
+    def on_prompt(self, execution: Execution, terminal: Terminal) -> bool:
         return False
 
     def on_tick(self, execution: Execution) -> None:

@@ -33,11 +33,11 @@ class Runner:
     def __init__(self, fixture: Fixture, injector: Callable[[Injection], Injector]) -> None:
         self.fixture, self.sandbox, self.services = fixture, fixture.sandbox, fixture.services
         self.experiment, self._injector = fixture.experiment, injector
-        self._plan, self._armed = Plan(), Armed()
+        self._workload, self._plan, self._armed = Workload(), Plan(), Armed()
         self._observers: Sequence[Observer] = ()
 
     def run(self, workload: Workload, plan: Plan, tap: Tap = Tap(), observers: Sequence[Observer] = ()) -> Trial:
-        self._plan, self.fixture.tap, self._observers = plan, tap, observers
+        self._workload, self._plan, self.fixture.tap, self._observers = workload, plan, tap, observers
         self._armed = deque((injection.trigger, self._injector(injection)) for injection in plan.injections)
         try:
             workload.perform(self, plan)
@@ -79,7 +79,7 @@ class Runner:
         """Start again the services that have died, then run `recover`. What that starts lasts until the check ends."""
         if self.revive() and (command := self.experiment.recover):
             # Its events are the points of a further fault, if there may be one.
-            if 0 < len(self.trial.plan.injections) < self.experiment.depth:
+            if 0 < self.trial.plan.depth < self.experiment.depth:
                 self._execute(self._attacked("recover"), [self._informed(command)], lingers=True)
             else:
                 self._ask("recover", self._informed(command))
@@ -118,7 +118,7 @@ class Runner:
     def _reviver(self) -> Execution | Services:
         """What a victim writes and syncs as it starts matters only to a fault that may still follow."""
         trial = self.trial
-        may_follow = self._armed or 0 < len(trial.plan.injections) < self.experiment.depth
+        may_follow = self._armed or 0 < trial.plan.depth < self.experiment.depth
         if not may_follow or trial.tap.victims.isdisjoint(self.services):
             return self.services
         execution = Execution(self.sandbox, trial.history, RESTART, self.services)
@@ -129,7 +129,7 @@ class Runner:
         """Start `run` again as long as a fault asks for that, and `recover` as long as one waits in it."""
         trial = self.trial
         while trial.in_last_run(Rerun) and not trial.run.hung and self.revive():
-            self.work()
+            self._workload.repeat(self)
         while self._armed and self._is_due("recover") and self.experiment.recover and self.revive():
             self._execute(self._attacked("recover"), [self._informed(self.experiment.recover)])
         trial.left, trial.left_at = self.sandbox.disk.delta(), len(trial.history)

@@ -25,6 +25,10 @@ class Workload:
         self.set_up(runner, plan)
         runner.work()
 
+    def repeat(self, runner: Runner) -> None:
+        """Do the work once more, on what the trial has left so far."""
+        runner.work()
+
 
 def serially(copies: Sequence[int]) -> Plan:
     """The plan in which a workload's copies with these numbers run one after another."""

@@ -69,7 +69,8 @@ class Experiment(NamedTuple):
     @property
     def is_sequence(self) -> bool:
         """Whether its faults are one pinned plan, to be struck in their order, as in a replay block."""
-        return self.depth == len(self.faults) > 1 and all("at" in fault.settings for fault in self.faults)
+        are_pinned = all("at" in fault.settings or "turns" in fault.settings for fault in self.faults)
+        return self.depth == len(self.faults) > 1 and are_pinned
 
     @property
     def states_an_invariant(self) -> bool:

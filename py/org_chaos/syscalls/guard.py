@@ -21,7 +21,6 @@ class Guard:
         self._writable = tuple(f"{path.rstrip('/')}/" for path in writable)
         self._network = network
         self.ports: set[int] = set()  # Known to be the trial's own.
-        self.refused: set[int] = set()  # Ports of the loopback that were dialled, and are not.
         self.rules = rules_for(*_METADATA, "rename", "link") + ioctls.RULES + (() if network else _NETWORK_RULES)
 
     def objection(self, stop: Stop) -> int:
@@ -72,7 +71,6 @@ class Guard:
         # The loopback is the machine's own, so a port must also belong to the trial.
         if port in self.ports or port in own_ports():
             return 0
-        self.refused.add(port)
         return errno.ECONNREFUSED
 
 

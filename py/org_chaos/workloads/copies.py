@@ -9,7 +9,7 @@ from org_chaos.core.errors import NoPoint
 from org_chaos.core.history import History
 from org_chaos.core.message import Bypass, Message
 from org_chaos.core.plan import Plan
-from org_chaos.core.trial import Tap, Trial
+from org_chaos.core.trial import Trial
 from org_chaos.runner.interleaver import Interleaver, Turn
 from org_chaos.runner.observer import Command
 from org_chaos.spec.keys import COMMAND, NAME, Key, whole_number
@@ -26,12 +26,14 @@ class Interleaving(NamedTuple):
     turns: list[Turn]
     programs: set[Program]
     services: frozenset[str]  # Those whose threads took turns too.
+    awaits_faults: bool  # Whether they are to strike in this order.
 
 
 class Copies(Variation):
     copies = Key("copies", whole_number(2, 8), "How many run at once.", 2)
     other = Key("with", COMMAND, "Another command, which the last copy runs in place of `run`.")
     target = Key("target", NAME, "A service whose threads take turns too, though it is no code of the project.")
+    takes_faults = True
 
     @property
     def orders_services(self) -> bool:
@@ -44,23 +46,27 @@ class Copies(Variation):
 
     def perform(self, runner: Runner, plan: Plan) -> None:
         if plan.schedule is not None and self.orders_services:
-            runner.fixture.tap = Tap(self._ordered(runner), orders=True)
+            tap, ordered = runner.fixture.tap, self._ordered(runner)
+            runner.fixture.tap = tap._replace(victims=tap.victims | ordered, orders=True)
         self.set_up(runner, plan)
-        texts = [self.experiment.run] * (self.copies - 1) + [self.other or self.experiment.run]
-        env = runner.fixture.env
-        commands = {n: Command(text, env | {"CHAOS_COPY": str(n)}, n) for n, text in enumerate(texts, 1)}
+        commands = self._commands(runner)
         if (order := dict(plan.params).get("serially")) is None and plan != Plan():
             self.overlap(runner, plan, list(commands.values()))
             return
         for number in commands if order is None else map(int, order.split()):
             runner.work(commands[number])
 
+    def repeat(self, runner: Runner) -> None:
+        for command in self._commands(runner).values():
+            runner.work(command)
+
     def overlap(self, runner: Runner, plan: Plan, commands: list[Command]) -> None:
         raise NotImplementedError
 
     def interleave(self, runner: Runner, commands: list[Command], interleaver: Interleaver) -> None:
         runner.work(*self.taking_turns(commands), scheduler=interleaver)
-        runner.record(Interleaving(interleaver.turns, interleaver.programs, runner.trial.tap.victims))
+        tap = runner.trial.tap
+        runner.record(Interleaving(interleaver.turns, interleaver.programs, tap.victims, self.experiment.depth > 1))
 
     def taking_turns(self, commands: list[Command]) -> list[Command]:
         """Each may need its own share of a `timeout`. A limit that comes from the control has all shares in it."""
@@ -76,11 +82,16 @@ class Copies(Variation):
 
     def gaps(self, runner: Runner) -> tuple[str, ...]:
         gap = "a switch between two threads of {} that make no call in between"
-        return tuple(map(gap.format, sorted(self._ordered(runner))))
+        after_faults = ("switches in the middle of handling a fault",) * (self.experiment.depth > 1)
+        return *map(gap.format, sorted(self._ordered(runner))), *after_faults
 
     @property
     def title(self) -> str:
         return f"{self.copies} copies run at once"
+
+    def _commands(self, runner: Runner) -> dict[int, Command]:
+        texts = [self.experiment.run] * (self.copies - 1) + [self.other or self.experiment.run]
+        return {n: Command(text, runner.fixture.env | {"CHAOS_COPY": str(n)}, n) for n, text in enumerate(texts, 1)}
 
     def _ordered(self, runner: Runner) -> frozenset[str]:
         """The tap must be there from a service's start, so the first trial starts them once to look at them."""

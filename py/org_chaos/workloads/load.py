@@ -26,10 +26,10 @@ class Load(Copies):
 
     def sweep(self, runner: Runner, control: Trial, seed: int) -> Sweep:
         gaps = ("orders that `load` did not meet", *self.gaps(runner))
-        return Sweep([Case(_IN_STEP)], 1, gaps, self.doubt(control), grows=True)
+        return Sweep([Case(_IN_STEP, pins=({"at": 1},))], 1, gaps, self.doubt(control), grows=True)
 
     def leads(self, trial: Trial) -> Leads | None:
-        cases = (Case(Plan((("round", str(number)),))) for number in range(_FREE_ROUNDS))
+        cases = (Case(Plan((("round", str(number)),)), is_last=True) for number in range(_FREE_ROUNDS))
         return Leads(tuple(cases), b"", 0) if trial.plan == _IN_STEP else None
 
     def overlap(self, runner: Runner, plan: Plan, commands: list[Command]) -> None:

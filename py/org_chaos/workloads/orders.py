@@ -7,11 +7,12 @@ that do not conflict, or needs more switches than the bound.
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from org_chaos.core.calls import ON_NAMES, FileCall
-from org_chaos.core.history import History
+from org_chaos.core.access import accesses
+from org_chaos.core.calls import CHANGES, ON_NAMES, FileCall
+from org_chaos.core.history import Event, History
 from org_chaos.core.message import Message
 from org_chaos.core.plan import Choice
 from org_chaos.runner.interleaver import Turn
@@ -30,11 +31,11 @@ class Move(NamedTuple):
 
 def moves_of(history: History) -> list[Move]:
     """Each step belongs to the turn in which it was taken. A lane that is let go in a deadlock has no turn."""
-    turns, _, services = history.of(Interleaving)[-1].op
+    turns, _, services, _ = history.of(Interleaving)[-1].op
     places, moves = [turn.place for turn in turns], []
-    for event in history.between(places[0] if places else len(history)):
+    for event in _scheduled(history):
         op, turn = event.op, bisect_right(places, event.invoked) - 1
-        if isinstance(op, FileCall):
+        if isinstance(op, FileCall) and op.operation != "sync":
             lane = event.actor.copy if op.blocked else turns[turn].mover
             moves.append(Move(op._replace(blocked=False), lane, turn, op.blocked))
         elif isinstance(op, Message) and op.request and event.actor.service in ("", *services):
@@ -42,14 +43,30 @@ def moves_of(history: History) -> list[Move]:
     return moves
 
 
+def _scheduled(history: History) -> Sequence[Event[object]]:
+    ending = history.of(Interleaving)[-1]
+    return history.between(ending.op.turns[0].place, ending.invoked) if ending.op.turns else ()
+
+
 def switches_in(turns: list[Turn]) -> int:
     return sum(_is_switch(turn, turn.mover) for turn in turns)
 
 
 def contested_turns(history: History, despite_locks: bool = False) -> set[int]:
-    """Those with a step that conflicts with a later step of another lane."""
-    turns, steps = history.of(Interleaving)[-1].op.turns, moves_of(history)
-    return {steps[index].turn for index in _contested(steps, _won_locks(turns, steps), despite_locks)}
+    """Those with a step that conflicts with a later step of another lane.
+
+    Where a fault may follow, so are all at which it can strike, since its handler may touch anything.
+    """
+    (turns, _, _, awaits_faults), steps = history.of(Interleaving)[-1].op, moves_of(history)
+    contested = {steps[index].turn for index in _contested(steps, _won_locks(turns, steps), despite_locks)}
+    places, points = [turn.place for turn in turns], filter(_is_point, _scheduled(history) if awaits_faults else ())
+    return contested | {bisect_right(places, event.invoked) - 1 for event in points}
+
+
+def _is_point(event: Event[object]) -> bool:
+    if isinstance(op := event.op, FileCall):
+        return op.operation in CHANGES or op.operation == "sync"
+    return isinstance(op, Message) and bool(accesses(op))
 
 
 def departures(order: Order, history: History, most: int) -> Iterator[Order]:

@@ -20,6 +20,7 @@ class Variation(Kind, Workload):
 
     checkers: ClassVar[tuple[type[Checker], ...]] = ()  # Those that it brings.
     unfit_keys: ClassVar[tuple[str, ...]] = ()
+    takes_faults: ClassVar[bool] = False  # Whether, with a `depth`, the other faults strike in its trials.
 
     @property
     def tap(self) -> Tap:
@@ -27,7 +28,8 @@ class Variation(Kind, Workload):
 
     def objection(self) -> str | None:
         unfit = [key for key in self.unfit_keys if self.experiment.written.get(key)]
-        if unfit := unfit or ["depth"] * (self.experiment.depth > 1 and not self.is_its_own_control):
+        is_too_deep = self.experiment.depth > 1 and not (self.takes_faults or self.is_its_own_control)
+        if unfit := unfit or ["depth"] * is_too_deep:
             return f"{self.kind} cannot be used with `{unfit[0]}`; give it an experiment of its own"
         return None
 

@@ -9,7 +9,7 @@ from org_chaos.core.calls import CHANGES
 from org_chaos.core.effects import Killed, Overlapped, Paused, Rerun, Signalled, Spoiled, Unanswered
 from org_chaos.core.fix import Fix
 from org_chaos.core.history import Event, History
-from org_chaos.core.message import Message
+from org_chaos.core.message import Message, without_ids
 from org_chaos.core.state import shown
 from org_chaos.diagnosis.failure import Failure, Hypothesis, explains
 
@@ -184,17 +184,21 @@ def acknowledged_before_work(failure: Failure) -> Hypothesis | None:
     )
 
 
+def _kind(message: Message) -> tuple[str, ...]:
+    return message.verb, *map(without_ids, message.words)
+
+
 @explains(Signalled, harms=["state", "files"])
 def stale_reply(failure: Failure) -> Hypothesis | None:
     for struck in failure.struck(Signalled, Message):
         later = (event for event in failure.trial.history.of(Message) if event.invoked > struck.invoked)
         reuse = next((event for event in later if event.op.connection == struck.op.connection), None)
-        usual = {event.op.verb for event in failure.parent.history.of(Message)}
+        usual = {_kind(event.op) for event in failure.parent.history.of(Message)}
         # Where no protocol is framed, a request that follows before the reply becomes a part of the first.
         requests = (event.op.request for event in failure.parent.history.of(Message))
         has_grown = any(struck.op.request.startswith(own) and struck.op.request != own for own in requests if own)
         reuse = struck if has_grown else reuse
-        if reuse and (has_grown or reuse.op.verb not in usual):
+        if reuse and (has_grown or _kind(reuse.op) not in usual):
             return Hypothesis(
                 "stale-reply",
                 "major",
@@ -249,10 +253,15 @@ def dual_write(failure: Failure) -> Hypothesis | None:
     )
 
 
+def _is_plainly_work(use: _Use) -> bool:
+    """A statement that names no table, such as a call of a function, only counts as a change for safety."""
+    return use.access.mode != "commit" and (use.access.subject != ALL or use.event.op.protocol != "PostgreSQL")
+
+
 @explains(Killed, Signalled, Unanswered, Spoiled, harms=["state"])
 def several_requests(failure: Failure) -> Hypothesis | None:
     done, due = _done_and_due(failure)
-    pairs = ((one, other) for one in reversed(done) for other in due if other.access.mode != "commit")
+    pairs = ((one, other) for one in reversed(done) for other in due if _is_plainly_work(other))
     if not (pair := next((pair for pair in pairs if pair[0].event.op.service == pair[1].event.op.service), None)):
         return None
     first = next((use for use in reversed(done) if use.access.mode != "commit"), pair[0])

@@ -18,6 +18,7 @@ from org_chaos.runner.observer import Injector
 
 if TYPE_CHECKING:
     from org_chaos.faults.recording import Recording
+    from org_chaos.process.terminal import Terminal
     from org_chaos.runner.execution import Execution
     from org_chaos.runner.runner import Runner
 
@@ -52,27 +53,28 @@ class _Leaving(Injector):
     def __init__(self, way: str) -> None:
         self._way, (self._key, self._effect) = way, _WAYS[way]
         self._presses, self._pressed_at = 0, 0.0
+        self._terminal: Terminal | None = None
 
-    def on_prompt(self, execution: Execution) -> bool:
-        terminal = execution.terminal
-        assert terminal
+    def on_prompt(self, execution: Execution, terminal: Terminal) -> bool:
+        self._terminal = self._terminal or terminal
+        if terminal is not self._terminal:  # The person at that one stays.
+            return False
         if not self._presses:
             title = f'{self._way} at the prompt "{terminal.dialogue[terminal.asked][0].strip()}"'
             execution.record(Injected(self._effect, title, (title,)))
-        self._press(execution)
+        self._press(terminal)
         terminal.await_prompt()
         return True
 
     def on_tick(self, execution: Execution) -> None:
         # The end of input is for good, whatever else the program goes on to ask.
         due = self._key and self._effect.ends_input and time.monotonic() - self._pressed_at > _PAUSE
-        if due and execution.terminal and execution.terminal.is_resting():
-            self._press(execution)
+        if due and self._terminal and self._terminal.is_resting():
+            self._press(self._terminal)
 
-    def _press(self, execution: Execution) -> None:
-        assert execution.terminal
+    def _press(self, terminal: Terminal) -> None:
         self._presses, self._pressed_at = self._presses + 1, time.monotonic()
         if not self._key:
-            execution.terminal.close()
+            terminal.close()
         elif self._presses <= _PRESSES:
-            execution.terminal.type(self._key)
+            terminal.type(self._key)
