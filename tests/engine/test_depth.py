@@ -150,7 +150,7 @@ def test_what_a_service_writes_and_syncs_as_it_starts_again_counts(start, first)
     write("put.sh", "exec 3<>/dev/tcp/127.0.0.1/$DB_PORT && echo b >&3 && read -r reply <&3")
     keys = {
         "setup": "touch up",
-        "run": "bash put.sh || sleep 0.3" if first == "restart" else "bash put.sh",
+        "run": "bash put.sh || sleep 0.2" if first == "restart" else "bash put.sh",
         "recover": "test -e acked || { bash put.sh && touch acked; }",
         "check": "grep -qw a log && grep -qw b log",
         "fault": [{"kind": kind, "target": "db"} for kind in dict.fromkeys([first, "power-loss"])],

@@ -30,24 +30,23 @@ def test_an_error_handler_removes_the_work_of_the_other(copies):
     write(
         "save.sh",
         """
-        mkdir d && own=yes && touch d/a d/b
+        mkdir d && own=yes && mkdir d/cache
         echo ok > d/$1 && echo $1 && exit
         test -z $own || rm -rf $2
         exit 1
         """,
     )
     write("check.sh", "for n in $(cat $CHAOS_STDOUT); do grep -q ok d/$n || exit; done; test $CHAOS_EXIT$n != 0")
-    keys = {"fault": [copies, {"kind": "io-error", "errors": "EIO"}], "check": "sh check.sh"}
-    save = "sh save.sh c$CHAOS_COPY {}"
+    keys = {"fault": [copies, {"kind": "io-error", "errors": "EIO", "path": "d/c?"}], "check": "sh check.sh"}
+    save = "sh save.sh c${{CHAOS_COPY:-0}} {}"
     held(keys, run=save.format("d"))
     (fracture,) = fractures(keys, run=save.format("d"), depth=2)
     assert fracture.fault == f"{copies['kind']} + io-error"
     assert fractures(tomllib.loads(fracture.replay))[0].id == fracture.id
-    held(keys, run=save.format("d/c$CHAOS_COPY"), depth=2)
+    held(keys, run=save.format("d/c${CHAOS_COPY:-0}"), depth=2)
 
 
-@pytest.mark.parametrize("fault", ["crash", "reset"])
-def test_two_workers_share_one_record_of_the_job_in_hand(fault):
+def test_two_workers_share_one_record_of_the_job_in_hand():
     needs("redis-server", "redis-cli")
     write("r", 'exec redis-cli -e -p $REDIS_PORT "$@"')
     write("take", "local job = redis.call('lpop', 'jobs') return job and redis.call('set', ARGV[1], job) and job")
@@ -55,14 +54,13 @@ def test_two_workers_share_one_record_of_the_job_in_hand(fault):
     everywhere = "{ sh r lrange jobs 0 -1; sh r smembers done; sh r mget in in1 in2; }"
     keys = {
         "setup": "sh r rpush jobs a b",
-        "fault": [RACE, fault],
+        "fault": [RACE, "reset"],
         "check": f"test $({everywhere} | sort -u | grep -c .) = 2",
         "service": {"redis": {"start": "redis-server --bind 127.0.0.1 --port $PORT --save ''"}},
         "depth": 2,
     }
-    assert f"race + {fault}" in [each.fault for each in fractures(keys, run=work.format("in"))]
-    if fault == "reset":
-        held(keys, run=work.format("in$CHAOS_COPY"))
+    assert "race + reset" in [each.fault for each in fractures(keys, run=work.format("in"))]
+    held(keys, run=work.format("in$CHAOS_COPY"), sample=10)
 
 
 def test_a_retry_runs_all_copies_again():

@@ -33,8 +33,8 @@ class Load(Copies):
         return Leads(tuple(cases), b"", 0) if trial.plan == _IN_STEP else None
 
     def overlap(self, runner: Runner, plan: Plan, commands: list[Command]) -> None:
-        runner.record(Injected(Overlapped(plan == _IN_STEP), self.title, (self.title,)))
-        if plan == _IN_STEP:
+        runner.record(Injected(Overlapped(is_in_step := plan.schedule is not None), self.title, (self.title,)))
+        if is_in_step:
             runner.work(*self.taking_turns(commands), scheduler=LockStep())
         else:
             runner.work(*commands)
