@@ -16,8 +16,6 @@ from org_chaos.core.plan import Plan
 from org_chaos.core.state import Entry, State, shown
 from org_chaos.core.trial import Baseline, Judgement, Trial, Valid, Violation
 from org_chaos.fs.store import Store
-from org_chaos.runner.behaviour import Setting
-from org_chaos.runner.variables import is_read, unread
 from org_chaos.spec.keys import VARIABLE_NAME, Key, several
 from org_chaos.words import listing
 
@@ -48,6 +46,8 @@ class Secret(Checker):
         return f"{listing(self.variables)} must not show in output or in a file"
 
     def calibrate(self, runner: Runner, control: Trial) -> Calibration:
+        from org_chaos.runner.variables import is_read, unread  # Reading a note must not load the runner.
+
         gaps, doubts = [], []
         # The commands that judge are not the program.
         commands = [text for name, text in self.experiment.commands.items() if name not in ("check", "observe")]
@@ -69,6 +69,8 @@ class Secret(Checker):
         if not paths:
             return ""
         other = f"{variable} anew"
+        from org_chaos.runner.behaviour import Setting
+
         left = runner.run(self.workload, Plan(), observers=[Setting(variable, made_up(other))]).left
         return listing(map(shown, _holders(runner.sandbox.disk.store, other, {path: left.get(path) for path in paths})))
 

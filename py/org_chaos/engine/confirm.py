@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import NamedTuple
 
 from org_chaos.checkers.checker import Checker, judge
 from org_chaos.checkers.commands import RunSucceeds
 from org_chaos.core.calls import FileCall
 from org_chaos.core.cases import Case, Pin
-from org_chaos.core.curve import Curve
 from org_chaos.core.effects import Injected, Killed, Measured
 from org_chaos.core.errors import NeedsPlainRuns, NoEvidence
 from org_chaos.core.history import KILLED, History, Result, Start
@@ -18,35 +16,18 @@ from org_chaos.core.trial import Tap, Trial, Violation
 from org_chaos.diagnosis import source
 from org_chaos.diagnosis.aftermath import aftermath, difference
 from org_chaos.diagnosis.diagnose import diagnose, hypotheses, symptoms
-from org_chaos.diagnosis.failure import Failure, Hypothesis, Intervention
+from org_chaos.diagnosis.failure import Failure, Intervention
 from org_chaos.diagnosis.trace import trace
+from org_chaos.engine.finding import REPLAYS, REPLAYS_IN_ANY_ORDER, Finding
 from org_chaos.engine.refusals import refusals
 from org_chaos.engine.shrink import shrink
 from org_chaos.engine.sweep import sweep
 from org_chaos.engine.trials import Trials
 from org_chaos.workloads.variation import Variation
 
-REPLAYS = 3
-REPLAYS_IN_ANY_ORDER = 40  # A replay in another order than the trial's is another trial, and may rightly pass.
 _SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a plan simpler.
 _NOT_BY_REFUSAL = ("workload", "secret", "leak")
 _PRINTED_LINES, _PRINTED_WIDTH = 12, 300
-
-
-class Finding(NamedTuple):
-    case: Case
-    hypothesis: Hypothesis
-    violation: Violation
-    title: str
-    trace: tuple[str, ...]
-    difference: str
-    aftermath: str
-    source: tuple[str, int] | None
-    curves: tuple[Curve, ...]
-    site: str = ""  # In a suite, this makes it one fracture, and not its cause.
-    test: str = ""
-    is_alone: bool = False  # That test shows it without the others.
-    columns: tuple[int, ...] = ()
 
 
 class Confirmation:

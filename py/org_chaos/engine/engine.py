@@ -16,8 +16,8 @@ from org_chaos.core.cases import Allowance, Case, Sweep
 from org_chaos.core.errors import NeedsCopy, NeedsPlainRuns, NoEvidence, NoPoint, StartOver, Unsupported
 from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
 from org_chaos.engine import environment
-from org_chaos.engine.confirm import REPLAYS, Finding
 from org_chaos.engine.executor import Executor, Outcome
+from org_chaos.engine.finding import REPLAYS, Finding
 from org_chaos.engine.fractures import Fractures
 from org_chaos.engine.options import Options
 from org_chaos.engine.search import Results, Search

@@ -13,9 +13,8 @@ from org_chaos.core.errors import NoEvidence, Overrun, StartOver
 from org_chaos.core.history import Result
 from org_chaos.core.plan import Action, Injection, Plan
 from org_chaos.core.trial import Judgement, Tap, Trial, Unknown, Valid, Violation
-from org_chaos.diagnosis.diagnose import symptoms
 from org_chaos.engine.baseline import ALL_SNAPSHOTS, Control, take_control
-from org_chaos.engine.confirm import REPLAYS_IN_ANY_ORDER, Confirmation, Finding
+from org_chaos.engine.finding import REPLAYS_IN_ANY_ORDER, Finding
 from org_chaos.engine.reruns import in_other_orders
 from org_chaos.engine.sweep import sweep
 from org_chaos.engine.trials import Trials
@@ -161,6 +160,8 @@ class Executor:
         return self._outcome(case, trial, trials.judge()[0])
 
     def confirm(self, case: Case, outcome: Outcome) -> Finding | None:
+        from org_chaos.engine.confirm import Confirmation  # A run that holds need not load the diagnosis.
+
         self._trials.order_varies |= outcome.order_varies
         return Confirmation(self._trials, case, outcome.symptoms).finding()
 
@@ -214,6 +215,8 @@ class Executor:
             leads=workload.leads(trial) if isinstance(workload, Variation) and not case.plan.injections else None,
         )
         if isinstance(found, Violation):
+            from org_chaos.diagnosis.diagnose import symptoms
+
             outcome = outcome._replace(order_varies=self._trials.note_order(trial))
             seen = symptoms(self._trials.failure(trial, found))
             return outcome._replace(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from org_chaos.core.verdict import Fracture, SourceLine, told_apart, worst_first
 from org_chaos.engine import environment
-from org_chaos.engine.confirm import Finding
+from org_chaos.engine.finding import Finding
 from org_chaos.spec import toml
 from org_chaos.spec.experiment import Experiment
 from org_chaos.words import listing

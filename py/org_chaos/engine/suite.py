@@ -23,8 +23,8 @@ from org_chaos.diagnosis.diagnose import diagnose
 from org_chaos.diagnosis.failure import Failure
 from org_chaos.diagnosis.trace import trace
 from org_chaos.engine.baseline import ALL_SNAPSHOTS
-from org_chaos.engine.confirm import REPLAYS, Finding
 from org_chaos.engine.executor import Briefing, Executor, Outcome
+from org_chaos.engine.finding import REPLAYS, Finding
 from org_chaos.engine.sweep import sweep
 from org_chaos.engine.trials import foreseen
 from org_chaos.faults.disk.crash import KillFault
