@@ -23,7 +23,7 @@ test: .venv/.installed-test
 	$(BIN)/pytest -q -n $$(($$(nproc) + 1)) --dist worksteal
 
 # Our own note must hold. The other notes show flawed programs too, so for them status 1 is the right answer.
-chaos: .venv/.installed
+chaos: .venv/.installed-test
 	$(BIN)/org-chaos actuate notes/org-skill-chaos.org
 	$(BIN)/org-chaos actuate $(filter-out notes/org-skill-chaos.org,$(wildcard notes/*.org)) || test $$? = 1
 

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -17,6 +19,9 @@ EXAMPLES = sorted(note for note in (ROOT / "notes").glob("*.org") if note.stem !
 def needs_what_it_runs(note):
     programs = ("sqlite3", "gcc", "flock", "git", "curl", "redis-server", "psql")
     needs(*(program for program in programs if f"{program} " in note.read_text()))
+    for package in " ".join(re.findall(r"~pip install (.*?)~", note.read_text())).split():
+        # This also compiles it, which a trial may not do.
+        subprocess.run([sys.executable, "-c", f"import {package}"], check=True)
 
 
 def verdicts(note):

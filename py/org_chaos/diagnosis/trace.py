@@ -117,7 +117,7 @@ def _who(actor: Actor) -> str:
 
 
 def _is_formality(message: Message) -> bool:
-    return message.is_handshake or (is_store(message) and message.verb in ("TERMINATE", "CLIENT"))
+    return message.is_handshake or (is_store(message) and message.verb in ("TERMINATE", "CLIENT", "HELLO"))
 
 
 def _has_waited(event: Event[object], history: History) -> bool:

@@ -16,7 +16,8 @@ from org_chaos.spec.experiment import ServiceSpec, port_variable
 from org_chaos.syscalls import proc
 from org_chaos.syscalls.seccomp import Rule
 
-_SHORT_PAUSE, _LONG_PAUSE = 0.002, 0.05  # Between two looks at a port or a process, and two runs of `ready`.
+_SHORT_PAUSE, _LONG_PAUSE = 0.002, 0.05  # Between two looks at a port or a process, and at most two runs of `ready`.
+_LATENESS = 0.1  # The share of its start by which a service may be found ready too late.
 _PORT_TAKEN = re.compile(rb"already in use|EADDRINUSE|AddrInUse|\bbind", re.IGNORECASE)
 _FREEZE_PATIENCE, _SHUTDOWN_PATIENCE = 2.0, 5.0
 _PROBATION = 2  # Started again, one without a port must last this many times as long as its first start took.
@@ -165,7 +166,7 @@ class Service:
         yield from self._becoming_ready()
 
     def _becoming_ready(self) -> Iterator[float]:
-        supervisor = self._supervisor
+        supervisor, began = self._supervisor, time.monotonic()
         while self.is_alive:
             if self._ready:
                 env = self._env | {self.variable: str(self.ports.service)}
@@ -177,7 +178,7 @@ class Service:
             if (probe.status == 0 if self._ready else accepts(self.ports.service)) and self.is_alive:
                 self.proxy.open()
                 return
-            yield _LONG_PAUSE if self._ready else _SHORT_PAUSE
+            yield min(_LONG_PAUSE, (time.monotonic() - began) * _LATENESS) if self._ready else _SHORT_PAUSE
 
     def _finish_boot(self, limit: float, wait: Callable[[float], object]) -> Outage | None:
         boot, self._boot = self._boot, None

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple
 
+from org_chaos.core.access import accesses
 from org_chaos.core.calls import FileCall, mapping_gap
 from org_chaos.core.effects import Injected, Killed
 from org_chaos.core.history import Event, Result
 from org_chaos.core.message import Message
+from org_chaos.core.plan import Moment
 from org_chaos.core.state import State
 from org_chaos.faults.fault import A, Point
 from org_chaos.faults.process.process_fault import Blow, ProcessFault
@@ -36,6 +38,11 @@ class KillFault(ProcessFault[A]):
         """Before each call, and after each command that has ended by itself."""
         ends = [event for event in recording.events if isinstance(event.op, Result) and not event.op.killed]
         return [*sorted([*self.calls(recording), *ends], key=lambda event: event.invoked), *self.sequels(recording)]
+
+    def exchanges(self, recording: Recording) -> Iterator[tuple[Event[Message], Moment]]:
+        """A request that concerns only its own connection leaves nothing behind when that dies."""
+        every = list(super().exchanges(recording))
+        return iter([(event, moment) for event, moment in every if accesses(event.op)] or every)
 
     def require_points(self, runner: Runner, control: Recording) -> None:
         if not self.target or self.path:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from org_chaos.core.access import is_store
 from org_chaos.core.errors import NoPoint
@@ -40,7 +40,7 @@ class ProcessFault(FileFault[A]):
 
         return AtExchange(self.injector(runner, action), self.victim, moment)
 
-    def exchanges(self, recording: Recording) -> Iterator[tuple[Event[object], Moment]]:
+    def exchanges(self, recording: Recording) -> Iterator[tuple[Event[Message], Moment]]:
         """A store finishes a request whether its client lives or not, so there the wait is no moment of its own."""
         for event in recording.events if not self.path else ():
             if (
@@ -50,7 +50,8 @@ class ProcessFault(FileFault[A]):
                 and event.actor.service == self.victim
             ):
                 moments: tuple[Moment, ...] = ("before", "after") if is_store(made) else ("before", "during", "after")
-                yield from ((event, moment) for moment in moments if made.reply or moment != "after")
+                request = cast("Event[Message]", event)
+                yield from ((request, moment) for moment in moments if made.reply or moment != "after")
 
     def require_points(self, runner: Runner, control: Recording) -> None:
         if not any(self.exchanges(control)):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from org_chaos.core.effects import Injected, Rerun
 from org_chaos.core.history import Event
+from org_chaos.core.message import Message
 from org_chaos.core.plan import Moment
 from org_chaos.faults.disk.crash import Crash, Foresight
 from org_chaos.faults.recording import Recording
@@ -21,7 +22,7 @@ class Retry(Crash):
     def moments(self, recording: Recording) -> list[Event[object]]:
         return [event for event in super().moments(recording) if event.phase == "run"]
 
-    def exchanges(self, recording: Recording) -> Iterator[tuple[Event[object], Moment]]:
+    def exchanges(self, recording: Recording) -> Iterator[tuple[Event[Message], Moment]]:
         return ((event, moment) for event, moment in super().exchanges(recording) if event.phase == "run")
 
     def require_points(self, runner: Runner, control: Recording) -> None:

@@ -212,7 +212,7 @@ class _Value:
             self.strings = line.split()
             self.length = len(self.strings)
         elif kind in _LINES or line[1:] == b"-1\r\n":
-            self._keep(line.rstrip() if kind in _LINES else b"nil")
+            self._keep(line.rstrip() if kind in _LINES and line != b"_\r\n" else b"nil")
         elif line in (b".\r\n", b";0\r\n") and self._outer:
             self._due = self._outer.pop()
         elif line[1:] == b"?\r\n":
