@@ -31,6 +31,11 @@ def test_a_script_of_the_project_is_struck_and_the_test_is_not():
     held(project(BY_RENAME))
 
 
+def test_a_version_in_between_is_a_backup_too():
+    steps = ("s/o/\\U&/g", "s/[nt]/\\U&/g", "s/[ew]/\\U&/g")
+    held(project("".join(f"""sed -i.bak '{step}' "$1"\n""" for step in steps)), fault="crash")
+
+
 def test_a_test_script_is_rerun_without_the_others(outside):
     project(BY_RENAME)
     write("tests/all.sh", f"echo >> {outside}/ran; echo made > fixture; sh tests/shout.sh")

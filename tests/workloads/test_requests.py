@@ -184,6 +184,8 @@ def test_a_program_keeps_its_own_address(kind, confinement):
     (fracture,) = fractures(keys, run=TWO_COMMANDS)
     assert ("encrypted" in fracture.title) == (kind == "tls")
     held(keys, run=ONE_SCRIPT)
+    if kind == "tls":
+        fractures(keys, run="{ sh r decr a || sh r decr a; } && sh r incr b; true", fault="lost-reply")
 
 
 def test_a_datagram_goes_round_the_proxy_and_is_named():

@@ -80,12 +80,14 @@ class Loss:
         return f"is no longer well-formed {name}" if name and not is_well_formed(name, data) else ""
 
     def _survives(self, path: str, before: Files, now: Files, left: State) -> bool:
-        """Whether its old or its new content is whole under another name. Other data does not count, as a test may
-        well give two files the same content."""
+        """Whether its old content, its new one or one in between is whole under another name. Other data does not
+        count, as a test may well give two files the same content."""
         others = (other for other in {*self._control.floor, *left} if other != path)
         spares = (o for o in others if o not in self._episode.data or not same(now(o), before(o)))
         is_twin = {o for o in self._episode.data if same(before(o), before(path))}
-        return any(same(now(o), end) for o in spares if o not in is_twin for end in (before(path), self._after(path)))
+        kept = [entry for o in spares if o not in is_twin and (entry := now(o))]
+        is_an_end = any(same(entry, end) for entry in kept for end in (before(path), self._after(path)))
+        return is_an_end or any(entry.content in self._settled[path] for entry in kept)
 
     @cached_property
     def _settled(self) -> dict[str, set[Content]]:

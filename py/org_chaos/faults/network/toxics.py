@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from org_chaos.runner.execution import Execution
 
 _MAX_GATHERED = 64 * 2**20
+_TICK = 0.005
 # Beyond its longest pause in the control, this silence ends a reply that has not shown its end: one that is shorter
 # than in the control, or a stream that waits for the client.
 _QUIET, _QUIET_IF_DELIMITED = 0.25, 1.0
@@ -85,7 +86,9 @@ class ReplyToxic(ExchangeToxic):
         self._heard_at = time.monotonic()
         if not self.is_whole:
             self.on_part(link)
-        if self.is_whole or len(self.gathered) > _MAX_GATHERED:
+        if self.is_whole and self.exchange.protocol == "TLS":
+            self._complete_at_rest(self._heard_at)
+        elif self.is_whole or len(self.gathered) > _MAX_GATHERED:
             self.complete()
         elif not self._is_timing:
             self._on_silence()
@@ -101,6 +104,16 @@ class ReplyToxic(ExchangeToxic):
         if self.is_gathering and self.link:
             self.is_gathering = False
             self.link.client.send(bytes(self.gathered))
+
+    def _complete_at_rest(self, heard_at: float, earlier: object = None) -> None:
+        """Session tickets look like a reply, and may come before the server has so much as read the request."""
+        if heard_at != self._heard_at or not self.is_gathering:
+            return
+        mark = self.service.rest_mark()
+        if (mark is not None and mark == earlier) or time.monotonic() - heard_at > _QUIET_IF_DELIMITED:
+            self.complete()
+        else:
+            self.loop.later(_TICK, lambda: self._complete_at_rest(heard_at, mark))
 
     def _on_silence(self) -> None:
         quiet = self.usual.pause + (_QUIET_IF_DELIMITED if self.usual.is_delimited or self.usual.breaks else _QUIET)
