@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
+import os
+import stat
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.checkers.checker import Calibration, Checker
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
 
 
 _OVERLAP = 512  # Bytes carried over from one piece to the next: more than the longest disguise.
+_OF_LATE = 3600  # Seconds.
 _MAX_QUOTED_FROM = 64 * 2**20  # Bytes of a file in which to look for the line to show.
 
 
@@ -60,8 +65,11 @@ class Secret(Checker):
                     f"`run` itself writes ${variable} to {written}, as `setup` does, so `secret` cannot tell "
                     "whether it belongs there; if it does, let `run` leave it alone"
                 )
+            elif spilt := _written_outside(variable, runner.sandbox.layout.writable):
+                doubts.append(f"${variable} is in {spilt}, which is `writable`, so no trial can be blamed for it")
             elif homes:
                 gaps.append(f"${variable} in {listing(map(shown, homes))}, as often as `setup` has put it there")
+        gaps += ["a secret that shows in the `writable` paths only under a fault"] * bool(self.experiment.writable)
         return Calibration(gaps=tuple(gaps), vacuity="; ".join(doubts))
 
     def _written_anew(self, runner: Runner, variable: str, paths: list[str]) -> str:
@@ -128,6 +136,19 @@ def _holders(store: Store, variable: str, files: State) -> list[str]:
     return [path for path, entry in sorted(files.items()) if _count(variable, _pieces(store, path, entry))]
 
 
+def _written_outside(variable: str, folders: Iterable[str]) -> str:
+    """A file there that holds it, among those changed of late. They may be a large cache."""
+    since = time.time() - _OF_LATE
+    for folder in folders:
+        for path in (folder, *(os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)):
+            with contextlib.suppress(OSError):
+                if stat.S_ISREG((info := os.lstat(path)).st_mode) and info.st_mtime > since:
+                    with open(path, "rb") as file:
+                        if _count(variable, iter(partial(file.read, 2**20), b"")):
+                            return path
+    return ""
+
+
 def _line_with(variable: str, data: bytes) -> str:
     before, found, after = data.rpartition(made_up(variable).encode())
     line = before[-100:].rpartition(b"\n")[2] + found + after[:100].partition(b"\n")[0]
@@ -138,6 +159,7 @@ def _pieces(store: Store, path: str, entry: Entry | None) -> Iterator[bytes]:
     if not entry:
         return
     yield path.encode(errors="replace")
+    yield from (value for _, value in entry.attributes)
     yield from chunks(store, entry.content)
     yield from unpacked(store, entry.content)
 

@@ -27,6 +27,7 @@ class ReplyShape(NamedTuple):
     is_delimited: bool = False  # Its protocol has said that it is whole.
     breaks: tuple[int, ...] = ()  # After so many bytes it stood still: the first few such places, and the last.
     pause: int = 0  # The longest of those waits, in seconds, rounded up.
+    chunks_at: int = 0  # Where its body begins, if that comes in chunks.
 
 
 class Message(NamedTuple):

@@ -58,14 +58,13 @@ class Plan(NamedTuple):
         return self._replace(injections=(*self.injections, injection))
 
     @property
-    def is_varied(self) -> bool:
-        """Whether its work differs from the control's."""
-        return bool(self.params) or self.schedule is not None
+    def is_scheduled(self) -> bool:
+        return self.schedule is not None
 
     @property
     def depth(self) -> int:
-        """How many faults it holds. Work that is varied counts as the first."""
-        return self.is_varied + len(self.injections)
+        """How many faults it holds. A schedule counts as the first."""
+        return self.is_scheduled + len(self.injections)
 
     @property
     def parent(self) -> "Plan":

@@ -5,6 +5,8 @@ A path here is relative to the trial: it begins with an area, as `project/…` o
 
 import os
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import product
 from typing import Literal, NamedTuple
 
 from org_chaos.core.content import Content
@@ -18,6 +20,7 @@ AREAS = tuple(_SHOWN_AS)
 
 Attributes = tuple[tuple[str, bytes], ...]
 """Extended attributes, sorted by name."""
+_MOST_DOUBLE_STARS = 8
 
 
 class Entry(NamedTuple):
@@ -95,10 +98,17 @@ def unshown(name: str) -> str:
     return os.path.normpath(f"{(area := next(areas, 'project'))}/{name[len(_SHOWN_AS[area]) :]}")
 
 
+@lru_cache(maxsize=256)
+def _with_and_without_folders(glob: str) -> set[str]:
+    """Each `**/` may stand for no folder at all."""
+    first, *rest = glob.split("**/", _MOST_DOUBLE_STARS)
+    return {first + "".join(parts) for parts in product(*((part, f"**/{part}") for part in rest))}
+
+
 def matches(name: str, glob: str) -> bool:
     """Whether a glob names this `shown` path, a folder above it or, if it has no slash, any part of it."""
     glob = os.path.normpath(glob).replace("$HOME", "~", 1)
-    forms = {glob, glob.replace("**/", "")}  # `**/` may stand for no folder at all.
+    forms = _with_and_without_folders(glob)
     if name == glob or any(fnmatchcase(name, form) or fnmatchcase(name, form + "/*") for form in forms):
         return True
     return "/" not in glob and any(fnmatchcase(part, glob) for part in name.split("/"))

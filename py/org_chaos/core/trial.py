@@ -49,7 +49,7 @@ class Trial:
     @property
     def struck(self) -> int:
         """How many of the plan's injections have."""
-        return max(len(self.strikes) - self.plan.is_varied, 0)
+        return max(len(self.strikes) - self.plan.is_scheduled, 0)
 
     @property
     def fired(self) -> bool:

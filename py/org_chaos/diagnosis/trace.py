@@ -92,7 +92,7 @@ def _lines(failure: Failure, culprit: int | None) -> list[_Line]:
             said = f"{op.name} {fate}" if fate else f"{op.service}: {words}" if (words := op.in_own_words) else op
             text = f"{who}{said}{', after it has had to wait' * _has_waited(event, history)}"
             is_essential = bool(fate) or event.invoked == culprit
-            is_poll = copy and any(line.text == text for line in lines[-2:])
+            is_poll = copy and sum(line.text == text for line in lines[-4:]) > 1
             if is_essential or not (_is_formality(op) or is_poll):
                 lines.append(_Line(text, copy=copy, essential=is_essential))
         elif isinstance(op, Output) and not copy and (said := _last_line(op.stdout)) and _matters(failure, event):

@@ -187,7 +187,7 @@ class Confirmation:
         if not (call := next(calls, None)):
             return None
         trigger, plan = self._trials.in_any_run(triggers(trial.history)[call.invoked], trial), trial.plan
-        if plan.injections and call.invoked < trial.strikes[plan.is_varied].invoked:
+        if plan.injections and call.invoked < trial.strikes[plan.is_scheduled].invoked:
             # In another order, the fault would come first.
             plan = plan._replace(injections=())
         usual, fixture.plain_env = fixture.plain_env, fixture.plain_env | source.ENVIRONMENT

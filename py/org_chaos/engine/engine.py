@@ -270,7 +270,7 @@ class Engine:
             return results
         for case, outcome in results:
             for follower, sweep in outcome.deeper.items():
-                self._queue(Stage(number if case.plan.is_varied else follower, follower), sweep)
+                self._queue(Stage(number if case.plan.is_scheduled else follower, follower), sweep)
         return results
 
     def _queue(self, stage: Stage, sweep: Sweep) -> None:

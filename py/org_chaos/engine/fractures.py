@@ -22,7 +22,7 @@ class Fractures(dict[str, Fracture]):
         """`number` is the place of the fault whose control the trial was held against."""
         hypothesis, violation, redacted = finding.hypothesis, finding.violation, self.redacted
         plan = finding.case.plan
-        numbers = [number] * plan.is_varied + [injection.fault for injection in plan.injections] or [number]
+        numbers = [number] * plan.is_scheduled + [injection.fault for injection in plan.injections] or [number]
         fault = " + ".join(self._experiment.faults[each].kind for each in numbers)
         key = finding.site or (hypothesis.cause if hypothesis.fix else f"{fault} {violation.subject}")
         fracture = Fracture(

@@ -8,7 +8,7 @@ from org_chaos.core.calls import FileCall
 from org_chaos.core.history import KILLED, Event, Result
 from org_chaos.core.plan import ANY, Action, Injection, Plan, Trigger, triggers
 from org_chaos.core.state import Entry, State
-from org_chaos.core.trial import Baseline, Judgement, Trial, Violation
+from org_chaos.core.trial import Baseline, Judgement, Trial, Unknown, Violation
 from org_chaos.diagnosis.failure import Failure
 from org_chaos.engine.baseline import ALL_SNAPSHOTS, Control
 from org_chaos.engine.order import Order, by_shape, departs, order_of, shape_of
@@ -21,6 +21,7 @@ from org_chaos.runner.shuffler import Shuffler
 from org_chaos.runner.workload import Workload
 
 _RECORDINGS_KEPT = 16
+_SHORT_RUN, _QUICK_RUN = 30, 1.0  # Calls, and seconds.
 
 
 class Trials:
@@ -61,7 +62,7 @@ class Trials:
 
     def note_order(self, trial: Trial) -> bool:
         """Whether the order varies, by this trial or an earlier one."""
-        if trial.plan.injections and not trial.plan.is_varied and not self.order_varies:
+        if trial.plan.injections and not trial.plan.is_scheduled and not self.order_varies:
             self.order_varies = departs(self.order_of(trial), self.usual_order)
         return self.order_varies
 
@@ -117,8 +118,8 @@ class Trials:
 
         Such a trial only suggests a fracture. None where the history is not enough.
         """
-        is_real = plan.is_varied or self.runner.services or self.runner.fixture.is_plain
-        if not plan.injections or is_real or any(map(_is_at_start, plan.injections)):
+        is_real = plan.is_scheduled or self.runner.services or self.runner.fixture.is_plain
+        if not plan.injections or is_real or self._affords_real_runs(plan) or any(map(_is_at_start, plan.injections)):
             return None
         fault, trigger = self.faults[plan.injections[-1].fault], plan.injections[-1].trigger
         if (
@@ -131,8 +132,17 @@ class Trials:
         trial.tap = trial.tap._replace(snapshots=ALL_SNAPSHOTS * (self.runner.experiment.depth > 1))
         return self.runner.resume(trial, files)
 
+    def _affords_real_runs(self, plan: Plan) -> bool:
+        """A rebuilt file has a new change time, which a program that goes on from it may heed, as `tar -g` does."""
+        control, experiment = self.baseline.trial, self.runner.experiment
+        goes_on = experiment.recover or self.faults[plan.injections[-1].fault].runs_again
+        is_short = control.history.count(FileCall) <= _SHORT_RUN and control.run.seconds <= _QUICK_RUN
+        return bool(goes_on) and is_short and experiment.depth == 1
+
     def judge(self) -> tuple[Judgement, Checker | None]:
-        return judge(self.runner, self.checkers, self.baseline)
+        excuse = self.workload.excuse(self.runner.trial)
+        found, checker = judge(self.runner, self.checkers, self.baseline)
+        return (Unknown(excuse), None) if excuse and isinstance(found, Violation) else (found, checker)
 
     def recording(self, plan: Plan) -> Recording | None:
         """Of a plan that has passed, though perhaps in another worker. None if it does not fire here."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 from org_chaos.core.errors import NoPoint
 from org_chaos.core.plan import Action, Moment
@@ -35,6 +35,8 @@ class Vacuity(NamedTuple):
 
 
 class Fault(Kind, Generic[A]):
+    runs_again: ClassVar[bool] = False  # Whether `run` is started again on what it leaves.
+
     @property
     def sees_unsynced(self) -> bool:
         """Whether, to it, equal files are not yet an equal state."""

@@ -95,8 +95,11 @@ class Durability:
             self._follow(self._history[self.now - 1])
             if (changes := self._history[self.now].changes) is not None and (changes or self._call):
                 call, self._call = self._call, None
+                if call and call.operation == "sync":  # It changes nothing, so what is new was stored after it.
+                    self._sync(call)
+                    call = None
                 self._absorb(self._step, call, changes)
-                if call and (call.operation == "sync" or call.durable):
+                if call and call.durable:
                     self._sync(call)
 
     def _follow(self, event: Event[object]) -> None:

@@ -41,6 +41,8 @@ class End:
     @property
     def is_abandoned(self) -> bool:
         """Whether the other side has stopped sending, even if bytes of it are still to be read."""
+        if not self.is_open:
+            return True
         (poll := select.poll()).register(self._socket, select.POLLRDHUP)
         return bool(poll.poll(0))
 

@@ -14,7 +14,7 @@ class Exchange:
     protocol: Protocol = ""
     request = reply = b""  # Their first bytes.
     answer = ""
-    reply_size = replies_due = connection = 0
+    reply_size = replies_due = connection = chunks_at = 0
     request_ended = reply_ended = has_body = False  # Known only where the protocol is framed.
     is_interim = False  # What the server is saying is no reply yet, as with "100 Continue".
     awaits_continue = False  # The client may keep the rest of its request until the server has spoken.
@@ -54,7 +54,7 @@ class Exchange:
 
     def message(self, began: float = 0) -> Message:
         """As far as it has come."""
-        shape = ReplyShape(self.reply_size, self.reply_ended, self._breaks, ceil(self._longest_pause))
+        shape = ReplyShape(self.reply_size, self.reply_ended, self._breaks, ceil(self._longest_pause), self.chunks_at)
         return Message(
             self.service,
             self.number,

@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from org_chaos.syscalls.audit import Audit
     from org_chaos.syscalls.guard import Guard
 
+_MOST_RESTARTS = 8  # A command line may differ each time.
 
-class GuardInTheWay(Exception):
-    """A command wants to tap its own children, which it can only do when started again without the guard."""
+
+class StartedWrongly(Exception):
+    """The supervisor has learnt how a command must be started, and the worker's whole task is to begin again."""
 
 
 class Detour(Protocol):
@@ -50,6 +52,7 @@ class Supervisor(Loop):
         self._is_looking = False
         self.audit: Audit | None = None  # It sees the calls of all that is started from now on.
         self.detour: Detour | None = None
+        self._has_unbuffered, self._redirecting = False, set[str]()
         self.may_filter = True  # Even a command that is not tapped, for the guard and the detour.
         self._has_children = False
         self._filters: dict[tuple[Rule, ...], Filter] = {}
@@ -137,6 +140,15 @@ class Supervisor(Loop):
         process.has_tapped_children = True
         self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, tap))
 
+    def check_buffering(self, stop: Stop) -> None:
+        """For a write to a named file. A Python that has made that its output must buffer, as it would by itself."""
+        if self._has_unbuffered and stop.name == "write" and stop.integer(0) == 1:
+            command = proc.command_line(stop.thread)
+            may_restart = command not in self._redirecting and len(self._redirecting) < _MOST_RESTARTS
+            if may_restart and unbuffering.is_unbuffered(stop.thread):
+                self._redirecting.add(command)
+                raise StartedWrongly
+
     def members(self, family: int) -> list[int]:
         """The living processes of a family, parents before their children."""
         everyone = proc.descendants() if self._has_children else []
@@ -223,15 +235,15 @@ class Supervisor(Loop):
             elif tap or self.audit:
                 raise NoEvidence("`run` taps system calls itself, and Linux allows one tap at a time; use fault none")
             else:
-                self.may_filter = False
-                raise GuardInTheWay
+                self.may_filter = False  # It wants to tap its own children.
+                raise StartedWrongly
         else:
             self._hand_on(stop, process, tap)
 
     def _hand_on(self, stop: Stop, process: Process, tap: tuple[Rule, ...]) -> None:
         is_wanted = bool(tap)
         if stop.name == unbuffering.AT_START.call:
-            unbuffering.decide(stop.thread, next(iter(process.pipes), None))
+            self._has_unbuffered |= unbuffering.decide(stop.thread, next(iter(process.pipes), None), self._redirecting)
             is_wanted = unbuffering.AT_START in tap
         elif stop.name == "ioctl":  # The guard stops many more of them than a tap can decode.
             is_wanted = any(rule.stops(stop) for rule in tap)

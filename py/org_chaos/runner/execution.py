@@ -134,6 +134,8 @@ class Execution:
     def fail(self, event: Event[FileCall], stop: Stop, error: int) -> None:
         """End a waiting call with that `errno`."""
         self.prevent(event)
+        if event.op.operation == "sync":
+            self.sandbox.decoder.note_sync(stop, event.op, has_worked=False)
         stop.fail(error)
 
     def pass_by(self, stop: Stop, call: FileCall) -> None:
@@ -254,6 +256,8 @@ class Execution:
             self._calls += 1
             self.sandbox.loans.check_call(call)
             self._snapshots.expect(stop, call)
+            if call.operation == "write" and not call.is_unnamed:
+                self.sandbox.supervisor.check_buffering(stop)
             if phase == RESTART:
                 continue
             self._arm(actor, call)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _TICK, _IDLE_TICK = 0.001, 0.02
 _AWAKE_WITHIN = 0.25  # Seconds that a lane gets to come out of its sleep, before it counts as blocked.
 _BUSY_PATIENCE = 1.0  # After this, only the copy that has moved must come to rest, and not if it is at a step.
+_SHORTEST_TIMEOUT = 0.05  # A client that closes sooner has not been waiting for a reply.
 _SPINS, _POLLS = 100, 3  # A lane that repeats a fruitless call, or a request and its answer, this often is polling.
 
 
@@ -42,6 +43,18 @@ class Turn(NamedTuple):
     yielded: bool  # It slept or polled.
     place: int  # In the history.
     won_lock: bool = False  # It tried for a lock without waiting, and got it.
+
+
+class GaveUp(NamedTuple):
+    """In a history: a client stopped waiting for a request that the scheduler was holding back."""
+
+    request: str
+
+
+def _at_rest(pending: Pending) -> Pending:
+    if isinstance(pending, Withheld) and not pending.awaited_since and not pending.link.client.is_abandoned:
+        return pending._replace(awaited_since=time.monotonic())
+    return pending
 
 
 class Interleaver(Scheduler):
@@ -95,7 +108,7 @@ class Interleaver(Scheduler):
             self._sort_stops(execution)
             if not self._has_settled(execution):
                 return None
-            self._arrivals = self._lanes.place(self._arrivals, self._last_mover)
+            self._arrivals = self._lanes.place(list(map(_at_rest, self._arrivals)), self._last_mover)
             self._review_move()
             if mover := self._next(execution):
                 if step := self._move(execution, mover):
@@ -167,6 +180,9 @@ class Interleaver(Scheduler):
         assert pending
         actor = pending.actor._replace(copy=lane.copy)
         if isinstance(pending, Withheld):
+            waited = self._moved_at - (pending.awaited_since or self._moved_at)
+            if waited > _SHORTEST_TIMEOUT and pending.link.client.is_abandoned:
+                execution.record(GaveUp(pending.exchange.message().subject))
             lane.requests.append(pending.exchange)
             pending.link.caller = actor
             pending.link.resume()

@@ -35,6 +35,7 @@ class Withheld(NamedTuple):
     actor: Actor
     link: Link
     exchange: Exchange
+    awaited_since: float | None = None  # From when its client was seen to wait for the reply.
 
 
 Pending = Held | Withheld

@@ -33,7 +33,7 @@ def serve() -> None:
     # Only now: forking the watchdog from a process that has loaded these costs some 5 ms more.
     from multiprocessing.connection import Connection
 
-    from org_chaos.process.supervisor import GuardInTheWay
+    from org_chaos.process.supervisor import StartedWrongly
     from org_chaos.sandbox.sandbox import Sandbox
 
     requests, replies = Connection(os.dup(0), writable=False), Connection(os.dup(1), readable=False)
@@ -46,11 +46,11 @@ def serve() -> None:
     try:
         while True:
             installs, function, arguments = requests.recv()
-            reply: object = GuardInTheWay()
-            while isinstance(reply, GuardInTheWay):
+            reply: object = StartedWrongly()
+            while isinstance(reply, StartedWrongly):
                 try:
                     reply = function(sandbox if installs else resident, *arguments)
-                except (NoEvidence, GuardInTheWay) as error:
+                except (NoEvidence, StartedWrongly) as error:
                     reply = error
                 except OSError as error:
                     reply = NoEvidence(f"the trial could not go on: {sandbox.as_shown(str(error))}")

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from org_chaos.core.plan import Plan
+from org_chaos.core.trial import Trial
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
@@ -24,6 +25,10 @@ class Workload:
     def perform(self, runner: Runner, plan: Plan) -> None:
         self.set_up(runner, plan)
         runner.work()
+
+    def excuse(self, trial: Trial) -> str:
+        """Why a violation in that trial may be its own doing, and not the program's."""
+        return ""
 
     def repeat(self, runner: Runner) -> None:
         """Do the work once more, on what the trial has left so far."""

@@ -62,6 +62,7 @@ class Sandbox:
     def reset(self, floor: State, delta: State) -> None:
         """End all processes, and put the files into a known state."""
         self.supervisor.end_all()
+        self.decoder.unnamed.forget()
         self.disk.restore(floor, delta)
 
     def audit(self) -> Audit:
@@ -76,6 +77,7 @@ class Sandbox:
 
     def let_through(self, stop: Stop, call: FileCall) -> None:
         if call.operation == "sync":
+            self.decoder.note_sync(stop, call, has_worked=True)
             stop.answer()  # Nothing in a throwaway copy needs to reach a real disk.
             return
         if call.operation == "map":

@@ -4,10 +4,12 @@ The tap never sees a result, so a call that plainly cannot change anything, such
 told apart here by looking at the disk.
 """
 
+import contextlib
 import mmap
 import os
 import stat
 import struct
+from itertools import islice
 from typing import NamedTuple
 
 from org_chaos.core.calls import UNNAMED, FileCall, Operation
@@ -16,6 +18,7 @@ from org_chaos.core.state import area_of, is_noise
 from org_chaos.syscalls.kernel import read_proc
 from org_chaos.syscalls.seccomp import Rule, Stop
 from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, Syscall, rules_for
+from org_chaos.syscalls.unnamed import UnnamedFiles, descriptors_of
 from org_chaos.syscalls.writes import describe_write, opened_as, submitted
 
 _DELETED = " (deleted)"
@@ -46,8 +49,7 @@ class Decoder:
         """
         self._places = sorted(((f"{real}/", f"{name}/") for real, name in places.items()), reverse=True)
         self.lent = lent
-        self._synced_unnamed: set[tuple[int, int, int]] = set()
-        self._is_clean: dict[int, bool] = {}  # By inode: whether all writes to an unnamed file are on the disk.
+        self.unnamed = UnnamedFiles()
 
     def inside(self, real: str) -> str | None:
         """The trial's name for a real path, if it is one of the trial's files."""
@@ -129,7 +131,7 @@ class Decoder:
 
     def _sync(self, stop: Stop, file: Place) -> FileCall | None:
         if stop.name in ("sync", "syncfs"):
-            self._is_clean = dict.fromkeys(self._is_clean, True)
+            self.unnamed.note_sync_of_all()
         if file.descriptor is None:
             return FileCall("sync")
         if not (path := self.inside(stop.file_of(descriptor := stop.integer(file.descriptor)))):
@@ -141,8 +143,6 @@ class Decoder:
             return FileCall("sync", area=area_of(path))
         if not stat.S_ISREG(info.st_mode) and not stat.S_ISDIR(info.st_mode):
             return None
-        if not info.st_nlink:
-            self._synced_unnamed.add((info.st_ino, info.st_size, info.st_mtime_ns))
         return FileCall("sync", self._living_name(path, info))
 
     def _write(self, stop: Stop, descriptor: int) -> FileCall | None:
@@ -150,7 +150,7 @@ class Decoder:
             return None
         call = describe_write(stop, FileCall("write", file.path, twin=file.twin), file.size)
         if call and call.is_unnamed:
-            self._is_clean[file.inode] = call.durable and (not file.size or self._is_clean.get(file.inode, False))
+            self.unnamed.note_write(f"/proc/{stop.thread}/fd/{descriptor}", file.inode, call.durable, not file.size)
         return call
 
     def _refuse_queued(self, stop: Stop) -> None:
@@ -164,12 +164,23 @@ class Decoder:
             return None
         return FileCall("label", path, needs_space="set" in stop.name)
 
-    def _first_name(self, stop: Stop, to: str) -> FileCall:
+    def _first_name(self, stop: Stop, source: str, to: str) -> FileCall:
         """A file that was made with `O_TMPFILE` is linked in through its descriptor."""
-        source = stop.string(1).replace("/self/", f"/{stop.thread}/") or f"/proc/{stop.thread}/fd/{stop.integer(0)}"
-        info = os.stat(source)
-        is_synced = (info.st_ino, info.st_size, info.st_mtime_ns) in self._synced_unnamed
-        return FileCall("create", to, presynced=self._is_clean.pop(info.st_ino, False) or is_synced)
+        is_synced = any(map(self.unnamed.was_synced, descriptors_of(stop.thread, source)))
+        return FileCall("create", to, presynced=is_synced)
+
+    def note_sync(self, stop: Stop, call: FileCall, has_worked: bool) -> None:
+        """Before a sync is answered. That of a named file shows in the history."""
+        if not call.is_unnamed:
+            return
+        with contextlib.suppress(OSError):
+            mapping = _mapping_at(stop) if stop.name == "msync" else None
+            own = [f"/proc/{stop.thread}/fd/{stop.integer(0)}"]
+            for file in islice(descriptors_of(stop.thread, mapping[0]) if mapping else own, 1):
+                if not has_worked:
+                    self.unnamed.note_failed_sync(file)
+                elif not call.size or (not call.offset and call.size >= os.stat(file).st_size):
+                    self.unnamed.note_sync(file)
 
     def _open(self, stop: Stop, file: Place) -> FileCall | None:
         flags = open_flags(stop)
@@ -219,7 +230,8 @@ class Decoder:
         if (operation == "link" or flags & _RENAME_NOREPLACE) and _lstat(real_target):
             return FileCall("look", to)
         if not _lstat(real_source):
-            return self._first_name(stop, to) if path.endswith(_DELETED) else FileCall("look", path, absent=True)
+            is_unnamed = path.endswith(_DELETED)
+            return self._first_name(stop, real_source, to) if is_unnamed else FileCall("look", path, absent=True)
         operation = "swap" if operation == "rename" and flags & _RENAME_EXCHANGE else operation
         return FileCall(operation, path, to, needs_space=not os.path.lexists(real_target))
 
@@ -227,13 +239,22 @@ class Decoder:
         address, length, flags = *stop.arguments[:2], stop.integer(2)
         if flags & ~_MS_INVALIDATE != _MS_SYNC or address % mmap.PAGESIZE or not length:
             return None  # It waits for nothing, or the kernel refuses it.
-        for line in read_proc(f"{stop.thread}/maps").splitlines():
-            span, rights, offset, *rest = line.split(None, 5)
-            start, end = (int(edge, 16) for edge in span.split("-"))
-            if start <= address < end and rights.endswith("s") and (path := self.inside(rest[-1])):
-                size = -(-length // mmap.PAGESIZE) * mmap.PAGESIZE
-                return FileCall("sync", path, size=size, offset=int(offset, 16) + address - start)
-        return None
+        if not (mapping := _mapping_at(stop)) or not (path := self.inside(mapping[0])):
+            return None
+        for file in islice(descriptors_of(stop.thread, mapping[0]), path.endswith(_DELETED)):
+            path = self._living_name(path, os.stat(file))
+        return FileCall("sync", path, size=-(-length // mmap.PAGESIZE) * mmap.PAGESIZE, offset=mapping[1])
+
+
+def _mapping_at(stop: Stop) -> tuple[str, int] | None:
+    """The shared file at the address that a call begins with, and the offset there."""
+    address = stop.arguments[0]
+    for line in read_proc(f"{stop.thread}/maps").splitlines():
+        span, rights, offset, *rest = line.split(None, 5)
+        start, end = (int(edge, 16) for edge in span.split("-"))
+        if start <= address < end and rights.endswith("s"):
+            return rest[-1], int(offset, 16) + address - start
+    return None
 
 
 def ask_for_copy(real: str, lent: dict[str, str]) -> None:

@@ -10,7 +10,7 @@ from org_chaos.core.history import History
 from org_chaos.core.message import Bypass, Message
 from org_chaos.core.plan import Plan
 from org_chaos.core.trial import Trial
-from org_chaos.runner.interleaver import Interleaver, Turn
+from org_chaos.runner.interleaver import GaveUp, Interleaver, Turn
 from org_chaos.runner.observer import Command
 from org_chaos.spec.keys import COMMAND, NAME, Key, whole_number
 from org_chaos.syscalls.programs import Program
@@ -55,6 +55,14 @@ class Copies(Variation):
             return
         for number in commands if order is None else map(int, order.split()):
             runner.work(commands[number])
+
+    def excuse(self, trial: Trial) -> str:
+        if not (gave_up := trial.history.last(GaveUp)):
+            return ""
+        return (
+            f"{self.kind} held the request {gave_up.request} back for longer than its client waits, and the trial then "
+            "failed; give the client a longer timeout here, and test its timeouts with `freeze`"
+        )
 
     def repeat(self, runner: Runner) -> None:
         for command in self._commands(runner).values():

@@ -41,27 +41,39 @@ class Pause(Copies):
             plans += [Plan((("step", str(step)),), schedule=((0, copy),)) for step in steps]
         if not plans:
             raise NoPoint("pause has no point to fire at, because no step of one copy concerns another")
-        cases = [Case(plan, point, ({"at": point},)) for point, plan in enumerate(plans, 1)]
+        cases = [
+            Case(plan._replace(params=plan.params + others), point, ({"at": point},))
+            for point, plan in enumerate(plans, 1)
+            for others in ((), (("others", "late"),))
+        ]
         gaps = (f"pauses longer than {duration(self.seconds)}", *self.gaps(runner))
-        return Sweep(cases, len(cases), gaps, self.doubt(control))
+        return Sweep(cases, len(plans), gaps, self.doubt(control))
 
     def overlap(self, runner: Runner, plan: Plan, commands: list[Command]) -> None:
         runner.record(Injected(Overlapped(is_scheduled=True)))
         assert plan.schedule
-        stall = _Stall(plan.schedule, int(dict(plan.params).get("step", -1)), self.seconds)
+        params = dict(plan.params)
+        stall = _Stall(plan.schedule, int(params.get("step", -1)), self.seconds, "others" in params)
         self.interleave(runner, commands, stall)
         if plan.params and not stall.has_begun:
             runner.record(Missed())
 
 
 class _Stall(Interleaver):
-    def __init__(self, schedule: tuple[Choice, ...], step: int, seconds: float) -> None:
+    def __init__(self, schedule: tuple[Choice, ...], step: int, seconds: float, others_are_late: bool) -> None:
+        """Others that are late go on only after `seconds`, and so find a lease expired at their first try."""
         super().__init__(schedule)
         self._copy, self._steps_left, self._seconds = schedule[0][1], step, seconds
+        self._lateness = seconds * others_are_late
         self._until, self.has_begun = 0.0, False
 
     def _stands_still(self, lane: Lane) -> bool:
-        return lane.copy == self._copy and time.monotonic() < self._until
+        if (left := self._until - time.monotonic()) <= 0:
+            return False
+        if self._lateness and left > self._seconds:
+            return True
+        is_awaited = not self._lateness or any(self._is_alive(copy) for copy in self._copies if copy != self._copy)
+        return lane.copy == self._copy and is_awaited
 
     def _is_able(self, lane: Lane) -> bool:
         return not self._stands_still(lane) and super()._is_able(lane)
@@ -74,9 +86,9 @@ class _Stall(Interleaver):
         if self._steps_left != -1:
             return mover
         self.turns.pop()
-        self._until, self.has_begun = time.monotonic() + self._seconds, True
-        execution.excuse(self._seconds)
-        what = f"copy {self._copy} stands still for {duration(self._seconds)}"
+        self._until, self.has_begun = time.monotonic() + self._lateness + self._seconds, True
+        execution.excuse(self._lateness + self._seconds)
+        what = f"copy {self._copy} stands still for {'over ' * bool(self._lateness)}{duration(self._seconds)}"
         if pending := mover.next:
             step = pending.call if isinstance(pending, Held) else f"send {pending.exchange.message().subject}"
             title = f"{what} before it can {step}"

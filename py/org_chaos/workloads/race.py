@@ -14,6 +14,7 @@ from org_chaos.core.plan import Choice, Plan
 from org_chaos.core.state import shown
 from org_chaos.core.trial import Trial
 from org_chaos.runner.interleaver import Interleaver
+from org_chaos.runner.lockstep import LockStep
 from org_chaos.runner.observer import Command
 from org_chaos.spec.keys import (
     Key,
@@ -59,14 +60,16 @@ class Race(Copies):
             doubt = f"one copy executes {shown(path)} and another changes it, but race cannot switch at `execve`"
         mapped = mapping_gap(event.op for event in history.of(FileCall))
         gaps = (f"races that need more than {self.switches} switches", *mapped, *self.gaps(runner))
-        return Sweep([first], 1, gaps, doubt, grows=True)
+        cases = [first, self._in_step] if self._ordered(runner) and self.switches else [first]
+        return Sweep(cases, len(cases), gaps, doubt, grows=True)
 
     def overlap(self, runner: Runner, plan: Plan, commands: list[Command]) -> None:
         runner.record(Injected(Overlapped(is_scheduled=True), self.title))
-        self.interleave(runner, commands, Interleaver(plan.schedule or (), by_thread=self.order is None))
+        searched = Interleaver(plan.schedule or (), by_thread=self.order is None)
+        self.interleave(runner, commands, LockStep() if plan.params else searched)
 
     def leads(self, trial: Trial) -> Leads | None:
-        if self._pin_key:
+        if self._pin_key or trial.plan.params:
             return None
         history = trial.history
         orders = departures(trial.plan.schedule or (), history, self.switches)
@@ -74,7 +77,14 @@ class Race(Copies):
         return Leads(tuple(map(self._case, orders)), likeness(moves_of(history)), cost)
 
     def pin(self, plan: Plan) -> Pin:
+        if plan.params:
+            return {"kind": "load", "copies": self.copies, "switches": None, "at": 1}
         return {"at": None, self._pin_key or "turns": [list(choice) for choice in plan.schedule or ()]}
+
+    @property
+    def _in_step(self) -> Case:
+        """A wait in an event loop is no step. Only here does a request arrive while a service waits so for another."""
+        return Case(plan := Plan((("in step", "1"),), schedule=()), 2, (self.pin(plan),))
 
     @property
     def _pin_key(self) -> str:

@@ -12,8 +12,9 @@ from org_chaos.core.effects import (
     Injected,
 )
 from org_chaos.core.plan import Plan
-from org_chaos.core.state import Entry, is_noise, matches, same, shown
+from org_chaos.core.state import Entry, State, is_noise, is_within, matches, same, shown
 from org_chaos.faults.fault import Fault, Point, Vacuity
+from org_chaos.fs.disk import Disk
 from org_chaos.fs.readers import Readers
 from org_chaos.fs.store import Store
 from org_chaos.runner.behaviour import Behaviour, behaviour, differs
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
 
 _WAYS = ("missing", "empty", "cut", "flip", "unreadable")
+_MOST_LINKS = 8
 _FILES_PROBED = 8  # Of those that nothing opens, to see whether `run` depends on them all the same.
 _OTHER_NAMES = {"truncate": "cut", "truncated": "cut", "short": "cut", "bit-flip": "flip", "corrupt": "flip"}
 
@@ -58,9 +60,12 @@ class Damage(Fault[Harm]):
     def points(self, recording: Recording) -> Iterator[Point[Harm]]:
         for start in (start for start, _ in recording.starts() if start.phase == "run"):
             files = recording.trial.floor | recording.timeline.go_to(start.invoked).files
-            for path in sorted({*recording.disk.pristine_files(), *files}):
-                is_named = self.path and matches(shown(path), self.path) and not is_noise(path)
-                if is_named and (entry := recording.disk.entry(path, files)) and entry.kind == "file":
+            every = {*recording.disk.pristine_files(), *files}
+            named = sorted(path for path in every if self.path and matches(shown(path), self.path))
+            own = [path for path in named if (entry := recording.disk.entry(path, files)) and entry.kind == "file"]
+            # Those behind links come last, which keeps the numbers of the others.
+            for path in dict.fromkeys([*own, *(_behind_links(recording.disk, files, path) for path in named)]):
+                if not is_noise(path) and (entry := recording.disk.entry(path, files)) and entry.kind == "file":
                     harms = (Harm(path, way, at) for way in self.how for at in _places(way, entry.content.size))
                     yield from (Point(start, [harm]) for harm in harms)
 
@@ -99,6 +104,19 @@ class Damage(Fault[Harm]):
         return read | {name for path in read if (entry := entries[path]) for name in entry.names}
 
 
+def _behind_links(disk: Disk, files: State, path: str) -> str:
+    """Where symbolic links lead, as far as that is among the trial's files."""
+    for _ in range(_MOST_LINKS):
+        if not (entry := disk.entry(path, files)) or entry.kind != "link":
+            break
+        target = os.fsdecode(disk.store.load(entry.content))
+        real = os.path.normpath(os.path.join(disk.root, os.path.dirname(path), target))
+        if not is_within(real, disk.root):
+            break
+        path = os.path.relpath(real, disk.root)
+    return path
+
+
 def _is_missed(runner: Runner, path: str) -> bool:
     """Whether `run` acts otherwise without the file, as one does that only looks whether it is there."""
 
@@ -122,8 +140,11 @@ class _Damaging(Injector):
         disk.scan()
         self._whole = whole = disk.entry(path)
         if whole and (way != "flip" or at < whole.content.size):  # This worker's own `setup` may leave other files.
-            damaged, state = _damaged(disk.store, whole._replace(names=()), way, at)
-            disk.impose({path: damaged})
+            damaged, state = _damaged(disk.store, whole, way, at)
+            if damaged:  # Hard links share the harm.
+                disk.impose(dict.fromkeys(whole.names or [path], damaged))
+            else:
+                disk.impose({path: None})
             execution.record(Injected(Damaged(path, damaged), title := f"{shown(path)} {state}", (title,)))
         return command
 

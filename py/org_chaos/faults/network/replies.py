@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # Line ends stay, so that a reader of lines gets its line. Every other byte changes, to one that is still text.
 _NONSENSE = bytes(byte if byte in b"\r\n" else b"~?^&".replace(bytes([byte]), b"")[byte % 3] for byte in range(256))
 
+_CHUNK_ENDING = 4  # Bytes by which the framing after the data is longer than that before it.
+
 
 class LostReply(ExchangeFault):
     summary = "At each exchange, the request arrives and is answered, but the connection closes without the reply."
@@ -54,6 +56,8 @@ class Cut(ExchangeFault):
         for start, end in pairwise((*usual.shape.breaks, usual.reply_size)):
             for kept in (start, (start + end) // 2):
                 by_size.setdefault(kept, kept)  # In a short reply they coincide.
+        if (head := usual.shape.chunks_at) > usual.reply_size // 2:  # The other cuts all miss its data.
+            by_size.setdefault(kept := (head + usual.reply_size - _CHUNK_ENDING) // 2, kept)
         return list(by_size.values())
 
     def injector(self, runner: Runner, action: Tamper) -> Injector:

@@ -68,6 +68,7 @@ class Http(Framer):
             self._reply = _Message(*self._unanswered[0], int(line[2]))
         message, exchange = self._reply, self._reply.exchange
         end = message.feed(data, at)
+        exchange.chunks_at = message.chunks_at
         exchange.is_interim, exchange.has_body = message.is_interim, message.has_body
         exchange.answer = exchange.answer if message.is_interim else message.status_words
         if message.is_whole:
@@ -90,7 +91,7 @@ class _Message:
         self.is_interim = status // 100 == 1 and not self.leaves_http
         self._is_bare = self.leaves_http or self.is_interim or status in (204, 304) or method == b"HEAD"
         self.fields: dict[bytes, list[bytes]] = {}  # Those that bear on framing, as lists in lower case.
-        self.status_words, self.has_body = "", False
+        self.status_words, self.has_body, self.chunks_at = "", False, 0
         self._pending = bytearray()
         self._skip = 0
         self._expected: Callable[[bytes, int], int] | None = self._head
@@ -125,6 +126,7 @@ class _Message:
         self._expected = None
         if not self._is_bare:
             self._plan_body()
+            self.chunks_at = len(head) * (self._expected == self._chunk)
         return at + len(head) - known
 
     def _plan_body(self) -> None:

@@ -98,7 +98,7 @@ def sqlite(code: str, args: HeaderArgs, purpose: Purpose) -> Script:
     if purpose is not Purpose.VERDICT:
         return Script(texts, f'exec sqlite3 -bail {_sqlite_options(args)} {database} "$@"')
     lines = [
-        f'rows=$(sqlite3 -bail -noheader -list {database} "$@") || exit',
+        f'rows=$(sqlite3 -bail -noheader -list -nullvalue NULL {database} "$@") || exit',
         r"""printf '%s\n' "${rows:-no rows}" | grep -vxE '1|ok'""",
         "test $? = 1",
     ]

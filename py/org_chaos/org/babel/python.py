@@ -39,8 +39,15 @@ def _parsed(code: str) -> ast.Module | None:
 
 
 def _ends_in_a_lost_condition(tree: ast.Module) -> bool:
-    match tree.body[-1:]:
-        case [ast.Expr(ast.Compare() | ast.UnaryOp(ast.Not()) | ast.Call(ast.Name("all" | "any")))]:
+    return any(isinstance(last, ast.Expr) and _is_condition(last.value) for last in tree.body[-1:])
+
+
+def _is_condition(value: ast.expr) -> bool:
+    """In `ok or sys.exit(1)` it is the last operand that acts."""
+    match value:
+        case ast.BoolOp(values=[*_, last]):
+            return _is_condition(last)
+        case ast.Compare() | ast.UnaryOp(ast.Not()) | ast.Call(ast.Name("all" | "any")):
             return True
     return False
 
