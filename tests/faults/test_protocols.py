@@ -36,10 +36,10 @@ def scripted(*script, **keys):
 @pytest.mark.parametrize(
     "script",
     [
-        (b"HTTP/1.1 200 OK\r\nContent-Length: 400\r\n\r\n", 1.2, b"x" * 400),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 400\r\n\r\n", 0.4, b"x" * 400),
         (
             b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n",
-            1.2,
+            0.4,
             b"190\r\n" + b"x" * 400 + b"\r\n0\r\n\r\n",
         ),
     ],
@@ -50,6 +50,13 @@ def test_a_late_body_is_cut(script):
     keys, get = scripted(*script, fault="cut"), "curl -s -o g http://127.0.0.1:$WEB_PORT/"
     assert fractures(keys, run=f"{get}; test -s g && mv g f")[0].cause == "reply-trusted"
     held(keys, run=f"{get} && mv g f")
+
+
+def test_a_short_body_in_chunks_is_cut_inside():
+    needs("curl")
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/csv\r\nTransfer-Encoding: chunked\r\n\r\n"
+    keys = scripted(head + b"8\r\n1,2\n3,4\n\r\n0\r\n\r\n", fault="cut")
+    assert fractures(keys, run="curl -s -o g http://127.0.0.1:$WEB_PORT/; test -s g && mv g f")
 
 
 FOLLOW = """

@@ -3,6 +3,7 @@
 import os
 import shlex
 import tomllib
+from itertools import product
 
 import pytest
 
@@ -67,8 +68,44 @@ def test_a_pause_outlasts_a_lease(is_fenced):
         f"sh r eval {shlex.quote(script)} 0 $CHAOS_COPY $((n + 1))"
     )
     check = 'n=$(sh r get n); test "${n:-0}" = "$(grep -c ok $CHAOS_STDOUT)"'
-    keys = {"service": REDIS, "run": run, "check": check, "fault": {"kind": "pause", "seconds": 1}}
+    keys = {"service": REDIS, "run": run, "check": check, "fault": {"kind": "pause", "seconds": 0.5}}
     assert held(keys) if is_fenced else fractures(keys)[0].cause == "lease-without-fencing"
+
+
+def test_a_lease_that_is_tried_once_is_tried_after_it_has_run_out():
+    run = 'test "$(sh r set lease x nx px 300)" = OK && test -z "$(sh r get paid)" && sh r incr paid; true'
+    keys = {"service": REDIS, "run": run, "check": 'test "$(sh r get paid)" = 1'}
+    assert "stands still for over" in fractures(keys, fault={"kind": "pause", "seconds": 0.5})[0].title
+
+
+def test_a_timeout_that_the_scheduler_causes_is_no_fracture():
+    run = "until timeout 0.4 sh r incr n; do :; done; echo ok"
+    assert "longer than its client waits" in doubt(COUNTED, run=run, fault={"kind": "pause", "seconds": 0.6})
+
+
+def test_a_wait_in_an_event_loop_lets_another_request_in():
+    write(
+        "seats.py",
+        """
+        import asyncio, os, sys
+        seats = 1
+        async def book(reader, writer):
+            global seats
+            if await reader.readline() and (free := seats):
+                if "waits" in sys.argv:
+                    await asyncio.sleep(0.2)
+                seats = free - 1
+                writer.write(b"ok\\n")
+            writer.close()
+        async def main():
+            await (await asyncio.start_server(book, "127.0.0.1", os.environ["PORT"])).serve_forever()
+        asyncio.run(main())
+        """,
+    )
+    run = "bash -c 'exec 3<>/dev/tcp/127.0.0.1/$WEB_PORT && echo book >&3 && cat <&3'"
+    keys = {"run": run, "fault": "race", "check": "test $(grep -c ok $CHAOS_STDOUT) = 1"}
+    held(keys, service={"web": {"start": "python3 -S seats.py"}})
+    assert fractures(keys, service={"web": {"start": "python3 -S seats.py waits"}})
 
 
 SERVER = """\
@@ -167,7 +204,11 @@ def test_a_signal_comes_while_a_reply_is_awaited(reuses, outcome):
     assert not reuses or found[0].cause == "stale-reply"
 
 
-@pytest.mark.parametrize("kind", ["port", "socket", "tls"])
+@pytest.mark.parametrize(
+    ("kind", "confinement"),
+    [*product(["port", "socket"], ["bubblewrap", "landlock"]), ("tls", "bubblewrap")],
+    indirect=["confinement"],
+)
 def test_a_program_keeps_its_own_address(kind, confinement):
     port = 32000 + os.getpid() % 700
     keys = "--tls-cert-file c --tls-key-file c --tls-auth-clients no"

@@ -53,14 +53,15 @@ def switches_in(turns: list[Turn]) -> int:
 
 
 def contested_turns(history: History, despite_locks: bool = False) -> set[int]:
-    """Those with a step that conflicts with a later step of another lane.
+    """Those with a step that conflicts with a later step of another lane."""
+    turns, steps = history.of(Interleaving)[-1].op.turns, moves_of(history)
+    return {steps[index].turn for index in _contested(steps, _won_locks(turns, steps), despite_locks)}
 
-    Where a fault may follow, so are all at which it can strike, since its handler may touch anything.
-    """
-    (turns, _, _, awaits_faults), steps = history.of(Interleaving)[-1].op, moves_of(history)
-    contested = {steps[index].turn for index in _contested(steps, _won_locks(turns, steps), despite_locks)}
-    places, points = [turn.place for turn in turns], filter(_is_point, _scheduled(history) if awaits_faults else ())
-    return contested | {bisect_right(places, event.invoked) - 1 for event in points}
+
+def turns_at_points(history: History) -> set[int]:
+    """Those with a change, a sync or a request. They matter where the others may do more than this history shows."""
+    places = [turn.place for turn in history.of(Interleaving)[-1].op.turns]
+    return {bisect_right(places, event.invoked) - 1 for event in filter(_is_point, _scheduled(history))}
 
 
 def _is_point(event: Event[object]) -> bool:
@@ -72,6 +73,8 @@ def _is_point(event: Event[object]) -> bool:
 def departures(order: Order, history: History, most: int) -> Iterator[Order]:
     """Orders that leave this one at one turn. A switch before a step that no later step depends on changes nothing."""
     contested, forced, switches = contested_turns(history), dict(order), 0
+    if history.of(Interleaving)[-1].op.awaits_faults:  # The handler of a fault may touch anything.
+        contested |= turns_at_points(history)
     for index, turn in enumerate(history.of(Interleaving)[-1].op.turns):
         matters = turn.yielded or index in contested
         for other in turn.able if index not in forced else ():

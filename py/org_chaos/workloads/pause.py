@@ -17,7 +17,7 @@ from org_chaos.runner.observer import Command
 from org_chaos.spec.keys import SECONDS, Key
 from org_chaos.words import duration
 from org_chaos.workloads.copies import Copies, Interleaving
-from org_chaos.workloads.orders import contested_turns
+from org_chaos.workloads.orders import contested_turns, turns_at_points
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
@@ -37,6 +37,8 @@ class Pause(Copies):
             turns = history.of(Interleaving)[-1].op.turns
             own = [place for place, turn in enumerate(turns) if turn.mover % PER_THREAD == copy]
             contested = contested_turns(history, despite_locks=True)
+            if len(own) * self.copies > len(turns):  # Another has given up early, as at a lease that is taken.
+                contested |= turns_at_points(history)
             steps = [step for step, place in enumerate(own) if place in contested]
             plans += [Plan((("step", str(step)),), schedule=((0, copy),)) for step in steps]
         if not plans:
