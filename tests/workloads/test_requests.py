@@ -132,6 +132,15 @@ def test_the_threads_of_the_projects_own_server_take_turns():
     held(served(COUNTED, "sh work", "HTTPServer"), fault={"kind": "race", "switches": 1})
 
 
+def test_work_that_follows_the_reply_takes_turns_too():
+    write("work", "sh later > /dev/null 2>&1 &")
+    write("later", "i=0; while test $i -lt 20000; do i=$((i + 1)); done; " + GET_THEN_SET + "; sh r rpush done x")
+    check = 'sh r blpop done 5 && sh r blpop done 5 && test "$(sh r get n)" = 2'
+    keys = served(COUNTED, "sh work") | {"check": check, "trust_check": True}
+    (fracture,) = fractures(keys, fault={"kind": "race", "switches": 1})
+    assert sum("get n → nil" in line for line in fracture.trace) == 2
+
+
 def test_a_server_is_killed_between_its_own_requests():
     write("work", TWO_COMMANDS)
     (fracture,) = fractures(served(MOVED, "sh work"), fault={"kind": "crash", "target": "web"})

@@ -80,10 +80,10 @@ def _lines(failure: Failure, culprit: int | None) -> list[_Line]:
     contested = {path for call in failure.done.values() if call.operation in CHANGES | LOCKS for path in call.paths}
     only_changes = bool(failure.trial.effects(Regenerated))
     lines: list[_Line] = []
-    shown = _protagonists(failure, culprit)
+    shown, has_copies = _protagonists(failure, culprit), bool(failure.trial.copies)
     for event in (e for e in history.between(0, failure.trial.left_at) if not shown or e.actor.copy in shown):
         op, copy, fate = event.op, event.actor.copy, fates.get(event.invoked, "")
-        who = _who(event.actor)
+        who = _who(event.actor) or (f"in {event.actor.service}: " if event.actor.service and has_copies else "")
         if isinstance(op, FileCall) and event.invoked in failure.done:
             is_idle = (copy and op.operation != "sleep" and op.path not in contested) or only_changes
             if op.operation in CHANGES or not is_idle:

@@ -25,6 +25,7 @@ from org_chaos.engine.sweep import sweep
 from org_chaos.engine.trials import Trials
 from org_chaos.workloads.variation import Variation
 
+_REPLAYS_BESIDE_CHANCE = 12
 _SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a plan simpler.
 _NOT_BY_REFUSAL = ("workload", "secret", "leak")
 _PRINTED_LINES, _PRINTED_WIDTH = 12, 300
@@ -66,8 +67,10 @@ class Confirmation:
     def _replayed(self, plan: Plan) -> tuple[Failure, Checker] | None:
         """Where the order varies, one with the trial's symptoms is preferred, so that no cause hides another."""
         unlike = None
+        # No schedule says which process of a server accepts a connection.
+        least = _REPLAYS_BESIDE_CHANCE if plan.is_scheduled and self._runner.services else REPLAYS
         for done in range(REPLAYS_IN_ANY_ORDER):
-            if done >= REPLAYS and not self._trials.order_varies:
+            if done >= least and not self._trials.order_varies:
                 break
             if broken := self._break(plan):
                 if not self._trials.order_varies or broken[0].harm == "hang" or symptoms(broken[0]) == self._symptoms:

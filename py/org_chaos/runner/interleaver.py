@@ -17,7 +17,7 @@ from org_chaos.core.history import Actor
 from org_chaos.core.plan import Choice
 from org_chaos.core.trial import Tap
 from org_chaos.process.process import Process
-from org_chaos.runner.execution import IDLE_GRACE, Execution
+from org_chaos.runner.execution import BUSY_GRACE, IDLE_GRACE, Execution
 from org_chaos.runner.lanes import Held, Lane, Lanes, Pending, Withheld
 from org_chaos.runner.scheduler import Scheduler, Step
 from org_chaos.syscalls import proc
@@ -33,6 +33,7 @@ _TICK, _IDLE_TICK = 0.001, 0.02
 _AWAKE_WITHIN = 0.25  # Seconds that a lane gets to come out of its sleep, before it counts as blocked.
 _BUSY_PATIENCE = 1.0  # After this, only the copy that has moved must come to rest, and not if it is at a step.
 _SHORTEST_TIMEOUT = 0.05  # A client that closes sooner has not been waiting for a reply.
+_AFTER_TURNS = 50  # For services, once the copies have ended.
 _SPINS, _POLLS = 100, 3  # A lane that repeats a fruitless call, or a request and its answer, this often is polling.
 
 
@@ -72,7 +73,8 @@ class Interleaver(Scheduler):
         self._moved_at = self._stirred_at = time.monotonic()
         self._silence, self._rest_mark = 0.0, proc.rest_mark([])
         self._deadlocked: deque[Lane] = deque()
-        self._yielded = False
+        self._yielded = self._is_idle = False
+        self._ended_at: tuple[int, float] | None = None
         self._locked: dict[Actor, set[str]] = {}
         self._threads: set[int] = set()  # Those that have taken a step.
         self.turns: list[Turn] = []
@@ -82,7 +84,12 @@ class Interleaver(Scheduler):
         return RACE_RULES
 
     def is_busy(self, execution: Execution) -> bool:
-        return bool(execution.running) or any(map(self._is_alive, self._copies))
+        """A service may go on with a request after it has answered. That ends once all its lanes sleep or wait."""
+        if execution.running or any(map(self._is_alive, self._copies)):
+            return True
+        turns, moment = self._ended_at = self._ended_at or (len(self.turns), time.monotonic())
+        is_over = len(self.turns) - turns > _AFTER_TURNS or time.monotonic() - moment > BUSY_GRACE
+        return not (self._is_idle or is_over or execution.tap.victims <= {""})
 
     def gates(self) -> bool:
         return self._by_thread
@@ -113,6 +120,9 @@ class Interleaver(Scheduler):
             if mover := self._next(execution):
                 if step := self._move(execution, mover):
                     return step
+            elif not any(map(self._is_alive, self._copies)):
+                self._is_idle = True
+                return None
             elif not self._find_deadlock():
                 self.patience = _IDLE_TICK
                 return None
@@ -134,7 +144,7 @@ class Interleaver(Scheduler):
 
     def _is_able(self, lane: Lane) -> bool:
         if lane.asleep:
-            return self._is_alive(lane.copy)
+            return any(map(self._is_alive, [lane.copy] if lane.copy else self._copies))
         return bool(lane.next) and not (isinstance(lane.next, Held) and would_wait(lane.next.stop, lane.next.call))
 
     def _next(self, execution: Execution) -> Lane | None:

@@ -21,7 +21,7 @@ from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, Syscall, rules_f
 from org_chaos.syscalls.unnamed import UnnamedFiles, descriptors_of
 from org_chaos.syscalls.writes import describe_write, opened_as, submitted
 
-_DELETED = " (deleted)"
+DELETED = " (deleted)"
 _AT_SYMLINK_FOLLOW, _AT_REMOVEDIR, _RENAME_NOREPLACE, _RENAME_EXCHANGE = 0x400, 0x200, 1, 2
 _MS_SYNC, _MS_INVALIDATE = 4, 2
 _FALLOC_KEEP_SIZE, _FALLOC_FREES = 0x1, 0x2 | 0x8
@@ -122,7 +122,7 @@ class Decoder:
         if not info.st_nlink:
             return os.path.dirname(path) + UNNAMED
         for folder in (
-            (folder for folder, name in self._places if path.startswith(name)) if path.endswith(_DELETED) else ()
+            (folder for folder, name in self._places if path.startswith(name)) if path.endswith(DELETED) else ()
         ):
             for real in (os.path.join(above, name) for above, _, names in os.walk(folder) for name in names):
                 if (other := _lstat(real)) and os.path.samestat(info, other):
@@ -230,7 +230,7 @@ class Decoder:
         if (operation == "link" or flags & _RENAME_NOREPLACE) and _lstat(real_target):
             return FileCall("look", to)
         if not _lstat(real_source):
-            is_unnamed = path.endswith(_DELETED)
+            is_unnamed = path.endswith(DELETED)
             return self._first_name(stop, real_source, to) if is_unnamed else FileCall("look", path, absent=True)
         operation = "swap" if operation == "rename" and flags & _RENAME_EXCHANGE else operation
         return FileCall(operation, path, to, needs_space=not os.path.lexists(real_target))
@@ -241,7 +241,7 @@ class Decoder:
             return None  # It waits for nothing, or the kernel refuses it.
         if not (mapping := _mapping_at(stop)) or not (path := self.inside(mapping[0])):
             return None
-        for file in islice(descriptors_of(stop.thread, mapping[0]), path.endswith(_DELETED)):
+        for file in islice(descriptors_of(stop.thread, mapping[0]), path.endswith(DELETED)):
             path = self._living_name(path, os.stat(file))
         return FileCall("sync", path, size=-(-length // mmap.PAGESIZE) * mmap.PAGESIZE, offset=mapping[1])
 

@@ -6,7 +6,7 @@ import os
 import struct
 
 from org_chaos.core.calls import FileCall, Operation
-from org_chaos.syscalls.decode import CHANGE_RULES, READ_RULES, Decoder
+from org_chaos.syscalls.decode import CHANGE_RULES, DELETED, READ_RULES, Decoder
 from org_chaos.syscalls.kernel import read_proc
 from org_chaos.syscalls.proc import process_of
 from org_chaos.syscalls.programs import PROGRAM_RULES
@@ -31,7 +31,9 @@ def decode_for_race(decoder: Decoder, stop: Stop, locked: set[str]) -> list[File
         seen = seen_in_passing(decoder, stop, row)
     except _FAILING:
         seen = []
-    return [*seen, call] if call else seen
+    # Such as the heartbeat of a server's worker. No name leads there, so no other copy can have a say in it.
+    is_idle = call and call.operation == "look" and call.path.endswith(DELETED)
+    return [*seen, call] if call and not is_idle else seen
 
 
 def _main_call(decoder: Decoder, stop: Stop, row: Syscall, locked: set[str]) -> FileCall | None:
