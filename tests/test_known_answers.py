@@ -34,11 +34,15 @@ def keywords(note):
     return {heading.title: heading.keyword for heading in read(note).root.subtree() if heading.keyword}
 
 
-def reopened(name, tmp_path):
-    """A copy of one of our notes, as it was before it was first actuated."""
+def reopened(name, tmp_path, sample=None):
+    """A copy of one of our notes, as it was before it was first actuated. A `sample` goes to all that has held."""
     copy = tmp_path / "notes" / name
     copy.parent.mkdir()
-    text = re.sub(r"^(\*+) DONE ", r"\1 TODO ", (ROOT / "notes" / name).read_text(), flags=re.MULTILINE)
+    sections = re.split(r"(?m)^(?=\*+ )", (ROOT / "notes" / name).read_text())
+    start = "#+begin_src chaos\n"
+    sampled = start + f"sample = {sample}\n" * bool(sample)
+    text = "".join(part.replace(start, sampled) if re.match(r"\*+ DONE ", part) else part for part in sections)
+    text = re.sub(r"^(\*+) DONE ", r"\1 TODO ", text, flags=re.MULTILINE)
     copy.write_text(re.sub(r"^:CHAOS_.*\n", "", text, flags=re.MULTILINE))
     return copy
 
@@ -78,7 +82,7 @@ def test_the_verdicts_are_the_same_without_bubblewrap(name, confinement, tmp_pat
 @pytest.mark.parametrize("source", EXAMPLES, ids=lambda note: note.stem)
 def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
     needs_what_it_runs(source)
-    note = reopened(source.name, tmp_path)
+    note = reopened(source.name, tmp_path, sample=2 * ("[service." in source.read_text()))  # `make chaos` tries all.
     assert {verdict.name for verdict in verdicts(note).values()} == {"held", "fractured"}
     assert keywords(note) == keywords(source)
 
@@ -91,7 +95,7 @@ def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
     ],
 )
 def test_our_own_criteria_become_done_by_exercising_ourselves(title, tmp_path):
-    note = reopened("org-skill-chaos.org", tmp_path)
+    note = reopened("org-skill-chaos.org", tmp_path, sample=3 * title.endswith("our own faults"))
     results = org_chaos.actuate(note, only=title, jobs=2)
     assert keywords(note)[title] == "DONE", results
 

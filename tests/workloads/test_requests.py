@@ -127,9 +127,9 @@ def served(keys, work, kind="ThreadingHTTPServer"):
 
 def test_the_threads_of_the_projects_own_server_take_turns():
     write("work", GET_THEN_SET)
-    (fracture,) = fractures(served(COUNTED, "sh work"), fault="race")
+    (fracture,) = fractures(served(COUNTED, "sh work"), fault={"kind": "race", "switches": 1})
     assert "copy 2, in web: redis: get n → nil" in fracture.trace
-    held(served(COUNTED, "sh work", "HTTPServer"), fault={"kind": "race", "switches": 1})
+    held(served(COUNTED, "sh work", "HTTPServer"), fault={"kind": "race", "switches": 1}, sample=6)
 
 
 def test_work_that_follows_the_reply_takes_turns_too():

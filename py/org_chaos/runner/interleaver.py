@@ -225,7 +225,7 @@ class Interleaver(Scheduler):
         processes = self._processes_of(missing) if is_late else self._concerned(execution)
         earlier, self._rest_mark = self._rest_mark, proc.rest_mark(processes, held)
         if self._rest_mark is None:
-            self.patience = _IDLE_TICK if is_late else _TICK
+            self.patience = min(_IDLE_TICK, _TICK + (now - self._moved_at) / 10)  # Each look costs the others time.
             return False
         # One look can miss work that is handed from thread to thread, or through the proxy.
         is_sure = earlier == self._rest_mark or not (missing or execution.services)
