@@ -35,9 +35,9 @@ def test_the_users_own_choice_of_buffering_stands():
 
 @pytest.fixture(params=["/tmp", "/dev/shm"])
 def machine_folder(request, monkeypatch):
-    """A folder of the user's, directly in one of the machine's."""
+    """A folder of the user's, directly in one of the machine's, and named as scratch folders are."""
     monkeypatch.setenv("ORG_CHAOS_SANDBOX", "bubblewrap")
-    folder = Path(tempfile.mkdtemp(dir=request.param))
+    folder = Path(tempfile.mkdtemp(prefix="org-chaos-", dir=request.param))
     yield folder
     shutil.rmtree(folder)
 

@@ -6,13 +6,14 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from pathlib import PurePath
 from typing import Literal
 
 from org_chaos.core.errors import Unsupported
 from org_chaos.core.state import is_within
 from org_chaos.sandbox import landlock, shadows
 from org_chaos.sandbox.layout import Confinement, Layout
-from org_chaos.sandbox.scratch import PREFIX
+from org_chaos.sandbox.scratch import is_scratch
 from org_chaos.syscalls.kernel import NAME_SERVICES, read_proc
 
 _ISOLATION = ("--die-with-parent", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
@@ -103,8 +104,9 @@ def _masks(layout: Layout) -> list[str]:
     """A read-only mount does not keep a program from the sockets on it, such as Docker's or a database's."""
     rows = (line.split(None, 7) for line in read_proc("net/unix").splitlines()[1:])
     sockets = {os.path.realpath(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
-    others = f"{os.path.dirname(layout.scratch)}/{PREFIX}"  # Those of other runs go too quickly to be mounted on.
-    lasting = (path for path in sorted(sockets) if os.path.exists(path) and not path.startswith(others))
+    # Those of other runs go too quickly to be mounted on.
+    users = (path for path in sorted(sockets) if not any(is_scratch(str(folder)) for folder in PurePath(path).parents))
+    lasting = filter(os.path.exists, users)
     places = (place for path in lasting for place in shadows.places_of(layout, path))
     spared = (layout.project, *layout.writable, *NAME_SERVICES)
     hidden = (place for place in places if not any(is_within(place, folder) for folder in spared))

@@ -9,7 +9,7 @@ from org_chaos.core.errors import Unsupported
 from org_chaos.core.state import is_within
 from org_chaos.fs.folders import remove, remove_tree
 
-PREFIX = "org-chaos-"
+_PREFIX = "org-chaos-"
 _MARKER = ".org-chaos-scratch"
 
 
@@ -22,7 +22,7 @@ class Scratch:
         if parent is None:
             raise Unsupported("there is no temporary folder outside the project; point TMPDIR at one")
         _clear_abandoned(parent)
-        self.path = tempfile.mkdtemp(prefix=PREFIX, dir=parent)
+        self.path = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
         self._lock = os.open(self.path, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         os.mkdir(f"{self.path}/{_MARKER}")
@@ -32,12 +32,17 @@ class Scratch:
         os.close(self._lock)
 
 
+def is_scratch(path: str) -> bool:
+    """The name alone does not tell, as a folder of the user's may begin alike."""
+    return os.path.basename(path).startswith(_PREFIX) and os.path.isdir(f"{path}/{_MARKER}")
+
+
 def _clear_abandoned(parent: str) -> None:
-    for path in (f"{parent}/{name}" for name in os.listdir(parent) if name.startswith(PREFIX)):
+    for path in (f"{parent}/{name}" for name in os.listdir(parent) if name.startswith(_PREFIX)):
         with contextlib.suppress(OSError):
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
-                if os.fstat(descriptor).st_uid == os.geteuid() and os.path.isdir(f"{path}/{_MARKER}"):
+                if os.fstat(descriptor).st_uid == os.geteuid() and is_scratch(path):
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     _remove(path)
             finally:

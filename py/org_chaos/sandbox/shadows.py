@@ -14,7 +14,7 @@ from org_chaos.core.errors import NoEvidence
 from org_chaos.core.state import is_within
 from org_chaos.fs.folders import copy_file, copy_tree, remove_tree
 from org_chaos.sandbox.layout import Layout
-from org_chaos.sandbox.scratch import PREFIX
+from org_chaos.sandbox.scratch import is_scratch
 
 MAX_COPIED = 256 << 20  # Bytes, of one name.
 
@@ -79,7 +79,7 @@ def _tops(layout: Layout, paths: Iterable[str]) -> tuple[str, ...]:
 
 def _items(folder: str) -> list[os.DirEntry[str]]:
     try:
-        return [item for item in os.scandir(folder) if not item.name.startswith(PREFIX)]
+        return [item for item in os.scandir(folder) if not is_scratch(item.path)]
     except OSError:  # Some systems forbid listing it.
         return []
 
