@@ -31,6 +31,31 @@ def test_a_file_that_is_only_read_back_is_scratch():
     ) == [4]
 
 
+def test_a_store_that_one_call_creates_and_loads_is_data_to_the_next():
+    code = """\
+def start():
+    Path("store").write_text("{}")
+    return json.loads(Path("store").read_text())
+def keep():
+    Path("store").write_text('{"a": 1}')
+"""
+    test = 'store.start(); store.keep(); store.save("data")'
+    assert lines(project(code + SAFE, test)) == [7]
+    held(project(code.replace("""Path("store").write_text('{"a": 1}')""", 'save("store")') + SAFE, test))
+
+
+def test_a_store_that_is_created_and_kept_open_is_data():
+    code = """\
+def start():
+    Path("store").touch()
+    return open("store", "r+")
+def keep(file, value):
+    file.seek(0); json.dump(value, file); file.flush(); file.truncate()
+"""
+    test = 'file = store.start(); store.keep(file, [1, 2, 3]); store.keep(file, [1]); store.save("data")'
+    assert lines(project(code + SAFE, test)) == [7]
+
+
 def test_asking_whether_a_target_is_a_folder_is_no_read():
     code = """\
 def export():

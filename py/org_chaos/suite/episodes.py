@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -95,15 +96,15 @@ def cut(whole: Trial, recorder: Recorder, before: Callable[[str], Entry | None])
 
 
 def _finished(name: Name, own: _Cut, recorder: Recorder) -> Episode | None:
-    read, updated = recorder.uses.reads.get(name.test, set()), recorder.uses.updated
+    is_read, is_updated = partial(recorder.uses.is_read, own.origin), partial(recorder.uses.is_updated, own.origin)
     # A file that is moved aside and read there has been read. A draft that replaces a file has not.
     calls = (event.op for event in own.history.of(FileCall))
-    moved = {call.path for call in calls if call.to in read and has_content(own.now.get(call.path))}
+    moved = {call.path for call in calls if call.to and is_read(call.to) and has_content(own.now.get(call.path))}
     left = {path: entry for path, entry in own.now.items() if entry != own.floor[path]}
     changed = {_database(path) for event in own.history for path in event.changes or ()} | set(
         map(_database, own.pending)
     )
-    known = (path for path in sorted(changed - own.shared) if path in read or path in updated or path in moved)
+    known = (path for path in sorted(changed - own.shared) if is_read(path) or is_updated(path) or path in moved)
     kept = (path for path in known if has_content(left.get(path, own.floor[path])))  # Or it is emptied on purpose.
     if not (data := tuple(path for path in kept if is_data(path, own.floor[path]))):
         return None

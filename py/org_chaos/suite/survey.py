@@ -15,7 +15,7 @@ from org_chaos.core.trial import Tap, Trial
 from org_chaos.fs.timeline import Timeline
 from org_chaos.runner.runner import Runner
 from org_chaos.suite.episodes import JOURNALS, Episode, cut
-from org_chaos.suite.origins import Launch
+from org_chaos.suite.origins import Launch, Origin
 from org_chaos.suite.scheduler import Recorder
 from org_chaos.suite.seen import seen_tests
 from org_chaos.suite.workload import WholeSuite
@@ -128,11 +128,11 @@ def _launched(
 
 def _doubts(recorder: Recorder, failed: list[str]) -> tuple[str, ...]:
     # Python closes a database that is left open without giving up its lock. What SQLite then does is its own business.
-    reads = recorder.uses.reads
-    journals = {path for paths in reads.values() for path in paths if path.endswith(JOURNALS)}
+    uses = recorder.uses
+    journals = {path for paths in uses.reads.values() for path in paths if path.endswith(JOURNALS)}
     of_sqlite = journals | {path.rpartition("-")[0] for path in journals}
     unknown = sorted((test, path) for test, path in recorder.unknown if test not in failed and path not in of_sqlite)
-    blind = [(test, shown(path).rpartition("/")[2]) for test, path in unknown if path in reads.get(test, ())]
+    blind = [(test, shown(path).rpartition("/")[2]) for test, path in unknown if uses.is_read(Origin(test), path)]
     doubts = [_BLIND.format(test=test or "the suite", file=file) for test, file in blind[:1]]
     return (*doubts, *[_FULL] * recorder.is_full)
 

@@ -16,15 +16,34 @@ def opens_to_read(call: FileCall, flags: int) -> bool:
 class Uses:
     def __init__(self) -> None:
         self.reads: dict[str, set[str]] = {}  # By test.
-        self.updated: set[str] = set()  # Files that it may keep open from test to test, to read and write.
+        self._read_back: dict[tuple[str, str], set[str]] = {}  # Episodes, by test and file.
+        self._updated: dict[str, set[str]] = {}  # The same by file, where it may stay open from test to test.
         self._makers: dict[str, str] = {}  # The episode that last wrote each file from its start.
-        self._emptied: dict[tuple[str, str], Origin] = {}  # By test and file.
+        self._emptied: set[tuple[Origin, str]] = set()
 
     def on_read(self, origin: Origin, path: str, flags: int) -> None:
-        """An episode that reads back what it has just written, as git does with a message, needs no old content."""
-        if not origin.is_known or (origin.episode and self._makers.get(path) != origin.episode):
+        if origin.is_known and not origin.episode:
+            return
+        is_own = origin.is_known and self._makers.get(path) == origin.episode
+        if is_own:
+            self._read_back.setdefault((origin.test, path), set()).add(origin.episode)
+        else:
             self.reads.setdefault(origin.test, set()).add(path)
-            self.updated.update([path] if flags & os.O_RDWR else ())
+        if flags & os.O_RDWR:
+            self._updated.setdefault(path, set()).update([origin.episode] * is_own)
+
+    def is_read(self, origin: Origin, path: str) -> bool:
+        """Whether the old content matters to the episode.
+
+        It does not if the episode only reads back what it has written, as git does with a message. For a store that one
+        episode creates and opens, it does in all the others.
+        """
+        readers = self._read_back.get((origin.test, path))
+        return path in self.reads.get(origin.test, ()) or (readers is not None and origin.episode not in readers)
+
+    def is_updated(self, origin: Origin, path: str) -> bool:
+        """Whether the project may hold the file open to read and write, since any test."""
+        return path in self._updated and origin.episode not in self._updated[path]
 
     def on_change(self, origin: Origin, call: FileCall) -> None:
         if call.operation in ("create", "empty") or (call.operation == "write" and call.offset == 0):
@@ -32,10 +51,10 @@ class Uses:
         elif call.to:
             self._makers.pop(call.to, None)
         if call.operation == "empty" and origin.episode:
-            self._emptied.setdefault((origin.test, call.path), origin)
+            self._emptied.add((origin, call.path))
 
     def blind_overwrites(self) -> list[str]:
         """The lines or programs that empty a file, but never one that is read in the same test."""
-        seeing = {origin.source for (test, path), origin in self._emptied.items() if path in self.reads.get(test, ())}
-        blind = {origin.source for origin in self._emptied.values()} - seeing
+        seeing = {origin.source for origin, path in self._emptied if self.is_read(origin, path)}
+        blind = {origin.source for origin, _ in self._emptied} - seeing
         return [f"{file}:{line}" if line else file for file, line in sorted(blind)]
