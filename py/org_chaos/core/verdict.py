@@ -14,6 +14,7 @@ class SourceLine:
     file: str  # From the project folder, or in full if it lies elsewhere.
     line: int
     note_line: int | None = None  # Filled in when the note has its final lines.
+    text: str = ""  # As it was tested. It finds the line again in a file that has been edited.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Fracture:
     also_under: tuple[str, ...] = ()  # Other faults that break it for the same cause.
     test: str | None = None  # Of a suite: the one that shows it.
     columns: tuple[int, ...] = ()  # Of the first lines of the trace, from 0: each copy has its own.
+    timeline: str = ""  # A drawing in fixed-width text, where that reads faster than the trace.
 
     def __post_init__(self) -> None:
         if not self.trace or not self.replay:
