@@ -1,4 +1,4 @@
-"""The manual's tables of keys come from their declarations. Running this file fills them in."""
+"""The manual's lists of keys come from their declarations. Running this file fills them in."""
 
 import re
 from pathlib import Path
@@ -20,27 +20,49 @@ TABLES = {
     "exchange-keys": EXCHANGE_KEYS,
     "model-keys": MODEL_KEYS,
 }
+MARKED = re.compile(r"(<!-- (?!end )([a-z -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def table(keys):
-    def row(key):
-        default = "" if key.default in (None, ()) else f"`{toml.value(key.default)}`"
-        return f"| `{key.name}` | {key.shape.wanted} | {key.meaning} | {default} |\n"
+def values(key):
+    """What a reader cannot guess about a key's value: its choices, range or unit, and its default."""
+    wanted, many = key.shape.wanted.removesuffix(", or a list of them"), key.shape.wanted.endswith("a list of them")
+    default = [] if key.default in (None, ()) else [f"default `{toml.value(key.default)}`"]
+    if key.shape.choices:
+        choices = ", ".join(f"`{toml.value(choice)}`" for choice in key.shape.choices)
+        return [f"{choices}; all by default"] if key.default == key.shape.choices else [choices, *default]
+    if found := re.fullmatch(r"a whole number from (\d+ to \d{1,4})|a number of (.*)|a (regular expression)", wanted):
+        said = found[found.lastindex]
+        return default if said == key.name or key.meaning.lower().startswith((said, "mb ")) else [said, *default]
+    return default or (["one or a list"] if many else [])
 
-    return "| Key | Value | Meaning | Default |\n|---|---|---|---|\n" + "".join(map(row, keys))
+
+def listed(keys, indent=""):
+    def item(key):
+        meaning = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", key.meaning)  # Source must not depend on the names of pages.
+        return f"{indent}- `{key.name}`{f' ({said})' if (said := '; '.join(values(key))) else ''}: {meaning}\n"
+
+    return "".join(map(item, keys))
 
 
-def section(name):
+def own_keys(name):
+    shared = (AT, *FILE_KEYS, *EXCHANGE_KEYS)
+    as_in_race = ("with", "target") if name in ("load", "pause") else ()
+    return [key for key in FAULTS[name].keys if key not in shared and key.name not in as_in_race]
+
+
+def section(name, *more):
+    """A list from `TABLES`; `FAULT keys`; a fault's summary with its keys; or a list of several faults."""
     if name in TABLES:
-        return table(TABLES[name])
-    fault = FAULTS[name]
-    own = [key for key in fault.keys if key not in (AT, *FILE_KEYS, *EXCHANGE_KEYS)]
-    return f"{fault.summary}\n" + (f"\n{table(own)}" if own else "")
+        return listed(TABLES[name])
+    if more == ("keys",):
+        return listed(own_keys(name))
+    if more:
+        return "".join(f"- **`{n}`**: {FAULTS[n].summary}\n{listed(own_keys(n), '  ')}" for n in (name, *more))
+    return f"{FAULTS[name].summary}\n" + (f"\n{keys}" if (keys := listed(own_keys(name))) else "")
 
 
 def filled(text):
-    marked = re.compile(r"(<!-- (?!end)(\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-    return marked.sub(lambda found: found[1] + section(found[2]) + found[3], text)
+    return MARKED.sub(lambda found: found[1] + section(*found[2].split()) + found[3], text)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,18 @@ import re
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
-from manual import PAGES, filled
+from manual import MARKED, PAGES, filled, own_keys
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
 from places import ROOT
 from support import commit, fractures, held, needs, org_chaos, write
 
 MANUAL = "".join(page.read_text() for page in PAGES)
-TWINS = re.findall(r"```chaos\n([^`]*)```\n\nReplace `(.*?)` with `(.*?)`, and the cause is `(.*?)`", MANUAL)
+TWINS = re.findall(r"```chaos\n([^`]*)```\n\nReplace `(.*?)` with `(.*?)` to get `(.*?)`", MANUAL)
 
 
 def prepared(block):
@@ -31,14 +32,15 @@ def fenced(language, text):
 
 def test_the_tables_agree_with_the_declarations():
     assert filled(MANUAL) == MANUAL, "run tests/manual.py"
-    assert [kind for kind in FAULTS if f"<!-- {kind} -->" not in MANUAL] == []
+    marked = {name for found in MARKED.finditer(MANUAL) for name in found[2].split()}
+    assert [kind for kind in FAULTS if kind not in marked and (own_keys(kind) or f"# {kind}\n" not in MANUAL)] == []
 
 
 def test_every_cause_is_listed():
     source = "".join(file.read_text() for file in (ROOT / "py/org_chaos/diagnosis/causes").glob("*.py"))
     causes = set(re.findall(r'Hypothesis\(\s*"([a-z-]+)"', source))
-    table = MANUAL.partition("| `cause` |")[2].partition("\n\n")[0]
-    assert causes == set(re.findall(r"^\| `([a-z-]+)` \|", table, re.MULTILINE))
+    listed = (ROOT / "docs/running.md").read_text().partition("## List of causes")[2].partition("\n## ")[0]
+    assert causes == set(re.findall(r"^- `([a-z-]+)`:", listed, re.MULTILINE))
 
 
 EXPERIMENTS = [block for block in fenced("chaos", MANUAL) if "run" in tomllib.loads(block)]  # Models have own tests.
@@ -47,6 +49,10 @@ EXPERIMENTS = [block for block in fenced("chaos", MANUAL) if "run" in tomllib.lo
 @pytest.mark.parametrize("block", EXPERIMENTS, ids=lambda block: re.sub(r"\W+", " ", block)[:40])
 def test_each_experiment_in_the_manual_holds(block):
     held(prepared(block))
+
+
+def test_no_suggested_change_escapes_its_test():
+    assert len(TWINS) == len(re.findall(r"^Replace `.*` with `", MANUAL, re.MULTILINE)) > 0
 
 
 @pytest.mark.parametrize(("block", "old", "new", "cause"), TWINS, ids=[twin[3] for twin in TWINS])
@@ -58,21 +64,28 @@ def test_each_change_that_the_manual_suggests_has_the_cause_that_it_names(block,
 def test_the_note_in_the_readme_gives_the_answer_that_it_shows():
     readme = (ROOT / "README.md").read_text()
     write("ledger.org", fenced("org", readme)[0])
-    answer = re.sub(r"^  ", "", org_chaos("actuate", "ledger").stdout, flags=re.MULTILINE)
+    answer = re.sub(r"^ +", "", org_chaos("actuate", "ledger").stdout, flags=re.MULTILINE)
     assert fenced("text", readme)[0] in answer
 
 
 def test_the_tutorial_goes_as_it_says():
     steps = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.MULTILINE | re.DOTALL)
-    assert [language for language, _ in steps].count("console") == 4
+    statuses = []
     for language, text in steps:
         if language == "console":
-            command, *excerpt = text.splitlines()
-            answer = iter(org_chaos(*command.split()[2:]).stdout.splitlines())
-            assert [line for line in excerpt if line not in answer] == []
+            for command, excerpt in re.findall(r"^\$ (.*)\n([^$]*)", text, re.MULTILINE):
+                done = subprocess.run(command.split(), capture_output=True, text=True, timeout=300)
+                assert [line for line in excerpt.splitlines() if line not in done.stdout] == [], done
+                statuses.append(done.returncode)
+        elif language == "org":
+            write("chaos.org", Path("chaos.org").read_text() + text)
+        elif text.startswith("# "):
+            write(text.split()[1], text)
         else:
-            with open(*{"python": ("tally.py", "w"), "org": ("tally.org", "a")}[language]) as file:
-                file.write(text)
+            write("tally.py", re.sub(r"def add.*?\n(?=\n\n)", text, Path("tally.py").read_text(), flags=re.DOTALL))
+    assert statuses == [0, 0, 0, 1, 0, 1, 0]
+    assert "*** DONE Two at once both count" in Path("chaos.org").read_text()
+    assert subprocess.check_output(["python3", "tally.py"], text=True) == "3\n"
 
 
 def test_every_link_leads_somewhere():
@@ -85,7 +98,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_examples_of_extensions_are_whole_and_typed():
-    examples = fenced("python", (ROOT / "docs/architecture.md").read_text())
+    examples = fenced("python", (ROOT / "docs/developing.md").read_text())
     assert len(examples) == 3
     for number, example in enumerate(examples):
         write(f"example{number}.py", example)

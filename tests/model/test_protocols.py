@@ -64,7 +64,7 @@ def test_a_project_with_only_models_needs_no_worker(tmp_path, monkeypatch):
 
 
 def test_the_note_in_the_manual_gives_the_answer_that_it_shows():
-    manual = (ROOT / "docs" / "models.md").read_text()
+    manual = (ROOT / "docs" / "design.md").read_text()
     note, answer = (re.search(rf"^```{kind}\n(.*?)^```", manual, re.M | re.S)[1] for kind in ("org", "text"))
     write("checkout.org", note)
     printed = re.sub(r"^    ", "", command("actuate", "checkout.org").stdout, flags=re.M)
@@ -73,5 +73,5 @@ def test_the_note_in_the_manual_gives_the_answer_that_it_shows():
 
 def test_the_manual_lists_every_cause():
     causes = re.findall(r'Flaw\(\s*"([a-z-]+)"', (ROOT / "py/org_chaos/model/shapes.py").read_text())
-    table = (ROOT / "docs" / "models.md").read_text().partition("| Cause |")[2].partition("\n\n")[0]
-    assert set(causes) == set(re.findall(r"^\| `([a-z-]+)` \|", table, re.M))
+    listed = (ROOT / "docs" / "design.md").read_text().partition("### Causes")[2].partition("\n#")[0]
+    assert set(causes) == set(re.findall(r"^- `([a-z-]+)`:", listed, re.M))

@@ -21,7 +21,7 @@ from review.replies import MODELLED, PROCEED, PROPOSAL, reply
 from support import IN_PLACE, block, note, org_chaos, snapshot, write
 
 PLAN, RECORD = Path("plan.md"), Path("docs/external-references/checkout-payments-stress-test.md")
-MANUAL = (ROOT / "docs" / "review.md").read_text()
+MANUAL = (ROOT / "docs" / "design.md").read_text()
 IN_MARKDOWN = re.search(r"^````markdown\n(.*?)^````", MANUAL, re.M | re.S)[1]
 ADR = "# 7. Payments\nOnly the billing service may charge a card."
 
@@ -133,7 +133,7 @@ def test_each_lens_asks_for_its_angles_after_the_invariants(lens, angles):
     prompt = prompt_for_text("{{ 1 + 1 }} {% raw %}", PLAN, lens=lens)
     assert "{{ 1 + 1 }} {% raw %}" in prompt and len(LENSES[lens]) == angles
     assert all(prompt.index("invariants first") < prompt.index(question) for question in LENSES[lens].values())
-    assert all(angle in MANUAL.lower() for angle in LENSES[lens])
+    assert all(angle in " ".join(MANUAL.lower().split()) for angle in LENSES[lens])
 
 
 def test_standing_documents_are_read_within_the_budget_and_nothing_else_is(outside):
