@@ -10,7 +10,10 @@
 ;;; Code:
 
 (require 'org)
+(require 'org-src)
 (require 'org-chaos-backend)
+
+(declare-function dired-get-filename "dired")
 
 (defcustom org-chaos-notes nil
   "The folder in which to look for projects by name.
@@ -28,6 +31,12 @@ the current folder.  The projects of the current note always count."
   "Whether to run commands even where the system cannot confine them."
   :type 'boolean
   :risky t
+  :group 'org-chaos)
+
+(defcustom org-chaos-ask-about-save t
+  "Whether to ask before saving a project's modified buffers for a run.
+If nil, they are saved without a question."
+  :type 'boolean
   :group 'org-chaos)
 
 (defvar org-chaos--automatic nil
@@ -68,23 +77,42 @@ A buffer without a file gets a name that ends in EXTENSION, or .org."
   (let ((file (or (org-chaos--file) (expand-file-name (concat "unsaved" (or extension ".org"))))))
     (list :file file :line (line-number-at-pos nil t) :buffers (org-chaos--texts (current-buffer) file))))
 
+(defun org-chaos--open-notes ()
+  "Return the buffers that visit what may be a note."
+  (seq-filter (lambda (buffer) (with-current-buffer buffer (and buffer-file-name (org-chaos--may-be-note-p))))
+              (buffer-list)))
+
+(defun org-chaos--unsaved-notes (&optional own)
+  "Return the notes that differ from their files, as the backend wants them.
+The buffer OWN counts as one, whatever it holds."
+  (mapcan (lambda (buffer)
+            (with-current-buffer buffer
+              (when (or (buffer-modified-p) (and (eq buffer own) (not (file-exists-p buffer-file-name))))
+                (list (org-chaos--text buffer-file-name)))))
+          (seq-uniq (append (and own (list own)) (org-chaos--open-notes)))))
+
+(defun org-chaos--origin ()
+  "Return a marker for the place in a note that this buffer stands for, if any."
+  (cond ((derived-mode-p 'org-agenda-mode) (or (org-get-at-bol 'org-hd-marker) (org-get-at-bol 'org-marker)))
+        ((org-src-edit-buffer-p) org-src--beg-marker)))
+
 (defun org-chaos--around ()
   "Return the arguments for point, the folder of notes, and the unsaved notes."
-  (let* ((file (and (derived-mode-p 'org-mode) (org-chaos--file)))
-         (here (or (buffer-base-buffer) (current-buffer)))
-         (default-directory (if (file-remote-p default-directory) "~/" default-directory)))
-    (list :file file :line (line-number-at-pos nil t)
-          :notes (expand-file-name (or org-chaos-notes
-                                       (org-string-nw-p (getenv "ORG_CHAOS_NOTES"))
-                                       (if (file-directory-p "notes") "notes" ".")))
-          :buffers (vconcat
-                    (mapcan (lambda (buffer)
-                              (with-current-buffer buffer
-                                (when (if (eq buffer here)
-                                          (and file (or (buffer-modified-p) (not (file-exists-p file))))
-                                        (and buffer-file-name (buffer-modified-p) (org-chaos--may-be-note-p)))
-                                  (list (org-chaos--text buffer-file-name)))))
-                            (buffer-list))))))
+  (let ((origin (org-chaos--origin)))
+    (if (and origin (marker-buffer origin))
+        (org-with-point-at origin (org-chaos--around))
+      (let* ((file (and (derived-mode-p 'org-mode) (org-chaos--file)))
+             (notes (or org-chaos-notes (org-string-nw-p (getenv "ORG_CHAOS_NOTES"))))
+             (is-remote (file-remote-p default-directory))
+             (default-directory (if is-remote "~/" default-directory))
+             (entry (and (not is-remote) (derived-mode-p 'dired-mode) (dired-get-filename nil t))))
+        (list :file file :line (line-number-at-pos nil t)
+              :place (and (not is-remote) (expand-file-name (or (org-chaos--file) entry ".")))
+              :notes (expand-file-name (or notes (if (file-directory-p "notes") "notes" ".")))
+              :has_notes (and notes t)
+              :open_notes (vconcat (mapcar #'buffer-file-name (org-chaos--open-notes)))
+              :buffers (vconcat (org-chaos--unsaved-notes
+                                 (and file (or (buffer-base-buffer) (current-buffer))))))))))
 
 ;;;; Showing text
 
@@ -206,15 +234,32 @@ If it NEEDS-USER, wait until the minibuffer is free."
                      (user-error (org-chaos--show-error (error-message-string failure)))
                      (quit (message "org-chaos: quit")))))))
 
+(defun org-chaos--unsaved-files ()
+  "Return each file of which a run would miss what is unsaved."
+  (vconcat (mapcan (lambda (buffer)
+                     (with-current-buffer buffer
+                       (and buffer-file-name (buffer-modified-p) (org-chaos--file)
+                            (not (org-chaos--may-be-note-p))
+                            (not (and (derived-mode-p 'org-mode) (org-chaos--matches-p "^[ \t]*#\\+begin_src +chaos")))
+                            (list buffer-file-name))))
+                   (buffer-list))))
+
 (defun org-chaos--ask-async (method arguments progress callback)
   "Send METHOD with the plist ARGUMENTS, and later call CALLBACK with its result.
 In batch mode, wait, and return what CALLBACK returns.  PROGRESS is as
 for `org-chaos--ask'."
   (if noninteractive
       (funcall callback (org-chaos--ask method arguments progress))
-    (org-chaos--send-consented method (org-chaos--with-options arguments)
-                               progress callback (org-chaos--policy))
+    (org-chaos--send-consented
+     method `(:unsaved ,(and progress (not org-chaos--automatic) (org-chaos--unsaved-files))
+                       ,@(org-chaos--with-options arguments))
+     progress callback (org-chaos--policy))
     nil))
+
+(defun org-chaos--save (files arguments)
+  "Offer to save FILES, and return ARGUMENTS without that question."
+  (save-some-buffers (not org-chaos-ask-about-save) (lambda () (member buffer-file-name files)))
+  (plist-put (copy-sequence arguments) :unsaved nil))
 
 (defun org-chaos--send-consented (method arguments progress callback policy)
   "Send METHOD, and send it again if it gets the consent that POLICY wants.
@@ -223,13 +268,17 @@ ARGUMENTS, PROGRESS and CALLBACK are as for `org-chaos--ask-async'."
    method arguments
    (lambda (answer)
      (let* ((question (plist-get answer :consent))
+            (unsaved (plist-get answer :unsaved))
             (ask (and question (org-chaos--must-ask-p question policy)))
             (again (lambda ()
-                     (org-chaos--send-consented method (org-chaos--grant question ask arguments)
+                     (org-chaos--send-consented method
+                                                (if unsaved
+                                                    (org-chaos--save unsaved arguments)
+                                                  (org-chaos--grant question ask arguments))
                                                 progress callback policy))))
-       (cond ((not question) (org-chaos--defer (lambda () (funcall callback (org-chaos--result answer)))))
-             (ask (org-chaos--defer again 'needs-user))
-             (t (funcall again)))))
+       (cond ((or ask unsaved) (org-chaos--defer again 'needs-user))
+             (question (funcall again))
+             (t (org-chaos--defer (lambda () (funcall callback (org-chaos--result answer))))))))
    progress))
 
 (provide 'org-chaos-ask)

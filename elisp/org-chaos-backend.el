@@ -10,6 +10,7 @@
 
 (require 'cl-lib)
 (require 'json)
+(require 'org)
 (require 'seq)
 (require 'subr-x)
 
@@ -209,13 +210,19 @@ character becomes a surrogate, as in Python."
         (lambda (answer) (org-chaos--deliver request (org-chaos--parse answer))))
     (error (org-chaos-stop))))
 
+(defun org-chaos--keywords ()
+  "Return `org-todo-keywords', each sequence as the value of a #+TODO: line."
+  (let ((sequences (default-value 'org-todo-keywords)))
+    (vconcat (mapcar (lambda (sequence) (string-join (cdr sequence) " "))
+                     (if (stringp (car sequences)) (list (cons 'sequence sequences)) sequences)))))
+
 (defun org-chaos--send (method arguments callback &optional progress)
   "Send METHOD with the plist ARGUMENTS to the backend, and return the request.
-CALLBACK later gets a plist with :result, :error, :cancelled or
-:consent, and must not wait for anything.  PROGRESS is the first text
+CALLBACK later gets a plist with :result, :error, :cancelled, :consent
+or :unsaved, and must not wait for anything.  PROGRESS is the first text
 for the mode line, if this is a run."
   (let* ((id (cl-incf org-chaos--last-id))
-         (json (org-chaos--encode `(:id ,id :method ,method ,@arguments)))
+         (json (org-chaos--encode `(:id ,id :method ,method :keywords ,(org-chaos--keywords) ,@arguments)))
          (request (org-chaos--make-request :id id :json json :callback callback :progress progress)))
     (when (>= (string-bytes json) org-chaos--max-request)
       (user-error "This is too much text for the link to org-chaos; use its command line"))

@@ -9,6 +9,7 @@
 
 (require 'org)
 (require 'org-chaos-ask)
+(require 'org-chaos-next)
 
 (declare-function clear-image-cache "image.c")
 
@@ -20,7 +21,10 @@
   (declare (indent 0) (debug t))
   `(let ((deactivate-mark nil))
      (undo-boundary)
-     (org-with-wide-buffer (atomic-change-group ,@body))
+     (let ((group (prepare-change-group)))
+       (org-with-wide-buffer (atomic-change-group ,@body))
+       ;; Org and the user's hooks may have set boundaries of their own.
+       (when (listp buffer-undo-list) (undo-amalgamate-change-group group)))
      (undo-boundary)))
 
 (defun org-chaos--refresh (file)
@@ -32,21 +36,12 @@
     buffer))
 
 (defun org-chaos--apply (edits)
-  "Make EDITS, each (FROM TO TEXT), as one step to undo."
-  (org-chaos--as-one-step
-    (pcase-dolist (`(,from ,to ,text) edits)
-      (goto-char (1+ from))
-      ;; Point stays on its own line when lines are added just above it.
-      (if (= from to) (insert-before-markers text) (insert text))
-      (delete-char (- to from)))))
-
-(defun org-chaos--edit (edits)
-  "Make EDITS, and save them if nothing else is unsaved."
-  (let ((was-saved (not (buffer-modified-p))))
-    (org-chaos--apply edits)
-    (when was-saved
-      (let ((org-chaos--own-write t) (require-final-newline nil) (save-silently t))
-        (save-buffer)))))
+  "Make EDITS, each (FROM TO TEXT)."
+  (pcase-dolist (`(,from ,to ,text) edits)
+    (goto-char (1+ from))
+    ;; Point stays on its own line when lines are added just above it.
+    (if (= from to) (insert-before-markers text) (insert text))
+    (delete-char (- to from))))
 
 ;;;; Reports
 
@@ -59,6 +54,7 @@
   (when (and buffer-file-name (org-chaos--report-p))
     ;; A link to a source line must open that line, not another program.
     (setq-local org-file-apps '((t . emacs)))
+    (setq next-error-function #'org-chaos--next-fracture)
     (visual-line-mode)
     (when (display-images-p)
       (clear-image-cache)

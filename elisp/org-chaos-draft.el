@@ -92,7 +92,7 @@ That is one step to undo.  The note is not saved, and nothing is run."
          (edits (plist-get answer :edits)))
     (unless (equal version (org-chaos--version file))
       (user-error "The note has just changed; try again"))
-    (with-current-buffer note (org-chaos--apply edits))
+    (with-current-buffer note (org-chaos--as-one-step (org-chaos--apply edits)))
     (quit-window t)
     (pop-to-buffer note)
     (widen)

@@ -16,15 +16,18 @@
 (declare-function flymake-make-diagnostic "flymake")
 
 (defcustom org-chaos-flymake t
-  "Whether a note that has a `chaos' block turns on `flymake-mode'."
+  "Whether to turn on `flymake-mode' in notes, and in files with a result to show."
   :type 'boolean
   :group 'org-chaos)
 
 (defconst org-chaos--block-regexp "^[ \t]*#\\+begin_src[ \t]+chaos\\(?:[ \t]\\|$\\)"
   "The first line of a `chaos' block.")
 
-(defvar-local org-chaos--latest-check nil
-  "The function that Flymake gave to report the latest check.")
+(defvar-local org-chaos--latest-checks nil
+  "For each method, the function that Flymake gave to report its latest check.")
+
+(defvar-local org-chaos--has-started-flymake nil
+  "Non-nil once we have turned on Flymake here, so that it can be turned off.")
 
 (defun org-chaos--block-at-point ()
   "Return the `chaos' block at point, as an Org element."
@@ -66,49 +69,76 @@
                                (delete-char (- (length name)))
                                (insert (about name :text))))))))
 
+;;;; Indentation
+
+(defun org-chaos--indent-line (&rest _)
+  "In a `chaos' block, indent a new line as the one above, and return non-nil.
+Org would indent the whole block anew, and `conf-mode' the line to a word above."
+  (when (org-chaos--code-start)
+    ;; RET also has the line that it leaves indented, which may begin further left on purpose.
+    (when (<= (current-column) (current-indentation))
+      (indent-line-to (save-excursion
+                        (beginning-of-line)
+                        (skip-chars-backward " \t\n")
+                        (current-indentation))))
+    t))
+
 ;;;; Flymake
 
 (defun org-chaos--diagnostic (mistake)
   "Return MISTAKE, which has a :line and a :message, for Flymake."
   (let ((region (flymake-diag-region (current-buffer) (plist-get mistake :line))))
     (flymake-make-diagnostic (current-buffer) (car region) (cdr region)
-                             :error (plist-get mistake :message))))
+                             (if (equal (plist-get mistake :type) "warning") :warning :error)
+                             (plist-get mistake :message))))
 
-(defun org-chaos-flymake (report &rest _)
-  "Give the mistakes in the buffer's projects and `chaos' blocks to REPORT."
-  (let ((buffer (current-buffer))
-        (arguments (cond ((not (derived-mode-p 'org-mode))
-                          `(:code ,(org-escape-code-in-string (buffer-string))
-                                  ,@(with-current-buffer (org-src-source-buffer) (org-chaos--here))))
-                         ((org-chaos--matches-p org-chaos--block-regexp) (org-chaos--here)))))
-    (setq org-chaos--latest-check report)
+(defun org-chaos--check (method arguments report)
+  "Give the answer to METHOD with ARGUMENTS, if there are any, to Flymake's REPORT."
+  (let ((buffer (current-buffer)))
+    (setf (alist-get method org-chaos--latest-checks nil nil #'equal) report)
     (if (not arguments)
         (funcall report nil)
       (org-chaos--send
-       "mistakes" arguments
+       method arguments
        (lambda (answer)
-         (when (and (buffer-live-p buffer) (eq report (buffer-local-value 'org-chaos--latest-check buffer)))
+         (when (buffer-live-p buffer)
            (with-current-buffer buffer
-             (funcall report (mapcar #'org-chaos--diagnostic
-                                     (if-let* ((failure (plist-get answer :error)))
-                                         (list (list :line 1 :message failure))
-                                       (plist-get answer :result)))))))))))
+             (when (eq report (cdr (assoc method org-chaos--latest-checks)))
+               (funcall report (mapcar #'org-chaos--diagnostic
+                                       (if-let* ((failure (plist-get answer :error)))
+                                           (list (list :line 1 :message failure))
+                                         (plist-get answer :result))))))))))))
+
+(defun org-chaos--note-p ()
+  "Return non-nil if the buffer is a note with a `chaos' block or a report."
+  (and (derived-mode-p 'org-mode) (not (org-chaos--report-p))
+       (org-chaos--matches-p (concat org-chaos--block-regexp "\\|CHAOS_REPORT"))))
+
+(defun org-chaos-flymake (report &rest _)
+  "Give the mistakes, stale results and faulty lines of a note to REPORT."
+  (org-chaos--check "mistakes"
+                    (cond ((not (derived-mode-p 'org-mode))
+                           `(:code ,(org-escape-code-in-string (buffer-string))
+                                   ,@(with-current-buffer (org-src-source-buffer) (org-chaos--here))))
+                          ((org-chaos--note-p) (org-chaos--here)))
+                    report))
 
 ;;;; Setting up
 
 (defun org-chaos--start-flymake ()
   "Turn on Flymake, if the user wants that and the buffer has a use for it."
   (when (and org-chaos-flymake (not noninteractive) (not (bound-and-true-p flymake-mode))
+             (not org-chaos--has-started-flymake)
              (or (org-src-edit-buffer-p)
-                 (and (org-chaos--file) (not (org-chaos--report-p))
-                      (org-chaos--matches-p org-chaos--block-regexp))))
-    (remove-hook 'after-save-hook #'org-chaos--start-flymake t) ; Once, so that it can be turned off.
+                 (and (org-chaos--file) (org-chaos--note-p))))
+    (setq org-chaos--has-started-flymake t)
     (flymake-mode)))
 
 (defun org-chaos--set-up-editing ()
   "Give the current buffer completion and Flymake for `chaos' blocks."
   (add-hook 'completion-at-point-functions #'org-chaos-completion-at-point -10 t)
   (add-hook 'flymake-diagnostic-functions #'org-chaos-flymake nil t)
+  (add-function :before-until (local 'indent-line-function) #'org-chaos--indent-line)
   (add-hook 'after-save-hook #'org-chaos--start-flymake nil t)
   (org-chaos--start-flymake))
 

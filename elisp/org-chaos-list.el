@@ -42,7 +42,7 @@
           (format "%d/%d" (plist-get project :done) (plist-get project :criteria))
           (propertize (or (org-string-nw-p (plist-get project :result)) "never run")
                       'face (pcase (plist-get project :verdict)
-                              ("held" 'success) ("fractured" 'error) ("inconclusive" 'warning) (_ 'shadow)))
+                              ("held" 'success) ("fractured" 'error) ((or "inconclusive" "stale") 'warning) (_ 'shadow)))
           (file-name-nondirectory (plist-get project :file))
           (if-let* ((reason (plist-get project :reason)))
               (propertize (concat "no: " reason) 'face 'warning)
@@ -94,8 +94,10 @@
     (pop-to-buffer org-chaos--list-buffer)
     (org-chaos-list-mode)
     (add-hook 'org-chaos-after-actuate-functions #'org-chaos--list-refresh)
+    (add-hook 'org-chaos-results-changed-hook #'org-chaos--list-refresh)
     (setq default-directory folder
-          org-chaos--list-scope (list :notes (plist-get around :notes) :file (plist-get around :file)))
+          org-chaos--list-scope (list :notes (plist-get around :notes) :file (plist-get around :file)
+                                      :place (plist-get around :place)))
     (message "%s" (substitute-command-keys "\\[org-chaos-list-visit] visits, \\[org-chaos-list-actuate] actuates, \
 \\[org-chaos-list-report] shows the report, \\[org-chaos-cancel] cancels, \\[revert-buffer] refreshes"))
     (org-chaos--list-refresh)))

@@ -29,6 +29,7 @@
     (define-key map "a" #'chaos-actuate)
     (define-key map "c" #'org-chaos-actuate-criterion)
     (define-key map "d" #'org-chaos-draft)
+    (define-key map "g" #'org-chaos-rerun)
     (define-key map "k" #'org-chaos-cancel)
     (define-key map "l" #'org-chaos-list)
     (define-key map "r" #'org-chaos-replay)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+CODE_START, CODE_END = "\ue000", "\ue001"  # Private-use characters.
+
 
 def count(number: int, noun: str) -> str:
     plural = "criteria" if noun == "criterion" else f"{noun}s"
@@ -14,6 +16,15 @@ def listing(words: Iterable[str], most: int = 4) -> str:
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most} more"]
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+
+
+def code(text: str) -> str:
+    """For a sentence that only the report shows, which sets this part off as the user's own."""
+    return f"{CODE_START}{text}{CODE_END}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def ordinal(number: int) -> str:

@@ -37,7 +37,7 @@ def question(**fields):
 @pytest.fixture
 def agreed(monkeypatch):
     """A note that its user has agreed to. Only the way to its trials is of interest."""
-    monkeypatch.setattr(runs, "attack", lambda *arguments: None)
+    monkeypatch.setattr(runs, "tangle_and_attack", lambda *arguments: None)
     path = note({"TODO A": QUICK}, drawer=":TEST: true\n", rest=CODE)
     actuate(granted=question().digests, lasting=True)
     return path
@@ -131,6 +131,8 @@ def test_a_kept_fracture_names_the_table_that_broke():
     path = note({"TODO A": keys}, rest=block(keys | {"model": "bad"}) + tables).absolute()
     org_chaos.actuate(path)
     request = Request({"file": str(path), "line": path.read_text().split("\n").index("*** TODO A") + 1}, Settings())
+    assert fractures.keep(request)["text"] == ""
+    path.write_text(path.read_text().replace('"race"', '"none"'))
     assert '"bad"' in fractures.keep(request)["text"]
     path.write_text(path.read_text().replace("n += 1", "n += 2"))
     with pytest.raises(NoteError, match="several here could be it"):

@@ -30,10 +30,11 @@ The shop is called Grüße.
     (should (equal (test-text) test-proposal))
     (should (equal (test-files) '("note.org")))))
 
-(ert-deftest a-review-with-no-model-of-either-kind-is-an-error ()
+(ert-deftest a-review-with-no-model-of-either-kind-asks-questions ()
   (test-in-note test-proposal
     (test-go "The shop")
-    (should (test-has "language model" (test-complaint (org-chaos-review))))
+    (should (= (plist-get (org-chaos-review) :status) 3))
+    (should (test-has "* Questions for" (test-text "*Chaos review*")))
     (should (= (plist-get (org-chaos-review 'whole) :status) 1))))
 
 (defun test-prompt (&optional whole)
@@ -95,6 +96,7 @@ The shop is called Grüße.
     (test-go "Once")
     (org-chaos-replay)
     (should (test-has "breaks again" (test-text "*Chaos replay*")))
+    (test-replace "fault" "# fault")
     (org-chaos-keep-fracture)
     (test-replace "charged += 1" "charged = 1")
     (test-interactively (chaos-actuate "Shop"))

@@ -40,8 +40,7 @@
         (advice-remove 'org-chaos--send type)))
     (should (string-prefix-p "# typed\n# typed\n* Café ☕\n" (test-text)))
     (should (test-has "\n** DONE Grüße stay whole\n"))
-    (should (test-has (format "note.org::%d]" (line-number-at-pos (test-go "** DONE")))
-                      (test-file "docs/Chaos_Report.org")))))
+    (should (test-has "stay whole]]: held" (test-file "docs/Chaos_Report.org")))))
 
 (ert-deftest a-saved-note-is-saved-again-with-its-own-bytes ()
   (test-in-note (encode-coding-string (string-trim-right test-note) 'utf-8-with-signature-dos)
@@ -58,7 +57,7 @@
   (test-in-note test-flawed-note
     (test-replace "> grüße\n#" "> draft && mv draft grüße\n#")
     (test-interactively (chaos-actuate "Café ☕") (test-replace "\"crash\"" "\"io-error\""))
-    (should (test-has "]]: held" (test-file "docs/Chaos_Report.org")))
+    (should (test-has "]]: stale, as its chaos block has changed since (it last held)" (test-file "docs/Chaos_Report.org")))
     (should (test-has "** TODO Grüße"))))
 
 (ert-deftest the-name-is-completed-and-defaults-to-the-project-at-point ()
@@ -99,7 +98,7 @@
     (let ((note (current-buffer)))
       (test-interactively (chaos-actuate "Café ☕"))
       (pcase-dolist (`(,link ,file ,line) '(("For [[file:" "note.org" "** TODO Grüße")
-                                            ("made at [[file:" "save.py" "f = open")
+                                            ("at fault is [[file:" "save.py" "f = open")
                                             ("tangled from [[file:" "note.org" "f = open")))
         (pop-to-buffer "Chaos_Report.org")
         (test-go link)
@@ -114,6 +113,9 @@
         (should (derived-mode-p 'dired-mode))
         (should (equal (test-file "grüße") ""))
         (delete-directory (expand-file-name "..") t))
+      (org-chaos-keep-fracture)
+      (should (and (eq (current-buffer) note) (looking-at-p "#\\+begin_src chaos") (not (buffer-modified-p))))
+      (test-replace "\"crash\"" "\"io-error\"")
       (dotimes (_ 2)
         (pop-to-buffer "Chaos_Report.org")
         (org-chaos-keep-fracture))

@@ -57,10 +57,10 @@ def test_a_fracture_replays_from_the_report_without_its_note(tmp_path):
 
 
 def test_a_project_with_only_models_needs_no_worker(tmp_path, monkeypatch):
-    monkeypatch.setattr("org_chaos.pipeline.settings.open_pool", None)
+    monkeypatch.setattr("org_chaos.runner.pool.open_pool", None)
     assert org_chaos.actuate(shutil.copy(KNOWN_ANSWERS[0], tmp_path)).exit_status == 1
-    report = (tmp_path / "docs" / "Chaos_Report.org").read_text()
-    assert "held on a model" in report and "two faults at once" not in report and "trials" not in report
+    report = (tmp_path / "docs" / "Chaos_Report.org").read_text().partition("* Saved results")[0]
+    assert "held on a model" in report and "two failures" not in report and "trials" not in report
 
 
 def test_the_note_in_the_manual_gives_the_answer_that_it_shows():

@@ -27,7 +27,7 @@ def fracture_ids(report):
 
 
 def fracture_titles(report):
-    return re.findall(r"^\*+ 💥.*", report.read_text(), re.MULTILINE)
+    return re.findall(r"^\*+ 💥.*", report.read_text().replace("~", ""), re.MULTILINE)
 
 
 @pytest.fixture

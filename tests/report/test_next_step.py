@@ -10,7 +10,7 @@ REPORT = Path("docs/Chaos_Report.org")
 
 
 def advice():
-    return REPORT.read_text().partition("* What to do\n")[2].partition("\n* Why")[0]
+    return REPORT.read_text().partition("* What to do\n")[2].partition("\n* Why")[0].replace("~", "")
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,12 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 import org_chaos
 from org_chaos.org.parse import read
-from org_chaos.report.quoting import example, file_link, inline, line_start
+from org_chaos.report.quoting import example, file_link, inline, line_start, prose
+from org_chaos.words import code
 from support import BY_RENAME, IN_PLACE, emacs30, needs, note, write
 
 REPORT = Path("docs/Chaos_Report.org")
@@ -21,19 +24,19 @@ def test_the_report_has_its_parts_in_order_with_the_worst_fracture_first():
     fracture = ["How it breaks", "The breaking trace", "The fix", "Replay"]
     assert titles() == [
         *("What to do", "Why", "Invariants"),
-        *("💥 kill -9 before it can write 4 bytes to f → f is empty", *fracture),
-        *("💥 kill -9 before it can write 4 bytes to g → ~check~ exits with 1", *fracture),
+        *("💥 kill -9 before it can write 4 bytes to ~f~ → ~f~ is empty", *fracture),
+        *("💥 kill -9 before it can write 4 bytes to ~g~ → ~check~ exits with 1", *fracture),
         *("Recovery", "Saved results"),
     ]
     text = REPORT.read_text()
-    assert "- Fine: survived 4 of 4 trials of crash." in text and "\nNot tried: " in text
+    assert "- Fine\n  - When it is killed (~crash~), it survived 4 of 4 trials." in text and "\nNot tried: " in text
     assert re.search(r"^\| Fine +\| crash \| 4 +\| \d+ ms +\| [\d.]+ m?s +\|$", text, re.MULTILINE)
 
 
 def test_with_nothing_broken_it_says_to_proceed_and_that_there_was_no_gate():
     path = note({"TODO A": BY_RENAME})
     org_chaos.actuate(path)
-    assert "* What to do\nProceed." in REPORT.read_text() and "no TEST property" in REPORT.read_text()
+    assert "* What to do\nProceed." in REPORT.read_text() and "names no test command" in REPORT.read_text()
     assert "[[file:docs/Chaos_Report.org]]" in path.read_text()
 
 
@@ -42,10 +45,35 @@ def test_links_lead_to_the_criterion_the_source_and_the_line_in_the_note():
     org_chaos.actuate(note({"TODO First": BY_RENAME, "TODO Saves": IN_PLACE | {"run": "python3 save.py"}}, rest=code))
     links = re.findall(r"\[\[file:(.*?)::(\d+)\]", REPORT.read_text())
     targets = {(name, (REPORT.parent / name).read_text().splitlines()[int(line) - 1]) for name, line in links}
-    assert targets == {
-        *(("../note.org", line) for line in ("*** DONE First", "*** TODO Saves", "open('f', 'w').write('new')")),
-        ("../save.py", "open('f', 'w').write('new')"),
-    }
+    assert targets == {(name, "open('f', 'w').write('new')") for name in ("../note.org", "../save.py")}
+    assert set(re.findall(r"\[\[file:../note.org::\*(.*?)\]", REPORT.read_text())) == {"First", "Saves"}
+
+
+def test_a_title_that_is_not_unique_is_linked_by_its_line():
+    org_chaos.actuate(path := note({"TODO A": IN_PLACE}, rest="** a\n"))
+    (line,) = set(re.findall(r"note.org::(.*?)\]", REPORT.read_text()))
+    assert path.read_text().splitlines()[int(line) - 1] == "*** TODO A"
+
+
+@pytest.mark.parametrize(
+    ("text", "marked"),
+    [
+        ("open a/b.txt, then __init__.py.", "open ~a/b.txt~, then ~__init__.py~."),
+        ("rename log to ~/old in $TMPDIR", "rename ~log~ to =~/old= in ~$TMPDIR~"),
+        ("append to a log; it takes 1.5 s", "append to a log; it takes 1.5 s"),
+        ("t/a.py::test_b calls save_all()", "~t/a.py::test_b~ calls ~save_all()~"),
+        (f"it must match {code('/git/')}", "it must match ~/git/~"),
+    ],
+)
+def test_what_the_user_named_is_set_off_as_code(text, marked):
+    assert prose(text, ["log"]).replace("\u200b", "") == marked
+
+
+def test_few_faults_are_named_as_not_tried():
+    org_chaos.actuate(note({"TODO A": IN_PLACE}))
+    assert re.findall(r"~(.*?)~", REPORT.read_text().partition("Not tried")[2].partition("\n")[0]) == [
+        *("power-loss", "io-error", "race")
+    ]
 
 
 def test_only_keeps_the_other_results_and_a_removed_criterion_goes():

@@ -113,7 +113,6 @@ def test_a_model_with_a_failing_expression_is_no_approval():
 @pytest.mark.parametrize(
     ("content", "arguments", "status", "complaint"),
     [
-        (PROPOSAL, [], 3, "plan.md:1: nothing was reviewed"),
         (" \n", [], 2, "is empty"),
         ("PK\0\0", [], 2, "is not text"),
         (IN_MARKDOWN.replace("seats -= 1", "seats--"), [], 2, 'plan.md:9: do "seats--"'),
@@ -121,7 +120,7 @@ def test_a_model_with_a_failing_expression_is_no_approval():
         (IN_MARKDOWN, ["--prompt", "--save"], 2, "only prints"),
         (IN_MARKDOWN, ["--into", "no/such.md"], 2, "a folder that exists"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_what_cannot_be_reviewed_is_an_error(content, arguments, status, complaint):
     done = org_chaos("review", write(PLAN, content), *arguments)

@@ -19,7 +19,7 @@ from org_chaos.core.plan import Plan
 from org_chaos.core.state import same, shown
 from org_chaos.core.trial import Baseline, Judgement, Tap, Trial, Valid, Violation
 from org_chaos.spec.keys import PATH, Key, several
-from org_chaos.words import listing
+from org_chaos.words import code, listing
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
@@ -51,7 +51,7 @@ class Atomic(Checker):
 
     @property
     def promise(self) -> str:
-        return f"{listing(self.patterns)} must {'' if len(self.patterns) == 1 else 'all '}be as before or as after"
+        return f"{listing(map(code, self.patterns))} must be wholly as before the run, or wholly as after it"
 
     def calibrate(self, runner: Runner, control: Trial) -> Calibration:
         self.workload.set_up(runner)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from org_chaos.checkers.checker import Checker
 from org_chaos.core.history import Outage, Phase, Result
 from org_chaos.core.trial import Baseline, Harm, Judgement, Trial, Valid, Violation
-from org_chaos.words import clip, duration, first_line
+from org_chaos.words import clip, code, duration, first_line
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
@@ -66,7 +66,9 @@ class ServicesStay(ServicesRestart):
 class RecoverSucceeds(Checker):
     @property
     def promise(self) -> str:
-        return "`recover` must succeed" if self.experiment.recover else ""
+        return (
+            f"{code(clip(first_line(command), 100))} must then succeed" if (command := self.experiment.recover) else ""
+        )
 
     def check(self, trial: Trial, baseline: Baseline) -> Judgement:
         return exit_of(trial, "recover", "recover")
@@ -77,7 +79,7 @@ class CheckPasses(Checker):
 
     @property
     def promise(self) -> str:
-        return f'the check "{clip(first_line(check), 100)}" must pass' if (check := self.experiment.check) else ""
+        return f"the check {code(clip(first_line(check), 100))} must pass" if (check := self.experiment.check) else ""
 
     def check(self, trial: Trial, baseline: Baseline) -> Judgement:
         return exit_of(trial, "check", "state")

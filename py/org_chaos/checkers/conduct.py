@@ -12,7 +12,7 @@ from org_chaos.core.effects import (
 from org_chaos.core.history import Result
 from org_chaos.core.trial import Baseline, Judgement, Trial, Unknown, Valid, Violation
 from org_chaos.spec.keys import PATTERN, Key
-from org_chaos.words import clip
+from org_chaos.words import clip, code
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
@@ -36,7 +36,7 @@ class Blame(Checker):
 
     @property
     def promise(self) -> str:
-        return f"a failure must print /{self.pattern}/"
+        return f"if the program fails, its message must match the pattern {code(self.pattern or '')}"
 
     def calibrate(self, runner: Runner, control: Trial) -> Calibration:
         if self._matches("") or all(map(self._matches, _ANY_MESSAGES)):

@@ -22,7 +22,7 @@ from org_chaos.core.trial import Baseline, Judgement, Trial, Unknown, Valid, Vio
 from org_chaos.runner.workload import Workload, serially
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.keys import COMMAND, Key
-from org_chaos.words import clip, first_line
+from org_chaos.words import clip, code, first_line
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
@@ -64,7 +64,7 @@ class Observe(Checker):
 
     @property
     def promise(self) -> str:
-        return f'"{clip(first_line(self.command or ""), 100)}" must print what it does before `run` or after it'
+        return f"{code(clip(first_line(self.command or ''), 100))} must print the old state or the new one"
 
     def calibrate(self, runner: Runner, control: Trial) -> Calibration:
         after = (control.history.last(Result, "observe") or Result()).stdout

@@ -21,7 +21,7 @@ from org_chaos.core.state import Entry, State, shown
 from org_chaos.core.trial import Baseline, Judgement, Trial, Valid, Violation
 from org_chaos.fs.store import Store
 from org_chaos.spec.keys import VARIABLE_NAME, Key, several
-from org_chaos.words import listing
+from org_chaos.words import code, listing
 
 if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
@@ -48,7 +48,7 @@ class Secret(Checker):
 
     @property
     def promise(self) -> str:
-        return f"{listing(self.variables)} must not show in output or in a file"
+        return f"the value of {listing(map(code, self.variables))} must not show in output or in a file"
 
     def calibrate(self, runner: Runner, control: Trial) -> Calibration:
         from org_chaos.runner.variables import is_read, unread  # Reading a note must not load the runner.

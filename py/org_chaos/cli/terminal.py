@@ -46,7 +46,7 @@ def show_verdict(verdict: Verdict, margin: str = "") -> None:
 def show_results(results: Results, as_json: bool, commands: bool = False) -> int:
     if as_json:
         show_json(results.to_json())
-        for notice in (notice for project in results.projects for notice in project.notices):
+        for notice in (notice for project in results.projects for notice in project.all_notices):
             click.echo(printable(notice), err=True)
     else:
         for line in (line for project in results.projects for line in project_lines(project, commands, results.tested)):

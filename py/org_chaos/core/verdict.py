@@ -37,6 +37,7 @@ class Fracture:
     also_under: tuple[str, ...] = ()  # Other faults that break it for the same cause.
     test: str | None = None  # Of a suite: the one that shows it.
     columns: tuple[int, ...] = ()  # Of the first lines of the trace, from 0: each copy has its own.
+    names: tuple[str, ...] = ()  # Of the files at fault and of the services, which a report sets off as code.
     timeline: str = ""  # A drawing in fixed-width text, where that reads faster than the trace.
 
     def __post_init__(self) -> None:

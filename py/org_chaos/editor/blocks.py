@@ -1,6 +1,7 @@
 """One `chaos` block: running it, and finding its mistakes."""
 
 from org_chaos.core.verdict import Verdict
+from org_chaos.editor.diagnostics import in_note
 from org_chaos.editor.request import Reply, Request
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import Problem, in_order
@@ -23,14 +24,19 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 def mistakes(request: Request) -> list[Reply]:
-    """Those of a note. With `code`, those of a block that is being edited apart from it, by its own lines."""
+    """Those of a note, with its stale results and faulty lines.
+
+    With `code`, those of a block that is being edited apart from it, by its own lines.
+    """
     if (code := request.fields.get("code")) is not None:
         return _in_edited_block(request, code)
     note = request.document()
     reader = BlockReader(note, CATALOGUE)
     reader.check(note.live_headings())
-    problems = reader.problems + [problem for project in projects_in(note, CATALOGUE) for problem in project.problems]
-    return [_located(problem, 0) for problem in in_order(problems) if problem.file == note.path]
+    projects = projects_in(note, CATALOGUE)
+    problems = reader.problems + [problem for project in projects for problem in project.problems]
+    marks = [_located(problem, 0) for problem in in_order(problems) if problem.file == note.path]
+    return marks + [mark for project in projects if not project.problems for mark in in_note(note, project)]
 
 
 def _in_edited_block(request: Request, code: str) -> list[Reply]:

@@ -1,62 +1,27 @@
-"""Finding projects, and telling which have changed. Nothing is run here."""
+"""The list of projects, and telling which have changed. Nothing is run here."""
 
 import os
 from collections import Counter
-from pathlib import Path
 
+from org_chaos.editor import finding
 from org_chaos.editor.request import Reply, Request
 from org_chaos.engine.catalogue import CATALOGUE
-from org_chaos.errors import NoteError, Problem, in_order, suggest
+from org_chaos.errors import NoteError, Problem, in_order
 from org_chaos.org.document import Document
 from org_chaos.pipeline import memory
-from org_chaos.pipeline.notes import default_folder
+from org_chaos.pipeline.freshness import Freshness
 from org_chaos.pipeline.point import project_at
-from org_chaos.pipeline.reports import last_results, note_of, report_path
-from org_chaos.pipeline.scan import select
+from org_chaos.pipeline.reports import last_results, report_path
 from org_chaos.pipeline.settings import files_inside
-from org_chaos.report.saved import saved_parts
 from org_chaos.spec.discover import projects_in
 from org_chaos.spec.project import Project
 
 
-def names(request: Request) -> Reply:
-    """Every project's name, and the one to offer."""
-    own = _own(request)
-    here = (project_at(request.document(), request.line) or own[0]) if own else None
-    try:
-        found = own + _in_folder(request, [])
-    except NoteError:
-        if not (found := own):
-            raise
-    if not found:
-        raise NoteError(Problem(f"no project is in {request.fields['notes']}; give a heading a BUILD property"))
-    return {"names": list(dict.fromkeys(project.name for project in found)), "default": here and here.name}
-
-
-def named(request: Request) -> Project:
-    """The project of that name in the current note, else in the folder of notes."""
-    name = request.fields["name"]
-
-    def matching(projects: list[Project]) -> list[Project]:
-        return [project for project in projects if project.name.casefold() == name.casefold()]
-
-    known, problems = _own(request), list[Problem]()
-    if not matching(known):
-        known += _in_folder(request, problems)
-    if len(found := matching(known)) > 1:
-        message = f'{len(found)} projects are named "{name}"; visit the note first, or rename one with :PROJECT:'
-        raise NoteError(*(Problem(message, project.note, project.line or 1) for project in found))
-    if not found:
-        near = suggest(name, (project.name for project in known))
-        raise NoteError(Problem(f'no project is named "{name}" in {request.fields["notes"]}; {near}'), *problems)
-    return found[0]
-
-
 def overview(request: Request) -> Reply:
     problems: list[Problem] = []
-    own = _own(request)
+    own = finding.own(request) or finding.around(request)
     listed = {(os.path.realpath(project.note), project.line) for project in own}
-    others = [p for p in _in_folder(request, problems) if (os.path.realpath(p.note), p.line) not in listed]
+    others = [p for p in finding.in_folder(request, problems) if (os.path.realpath(p.note), p.line) not in listed]
     notes = {note: request.document(note) for note in {project.note for project in own + others}}
     rows = [_row(project, notes[project.note]) for project in own + others]
     return {"projects": rows, "problems": list(map(str, in_order(problems)))}
@@ -105,29 +70,11 @@ def _fingerprint(note: Document, project: Project) -> str:
     return f"{memory.digest(project.name)}:{memory.digest(project.test, experiments, code)}"
 
 
-def _own(request: Request) -> list[Project]:
-    """The projects of the current note, or those that the current report is about."""
-    if not request.fields.get("file"):
-        return []
-    if request.file != report_path(request.file.parent.parent):
-        return projects_in(request.document(), CATALOGUE)
-    parts = [(note_of(request.file, part), part["name"]) for part in saved_parts(request.file)]
-    notes = [(request.document(note), name) for note, name in parts if note.exists()]
-    return [project for note, name in notes for project in projects_in(note, CATALOGUE) if project.name == name]
-
-
-def _in_folder(request: Request, problems: list[Problem]) -> list[Project]:
-    folder = default_folder(request.fields["notes"])
-    found = [project for project in select([folder], None, problems) if request.text(project.note) is None]
-    for file in request.open_files:
-        if file.is_relative_to(folder) or Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder)):
-            found += projects_in(request.document(file), CATALOGUE)
-    return found
-
-
 def _row(project: Project, note: Document) -> Reply:
-    verdicts = Counter(criterion["verdict"] for criterion in last_results(project))
-    worst_first = [name for name in ("fractured", "inconclusive", "held", "untested") if verdicts[name]]
+    results = last_results(project)
+    stale = {identity for identity, last in Freshness(project, note).previous(results).items() if last.changes}
+    verdicts = Counter("stale" if (each["title"], each["occurrence"]) in stale else each["verdict"] for each in results)
+    worst_first = [name for name in ("fractured", "inconclusive", "stale", "held", "untested") if verdicts[name]]
     done = {heading.line for heading in note.root.subtree() if note.is_done(heading)}
     return {
         "name": project.name,

@@ -11,10 +11,15 @@ from org_chaos.org.parse import parse, read
 from org_chaos.org.text import Text
 from org_chaos.pipeline import consent
 from org_chaos.pipeline.point import criterion_at, project_at
+from org_chaos.pipeline.publish import Marking
 from org_chaos.pipeline.settings import Settings
 from org_chaos.spec.project import Criterion, Project
 
 Reply = dict[str, object]  # Only Emacs reads it.
+
+
+class Unsaved(Exception):
+    """Its argument lists files that a run would test without the changes that the editor has to them."""
 
 
 class Buffer(TypedDict):
@@ -31,14 +36,22 @@ class Fields(TypedDict, total=False):
     line: int
     buffers: list[Buffer]  # The open notes.
     notes: str
-    name: str  # Of a project.
+    has_notes: bool  # Whether the user has chosen that folder.
+    place: str | None  # The current file or folder, of any kind.
+    open_notes: list[str]
+    unsaved: list[str]  # The files of the other modified buffers, until the user has been asked about them.
+    keywords: list[str]  # `org-todo-keywords`, each sequence as a `#+TODO:` line.
+    name: str | None  # Of a project.
+    criterion: tuple[str, int] | None  # With `name`: the identity of the only one to run.
+    changed: bool
     jobs: int | None
     unconfined: bool
     force: bool
     granted: list[str]  # The digests of what the user has agreed to.
     lasting: bool
     run: str  # A finished one, to publish.
-    read_only: bool
+    marking: Marking
+    refused: list[str]  # The titles of the criteria whose keywords Org would not change.
     command: str | None  # To watch for a draft.
     setup: str | None
     number: int  # Of the draft to accept.
@@ -86,4 +99,8 @@ class Request:
         return project, criterion
 
     def permit(self, deeds: consent.Deeds) -> None:
+        """Raises if the user is to be asked something first."""
+        files = self.fields.get("unsaved") or ()
+        if unsaved := [file for file in files if Path(os.path.realpath(file)).is_relative_to(deeds.folder)]:
+            raise Unsaved(unsaved)
         consent.require(deeds, self.fields.get("granted") or [], bool(self.fields.get("lasting")))

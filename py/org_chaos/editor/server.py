@@ -13,6 +13,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -20,10 +21,11 @@ from epc.handler import EPCClosed, ThreadingEPCHandler
 from epc.server import ThreadingEPCServer
 
 from org_chaos.core.errors import Cancelled
-from org_chaos.editor import blocks, completion, fractures, projects, reviews
-from org_chaos.editor.request import Fields, Reply, Request
+from org_chaos.editor import blocks, completion, diagnostics, finding, fractures, projects, reviews
+from org_chaos.editor.request import Fields, Reply, Request, Unsaved
 from org_chaos.editor.runs import Runs
 from org_chaos.errors import NoteError, Remedy
+from org_chaos.org.parse import USER_KEYWORDS
 from org_chaos.pipeline.consent import ConsentNeeded
 from org_chaos.pipeline.settings import Progress, Settings
 
@@ -49,7 +51,7 @@ class Backend:
         self._change = threading.Condition()
         runs = Runs()
         self._methods: dict[str, Callable[[Request], object]] = {
-            "names": projects.names,
+            "names": finding.names,
             "overview": projects.overview,
             "ready": projects.ready_at,
             "news": projects.news,
@@ -60,6 +62,7 @@ class Backend:
             "draft-accept": lambda request: self._drafts.accept(request),
             "block": blocks.run,
             "mistakes": blocks.mistakes,
+            "diagnostics": diagnostics.in_file,
             "complete": completion.complete,
             "replay": fractures.replay,
             "keep": fractures.keep,
@@ -90,7 +93,7 @@ class Backend:
         return reply if len(reply) < _MAX_MESSAGE else json.dumps({"error": "the answer is too large for Emacs"})
 
     def _answer(self, fields: Fields) -> Reply:
-        """One of `result`, `error`, `cancelled` and `consent`. After that question, the request may come again."""
+        """One of `result`, `error`, `cancelled`, `consent` and `unsaved`. After a question, it may come again."""
         name = str(fields.get("id"))
         with self._change:
             if self._ending:
@@ -99,10 +102,13 @@ class Backend:
             self._busy += 1
         try:
             settings = Settings(fields.get("jobs"), 0, bool(fields.get("unconfined")), self._teller(fields), cancel)
-            request = Request(fields, settings)
+            request = Request(fields, replace(settings, changed=bool(fields.get("changed"))))
+            USER_KEYWORDS.set(tuple(fields.get("keywords") or ()))
             return {"result": self._methods[fields["method"]](request)}
         except ConsentNeeded as question:
             return {"consent": {"text": question.text, "digests": question.digests, "file": str(request.file)}}
+        except Unsaved as question:
+            return {"unsaved": question.args[0]}
         except Cancelled:
             return {"cancelled": True}
         except NoteError as error:

@@ -163,7 +163,8 @@ class Executor:
         from org_chaos.engine.confirm import Confirmation  # A run that holds need not load the diagnosis.
 
         self._trials.order_varies |= outcome.order_varies
-        return Confirmation(self._trials, case, outcome.symptoms).finding()
+        with self._runner.sandbox.reads.paused():
+            return Confirmation(self._trials, case, outcome.symptoms).finding()
 
     def other_orders(self, number: int, known: frozenset[tuple[str, ...]]) -> OtherOrders:
         """For a fault whose trials all rest on one run's order. Failures with `known` symptoms add nothing."""

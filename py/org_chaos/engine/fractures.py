@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import replace
 
+from org_chaos.core.state import shown
 from org_chaos.core.verdict import Fracture, SourceLine, told_apart, worst_first
 from org_chaos.engine import environment
 from org_chaos.engine.finding import Finding
@@ -43,6 +44,7 @@ class Fractures(dict[str, Fracture]):
             source=finding.source and SourceLine(*finding.source),
             failed_trials=failed_trials,
             test=finding.test or None,
+            names=(*map(redacted, map(shown, hypothesis.paths)), *(each.name for each in self._experiment.services)),
         )
         if len(numbers) > self._fewest_faults.setdefault(key, len(numbers)):  # The shorter story is told already.
             fracture = replace(self[key], failed_trials=failed_trials)

@@ -41,6 +41,7 @@ class Disk:
         self._stirred: set[str] = set()  # Folders whose time has moved on, which no event tells.
         self._unlocked: dict[str, int] = {}
         self.mapped: set[str] = set()  # Files that can change without a call or an event.
+        self.consulted: set[str] = set()  # The paths whose pristine state has mattered.
         self._watcher: Watcher
         try:
             self._watcher = InotifyWatcher(root)
@@ -51,6 +52,7 @@ class Disk:
         self._watcher.changed()
 
     def pristine(self, path: str) -> Entry | None:
+        self.consulted.add(path)
         if path not in self._pristine:
             real = f"{self._pristine_root}/{path}"
             exists = is_folder(self.pristine(os.path.dirname(path))) and os.path.lexists(real)

@@ -8,7 +8,6 @@ from org_chaos.org.document import Document, Heading
 from org_chaos.org.indentation import margin_of
 from org_chaos.org.logbook import logging_for, placed
 from org_chaos.org.parse import after_leading_comments
-from org_chaos.org.reread import differs_only_in_keywords
 from org_chaos.org.text import Text
 
 _CLOSED = re.compile(r"\bCLOSED: *\[[^\]]*\][ \t]*")
@@ -75,10 +74,15 @@ class Editor:
             after = heading.body_line - 1 if heading.level else after_leading_comments(self._lines)
             self._add(after, _DRAWER, [f"{margin}:PROPERTIES:", *new, f"{margin}:END:"])
 
+    def replace(self, lines: range, new: list[str]) -> None:
+        self._replaced |= {line: [] for line in lines} | {lines.start: new}
+
     def finish(self) -> bool:
         """Make the changes, and say whether there were any. After `UnsafeEdit` the text is as it was."""
         if not self._replaced and not self._added:
             return False
+        from org_chaos.org.reread import differs_only_in_keywords  # A run that changes nothing is spared `orgparse`.
+
         original = self._document.text
         text = Text(list(original.lines), list(original.ends))
         for line in sorted(self._replaced.keys() | self._added.keys(), reverse=True):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextvars import ContextVar
 from pathlib import Path
 
 from org_chaos.org.document import Document, Heading, Property, Sequence
@@ -15,6 +16,9 @@ _PLANNING = re.compile(r"[ \t]*(?:CLOSED|DEADLINE|SCHEDULED):", re.IGNORECASE)
 _PROPERTY = re.compile(r"[ \t]*:(\S+):(?:[ \t]+(.*?))?[ \t]*$")
 _COMMENT = re.compile(r"[ \t]*#(?: |$)")
 _TODO_WORD = re.compile(r"(.*?)(?:\([^!@/]?(.*)\))?")
+
+USER_KEYWORDS = ContextVar[tuple[str, ...]]("USER_KEYWORDS", default=())
+"""What an editor has in `org-todo-keywords`, each sequence as a `#+TODO:` line. A note's own lines replace them."""
 
 
 def read(path: Path) -> Document:
@@ -86,9 +90,10 @@ def _with_setup_files(keywords: list[Property], path: Path, reading: frozenset[s
 
 def _sequences(keywords: list[Property]) -> tuple[list[Sequence], dict[str, str]]:
     sequences, logging = [], {}
-    for keyword in (k for name in ("TYP_TODO", "TODO", "SEQ_TODO") for k in keywords if k.name == name):
+    stated = [k.value for name in ("TYP_TODO", "TODO", "SEQ_TODO") for k in keywords if k.name == name]
+    for line in stated or USER_KEYWORDS.get():
         words = []
-        for found in filter(None, map(_TODO_WORD.fullmatch, keyword.value.split())):
+        for found in filter(None, map(_TODO_WORD.fullmatch, line.split())):
             words.append(found[1])
             if found[2]:
                 logging[found[1]] = found[2]

@@ -3,12 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from orgparse.date import gene_timestamp_regex
-
 from org_chaos.org.document import Document, Heading
 
-# Not `OrgDate`, which raises on a day that does not exist and keeps its repeater private.
-_TIMESTAMP = gene_timestamp_regex("active", prefix="")
 # A comment, an example, a keyword other than a caption, a clock, a diary entry, or the edge of a block.
 _LITERAL_LINE = r"(?i)[ \t]*(?:[#:](?: |$)|#\+(?!caption:)\S+:|#\+(?:begin|end)_|CLOCK: *\[)|%%\("
 _DEEPEST = 20
@@ -32,10 +28,14 @@ def repeats(document: Document, heading: Heading) -> bool:
     lines = document.text.lines
     if not any("<" in line and "+" in line for line in lines[heading.line - 1 : heading.last_line]):
         return False  # Most headings, and they are spared compiling the patterns.
+    # Not `OrgDate`, which raises on a day that does not exist and keeps its repeater private.
+    from orgparse.date import gene_timestamp_regex
+
+    timestamp = gene_timestamp_regex("active", prefix="")
     prose = (_prose(paragraph) for paragraph in _paragraphs(lines, heading))
     planning_and_properties = lines[heading.line : heading.body_line - 1]
     parts = (line for text in (*planning_and_properties, *prose) for line in text.split("\n"))
-    return any(int(stamp["repeatnum"] or 0) for part in parts for stamp in re.finditer(_TIMESTAMP, part, re.VERBOSE))
+    return any(int(stamp["repeatnum"] or 0) for part in parts for stamp in re.finditer(timestamp, part, re.VERBOSE))
 
 
 def _prose(text: str, depth: int = 0) -> str:

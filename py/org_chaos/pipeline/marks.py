@@ -9,6 +9,7 @@ from org_chaos.errors import short_path
 from org_chaos.org.document import Document, Heading
 from org_chaos.org.edit import Editor, UnsafeEdit
 from org_chaos.org.repeaters import repeats
+from org_chaos.pipeline.results_block import renew
 from org_chaos.report.quoting import file_link
 from org_chaos.report.results import ProjectResult
 from org_chaos.spec.discover import projects_in
@@ -23,7 +24,7 @@ def counterpart(project: Project, projects: list[Project]) -> Project | None:
     return min(alike, key=lambda other: abs(other.line - project.line), default=None)
 
 
-def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
+def mark(document: Document, result: ProjectResult, report: Path, sets_keywords: bool = True) -> list[str]:
     """Change the text of a freshly read note, and say what had to be left alone."""
     project = counterpart(result.project, projects_in(document, CATALOGUE))
     if not project:
@@ -43,7 +44,9 @@ def mark(document: Document, result: ProjectResult, report: Path) -> list[str]:
             notices.append(f'"{tested.title}" repeats, so it was left alone')
         else:
             keyword, properties[heading] = _changes(document, heading, verdict)
-            editor.set_keyword(heading, keyword)
+            if sets_keywords:
+                editor.set_keyword(heading, keyword)
+            renew(editor, document, criterion, chosen)
             chosen.marked = keyword if keyword != heading.keyword else None
     link = file_link(os.path.relpath(report, document.path.parent))
     properties.setdefault(headings[project.line], {})[REPORT] = link

@@ -1,4 +1,4 @@
-"""What is remembered between runs of an editor: consents, and what the skill has seen. Its loss costs a question."""
+"""What is remembered between runs: consents, what the skill has seen, what results rest on. Its loss costs little."""
 
 import contextlib
 import json
@@ -25,6 +25,17 @@ def store(words: list[str], *subject: object) -> None:
         if words != recall(*subject):
             record.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(record, "\n".join(words).encode(), 0o600)
+
+
+def recall_json(*subject: object) -> object:
+    try:
+        return json.loads(_record(subject).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def store_json(value: object, *subject: object) -> None:
+    store([json.dumps(value)], *subject)
 
 
 def _record(subject: tuple[object, ...]) -> Path:

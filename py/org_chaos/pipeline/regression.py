@@ -15,7 +15,7 @@ from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.project import Criterion
 
 # A pinned fault never holds, and the fix will move its point. So the block tries every point of that fault.
-_PINS = ("at", "step", "order")
+_PINS = ("at", "step", "order", "turns")
 
 
 class Regression(NamedTuple):
@@ -39,10 +39,32 @@ def regression(note: Document, criterion: Criterion, fracture: FractureJson, rep
     models = [experiment for experiment in criterion.experiments if experiment.model]
     if "model" in keys and models:  # A replay has a copy of the rows, which no fix to the note's table would reach.
         keys["model"] = _source(keys, models, note, criterion)
+    if tried := next((each for each in criterion.experiments if _covers(each, keys)), None):
+        return Regression(tried.line, "")
     heading = note.heading_at(criterion.line)
     last = max(line for line in range(heading.line, heading.last_line + 1) if note.text.lines[line - 1].strip())
     lines = ["", f"Once broken: {inline(fracture['title'])}", f"#+NAME: {name}", "#+begin_src chaos", toml.dumps(keys)]
     return Regression(last + 1, "\n".join([*lines, "#+end_src", ""]))
+
+
+def _covers(experiment: Experiment, keys: dict[str, object]) -> bool:
+    """Whether it makes all the trials that a block with these keys would."""
+    own, faults = experiment.written, keys.get("fault")
+    if experiment.model:
+        rules = [{rule.name: rule.test} for rule in experiment.model.rules]
+        has_rules = all(keys[kind] in rules for kind in ("always", "finally") if kind in keys)
+        is_alike = has_rules and all(own.get(name) == keys.get(name) for name in ("model", "state", "idle"))
+    else:
+        narrowing = {"fault", "depth"} | ({"test"} - own.keys())
+        is_alike = all(own.get(name) == keys.get(name) for name in {*own, *keys} - narrowing)
+    named = [{"kind": fault.kind, **fault.written} for fault in experiment.faults]
+    wanted = faults if isinstance(faults, list) else [faults] * bool(faults)
+    is_deep_enough = experiment.depth >= int(str(keys.get("depth", 1)))
+    return is_alike and is_deep_enough and all(_as_table(fault) in named for fault in wanted)
+
+
+def _as_table(fault: object) -> object:
+    return fault if isinstance(fault, dict) else {"kind": fault}
 
 
 def _unpinned(fault: object) -> object:

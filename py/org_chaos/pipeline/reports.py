@@ -53,6 +53,7 @@ def as_in_note(part: ProjectJson, project: Project) -> ProjectJson:
     return {
         **part,
         "criteria": [{**latest[criterion.identity], "line": criterion.line} for criterion in kept],
+        "strays": list(project.strays),
         "untested": sum(not criterion.experiments for criterion in project.criteria),
         "not_run": sum(bool(each.experiments) and each.identity not in attacked for each in project.criteria),
     }

@@ -22,7 +22,19 @@ def scan(*paths: Place, notes: Place | None = None) -> Results:
     problems: list[Problem] = []
     projects = select(paths, notes, problems)
     problems += (problem for project in projects for problem in project.problems)
-    return Results(list(map(unrun, projects)), in_order(problems), tested=False)
+    return Results([with_last_results(unrun(project)) for project in projects], in_order(problems), tested=False)
+
+
+def with_last_results(result: ProjectResult) -> ProjectResult:
+    project = result.project
+    if project.path and os.path.exists(f"{project.path}/docs/Chaos_Report.org"):
+        from org_chaos.pipeline.freshness import Freshness  # Most notes of a large folder have never been run.
+
+        previous = Freshness(project, read(project.note)).previous()
+        for chosen in result.criteria:
+            if last := previous.get(chosen.criterion.identity):
+                chosen.last_verdict, chosen.changes = last.result["verdict"], last.changes
+    return result
 
 
 def unrun(project: Project) -> ProjectResult:
@@ -71,13 +83,13 @@ def _projects(notes: Iterable[str], problems: list[Problem]) -> Iterator[Project
     setup_files: dict[str, bool] = {}
     for note in notes:
         try:
-            if _may_hold_a_mark(note, setup_files):
+            if may_hold_a_mark(note, setup_files):
                 yield from projects_in(read(Path(note)), CATALOGUE)
         except NoteError as error:
             problems += error.problems
 
 
-def _may_hold_a_mark(path: str, setup_files: dict[str, bool]) -> bool:
+def may_hold_a_mark(path: str, setup_files: dict[str, bool]) -> bool:
     """Most notes are about other things, and a search is far cheaper than a parse."""
     try:
         with open(path, "rb", buffering=0) as file:
@@ -92,7 +104,7 @@ def _may_hold_a_mark(path: str, setup_files: dict[str, bool]) -> bool:
             return True
         if (setup := setup_file(path, name.decode())) not in setup_files:
             setup_files[setup] = True  # What a cycle gets.
-            setup_files[setup] = os.path.isfile(setup) and _may_hold_a_mark(setup, setup_files)
+            setup_files[setup] = os.path.isfile(setup) and may_hold_a_mark(setup, setup_files)
         if setup_files[setup]:
             return True
     return False

@@ -3,14 +3,18 @@
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from org_chaos.core.errors import NoEvidence, Unsupported
+from org_chaos.core.reads import Reads
 from org_chaos.core.verdict import Inconclusive, Verdict
 from org_chaos.engine.options import Options
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.settings import Settings
-from org_chaos.runner.pool import WorkerPool
 from org_chaos.spec.experiment import Experiment
+
+if TYPE_CHECKING:
+    from org_chaos.runner.pool import WorkerPool
 
 _NEEDED = ("org_chaos.engine.executor",)
 
@@ -24,10 +28,18 @@ class Session(ExitStack):
         self.confinement: str | None = None
 
     @cached_property
-    def pool(self) -> WorkerPool:
+    def pool(self) -> "WorkerPool":
         pool = self.enter_context(self._settings.pool(*self._project))
         self.confinement = pool.layout.confinement
         return pool
+
+    def take_reads(self) -> Reads:
+        """Since the last time."""
+        if not self.confinement:
+            return {}
+        reads = dict(self.pool.reads)
+        self.pool.reads.clear()
+        return reads
 
     def verdict(self, experiment: Experiment, options: Options) -> Verdict:
         if experiment.model:

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.core.state import is_within
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Document
 from org_chaos.org.tangle import Tangled, tangle
-from org_chaos.runner.pool import WorkerPool, open_pool
-from org_chaos.sandbox.pristine import Source
+
+if TYPE_CHECKING:
+    from org_chaos.runner.pool import WorkerPool
 
 
 class Progress(NamedTuple):
@@ -33,11 +34,18 @@ class Settings:
     cancel: threading.Event = field(default_factory=threading.Event)
     evaluate: bool = False  # Whether Emacs may run a note's Lisp and blocks to tangle it.
     no_write: bool = False  # Whether even `TEST` is kept from what the project's links lead to.
+    failed: bool = False
+    changed: bool = False
 
-    def pool(self, folder: Path, exclude: tuple[str, ...], files: list[Tangled]) -> AbstractContextManager[WorkerPool]:
+    def pool(
+        self, folder: Path, exclude: tuple[str, ...], files: list[Tangled]
+    ) -> "AbstractContextManager[WorkerPool]":
         """A pool on a copy of `folder` that has these tangled files, whether or not the real one has."""
         if self.jobs is not None and self.jobs < 1:
             raise NoteError(Problem(f"jobs is {self.jobs}; it must be at least 1"))
+        from org_chaos.runner.pool import open_pool  # A run that reuses everything needs none.
+        from org_chaos.sandbox.pristine import Source
+
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         overlay = {name_in(folder, file.path): (file.content, file.mode) for file in files}
         return open_pool(Source(str(folder), exclude, overlay), self.jobs or cores, self.unconfined, self.cancel)

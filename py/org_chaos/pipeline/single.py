@@ -20,7 +20,7 @@ from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.consent import Deeds, deeds
 from org_chaos.pipeline.notes import Place
-from org_chaos.pipeline.point import project_at
+from org_chaos.pipeline.point import criterion_at, project_at
 from org_chaos.pipeline.session import Session
 from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.spec.blocks import BlockReader, is_chaos
@@ -56,11 +56,19 @@ def run_block(
     files = files_inside(folder, document, settings.evaluate)
     if experiment.commands:
         permit(deeds(folder, None, [("this block", experiment)], files))
-    verdict = _explore(experiment, folder, exclude, files, settings, keep)
+    verdict = _explore(experiment, folder, exclude, files, settings, keep, _name_in_project(document, block))
     known_as = next((name for name, replay in fractures_in(document).items() if replay is block), None)
     if known_as and isinstance(verdict, Fractured):
         return replace(verdict, fractures=(replace(verdict.fractures[0], id=known_as), *verdict.fractures[1:]))
     return verdict
+
+
+def _name_in_project(document: Document, block: Block) -> str | None:
+    project = project_at(document, block.line)
+    if project and (criterion := criterion_at(document, project, block.line)):
+        numbers = (number for number, each in enumerate(criterion.experiments) if each.line == block.line)
+        return next((project.name_of(criterion, number) for number in numbers), None)
+    return None
 
 
 def place_to_keep(fracture_id: str) -> str:
@@ -108,9 +116,10 @@ def _explore(
     files: list[Tangled],
     settings: Settings,
     keep: str | None,
+    name: str | None = None,
 ) -> Verdict:
     def on_trial(fault: str, done: int, total: int) -> None:
         settings.on_progress(Progress(folder.name, fault, (0, 1), (done, total), fault))
 
     with Session(settings, folder, exclude, files) as session:
-        return session.verdict(experiment, Options(settings.seed, experiment.run, on_trial, keep))
+        return session.verdict(experiment, Options(settings.seed, name or experiment.run, on_trial, keep))

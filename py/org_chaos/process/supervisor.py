@@ -10,7 +10,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Protocol
 
 from org_chaos.core.errors import Cancelled, NoEvidence, Unsupported
@@ -27,8 +27,12 @@ from org_chaos.syscalls.table import SYSCALLS, UNLISTED
 if TYPE_CHECKING:
     from org_chaos.syscalls.audit import Audit
     from org_chaos.syscalls.guard import Guard
+    from org_chaos.syscalls.reads import ReadLog
 
 _MOST_RESTARTS = 8  # A command line may differ each time.
+
+_Shared = dict[str, tuple[Rule, ...]]
+"""For each call that is stopped to log a read, the other rules that may want it."""
 
 
 class StartedWrongly(Exception):
@@ -45,10 +49,10 @@ class Detour(Protocol):
 
 
 class Supervisor(Loop):
-    def __init__(self, folder: str, lifeline: int, guard: Guard | None, monitor: LimitMonitor) -> None:
+    def __init__(self, folder: str, lifeline: int, guard: Guard | None, monitor: LimitMonitor, reads: ReadLog) -> None:
         """Commands start in `folder`. When the other end of the pipe `lifeline` closes, `wait` raises `Cancelled`."""
         super().__init__()
-        self._folder, self._guard, self._monitor = folder, guard, monitor
+        self._folder, self._guard, self._monitor, self._reads = folder, guard, monitor, reads
         self._is_looking = False
         self.audit: Audit | None = None  # It sees the calls of all that is started from now on.
         self.detour: Detour | None = None
@@ -123,7 +127,10 @@ class Supervisor(Loop):
             *(rule for one in (self._guard, detour) if one and (self.may_filter or tap) for rule in one.rules),
         )
         rules += (unbuffering.AT_START,) * bool(tap) + (self.audit.rules if self.audit else ())
-        if not rules:
+        others, logged = rules, self._reads.rules if self.may_filter or tap else ()
+        if self._reads.is_on and not logged:
+            self._reads.add("open", None)
+        if not (rules := others + logged):
             start()
             return
         try:
@@ -134,11 +141,13 @@ class Supervisor(Loop):
             if tap:
                 raise
             self.may_filter = False
+            self._reads.add("open", None)
             start()
             return
         self._owned[listener.descriptor] = process
         process.has_tapped_children = True
-        self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, tap))
+        shared = _sharing(logged, others)
+        self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, tap, shared))
 
     def check_buffering(self, stop: Stop) -> None:
         """For a write to a named file. A Python that has made that its output must buffer, as it would by itself."""
@@ -177,6 +186,7 @@ class Supervisor(Loop):
         """End the trial: every descendant, every timer, and what was handed to `at_end`."""
         self._sessions.clear()
         self.end()
+        self._reads.finish()
         self.drop_timers()
         self._is_looking = False
         while self.at_end:
@@ -223,7 +233,9 @@ class Supervisor(Loop):
         except ChildProcessError:
             self._has_children = False
 
-    def _on_stop(self, listener: Listener, events: int, process: Process, tap: tuple[Rule, ...]) -> None:
+    def _on_stop(
+        self, listener: Listener, events: int, process: Process, tap: tuple[Rule, ...], shared: _Shared
+    ) -> None:
         if not events & select.POLLIN:
             self.forget(listener.descriptor)
             process.has_tapped_children = False
@@ -237,8 +249,14 @@ class Supervisor(Loop):
             else:
                 self.may_filter = False  # It wants to tap its own children.
                 raise StartedWrongly
-        else:
+        elif (others := shared.get(stop.name)) is None:
             self._hand_on(stop, process, tap)
+        else:
+            self._reads.look(stop)
+            if others and any(rule.stops(stop) for rule in others):
+                self._hand_on(stop, process, tap)
+            else:
+                stop.proceed()
 
     def _hand_on(self, stop: Stop, process: Process, tap: tuple[Rule, ...]) -> None:
         is_wanted = bool(tap)
@@ -259,6 +277,11 @@ class Supervisor(Loop):
             process.on_stop(stop)
         else:
             stop.proceed()
+
+
+@cache
+def _sharing(logged: tuple[Rule, ...], others: tuple[Rule, ...]) -> _Shared:
+    return {own.call: tuple(rule for rule in others if rule.call == own.call) for own in logged}
 
 
 def _on_a_filtered_thread(source: Filter, action: Callable[[], None]) -> Listener:

@@ -9,8 +9,10 @@ from typing import Any
 import pytest
 
 from org_chaos.errors import NoteError, Problem, in_order
+from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
-from org_chaos.pipeline.actuate import attack, prepare
+from org_chaos.pipeline.actuate import prepare
+from org_chaos.pipeline.attack import attack
 from org_chaos.pipeline.scan import select, unrun
 from org_chaos.pipeline.settings import Settings
 from org_chaos.report.junit import Outcome, case_name, legal, outcome
@@ -68,7 +70,7 @@ class ProjectTests(pytest.Collector):
             shares_cores = hasattr(self.config, "workerinput") and option.org_chaos_jobs is None
             jobs = 1 if shares_cores else option.org_chaos_jobs
             settings = Settings(jobs, option.org_chaos_seed, option.org_chaos_unconfined, no_write=True)
-            attack(result, self._files, settings)
+            attack(result, read(project.note), self._files, settings)
             self._first = self._first or result
         return outcome(result, result.criteria[0], option.org_chaos_strict)
 

@@ -1,21 +1,22 @@
 """The next step for a project of which some, or all, was not attacked."""
 
 import shlex
+from collections.abc import Callable
 
 from org_chaos.report.format import ProjectJson
 from org_chaos.words import count
 
 
-def next_step(project: ProjectJson, note: str) -> str:
+def next_step(project: ProjectJson, note: str, quote: Callable[[str], str] = str) -> str:
     """Empty if each criterion has had its experiment."""
     criteria, note = project["criteria"], shlex.quote(note)
     if not_run := project.get("not_run", 0):
         lack = f"{count(not_run, 'criterion')} {'was' if not_run == 1 else 'were'} left out of each run so far"
-        return f"{lack}. For evidence on all of them, run: org-chaos actuate {note}"
+        return f"{lack}. For evidence on all of them, run: {quote(f'org-chaos actuate {note}')}"
     untested = project.get("untested", sum(not criterion["experiments"] for criterion in criteria))
     # The tests were looked at already if there are remarks, and would give no more.
     are_spent = any("drafts" in each for each in criteria) and not any(each.get("drafts") for each in criteria)
-    command = f"org-chaos draft {note}" + " --run COMMAND" * (are_spent or not project["test"])
+    command = quote(f"org-chaos draft {note}" + " --run COMMAND" * (are_spent or not project["test"]))
     if any(criterion["experiments"] for criterion in criteria):
         lack = f"{count(untested, 'criterion')} {'has' if untested == 1 else 'have'} no experiment"
         return f"{lack}, and so no evidence. For blocks to start from, run: {command}" if untested else ""

@@ -1,8 +1,11 @@
 """The shape of the results as JSON. It is public, and old reports carry it, so keys are only ever added."""
 
-from typing import NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from org_chaos.core.fix import Severity
+
+Change = tuple[Literal["block", "file", "folder", "program", "variable", "revision", "unknown"], str]
+"""What has made a result stale, and its name."""
 
 
 class CoverageJson(TypedDict):
@@ -27,6 +30,18 @@ class CurveJson(TypedDict):
     at_100_times: float | None
 
 
+class SourceJson(TypedDict):
+    file: str
+    line: int
+    note_line: NotRequired[int | None]
+    text: str
+
+
+class RestsOnJson(TypedDict):
+    blocks: str  # A digest.
+    files: dict[str, str]  # The project's own, each with a digest of its content.
+
+
 class FractureJson(TypedDict):
     """It has every field of a `Fracture`. These are the ones that code reads back; templates read the rest."""
 
@@ -34,6 +49,8 @@ class FractureJson(TypedDict):
     fault: str
     severity: Severity
     title: str
+    explanation: str
+    source: SourceJson | None
 
 
 class VerdictJson(TypedDict, total=False):
@@ -64,7 +81,13 @@ class CriterionJson(VerdictJson):
     title: str
     line: int
     keyword: str
-    experiments: list[dict[str, object]]
+    experiments: list[dict[str, Any]]
+    stale: bool  # Its result is about files, or a block, that have changed since.
+    changes: list[Change]
+    reused: NotRequired[bool]  # Unless nothing was to be run.
+    last_verdict: NotRequired[str | None]  # If nothing was.
+    rests_on: NotRequired[RestsOnJson]
+    search: NotRequired[str]  # In a report: how a link finds its heading.
     drafts: NotRequired[list[DraftJson]]  # With `draft_remarks`, where drafts were looked for.
     draft_remarks: NotRequired[list[str]]
     occurrence: NotRequired[int]  # In a report: how many earlier criteria have the same title.
@@ -83,6 +106,7 @@ class ProjectJson(TypedDict):
     report: str | None
     confinement: str | None
     notices: list[str]
+    strays: list[int]  # The lines of the note's blocks that belong to no criterion.
     criteria: list[CriterionJson]
     exclude: NotRequired[str]  # In a report.
     untested: NotRequired[int]  # In a report: the criteria without an experiment, even those that no run has chosen.

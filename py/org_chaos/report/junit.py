@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from org_chaos.core.verdict import Fractured, Held, Inconclusive
 from org_chaos.errors import NoteError, Problem, short_path
 from org_chaos.files import write_atomically
+from org_chaos.report.phrases import stray
 from org_chaos.report.quoting import printable
 from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.report.text import verdict_lines
@@ -105,6 +106,8 @@ def _cases(project: ProjectResult, strict: bool) -> list[_Case]:
         )
         for chosen in project.criteria
     ]
+    kind: Literal["error", "skipped"] = "error" if strict else "skipped"
+    cases += (_Case(f"The block at line {line}", Outcome(kind, stray(line)), line) for line in project.project.strays)
     return cases or ([_Case("TEST", _unrun(project), project.project.line or 1)] if project.failure else [])
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import sys
 from copy import deepcopy
 from functools import cache
@@ -16,15 +17,14 @@ from org_chaos.core.fix import SEVERITIES
 from org_chaos.core.titles import distinct
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.faults.registry import FAULTS
-from org_chaos.report import pictures, quoting
+from org_chaos.report import phrases, pictures, quoting
 from org_chaos.report.advice import next_step
 from org_chaos.report.format import (
     ProjectJson,
 )
 from org_chaos.report.results import Json
 from org_chaos.report.saved import SIGNATURE, pack
-from org_chaos.report.tables import growth_table, recovery_table
-from org_chaos.report.text import margin
+from org_chaos.report.tables import growth_plot, growth_table, recovery_table
 from org_chaos.spec.experiment import Experiment
 
 
@@ -33,10 +33,14 @@ def template() -> Template:
     loader = FileSystemLoader(Path(__file__).parent / "templates")
     environment = Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     environment.bytecode_cache = _CompiledTemplates(str(Path(__file__).with_name("__pycache__")))
-    filters = (quoting.inline, quoting.line_start, quoting.example, quoting.file_link, invariants, growth_table)
-    phrases = (words.count, words.listing, words.duration, words.amount)
-    environment.filters.update({f.__name__: f for f in (*filters, *phrases, margin)})
-    environment.globals.update(growth_name=pictures.growth_name)
+    filters = (
+        *(quoting.inline, quoting.line_start, quoting.prose, quoting.paragraph, quoting.example, quoting.file_link),
+        *(words.count, words.listing, words.duration, words.amount, words.code, words.sentence),
+        *(phrases.situation, phrases.situations, phrases.caveats, phrases.why_stale),
+        *(invariants, growth_table, growth_plot),
+    )
+    environment.filters.update({f.__name__: f for f in filters})
+    environment.globals.update(growth_name=pictures.growth_name, code=words.code)
     environment.get_template("part.org.j2")
     return environment.get_template("report.org.j2")
 
@@ -82,24 +86,32 @@ def invariants(experiment: Json) -> list[str]:
 
 
 def _laid_out(part: ProjectJson) -> dict[str, object]:
-    criteria = part["criteria"]
+    criteria, note = part["criteria"], os.path.normpath(os.path.join("docs", part["note"]))
+    for criterion in criteria:
+        criterion.setdefault("search", f"*{criterion['title']}")
     coverage = [tried for criterion in criteria for tried in criterion["coverage"]]
     fractures = [(criterion, fracture) for criterion in criteria for fracture in criterion["fractures"]]
-    unused = [kind for kind in FAULTS if kind != "none" and all(tried["fault"] != kind for tried in coverage)]
     not_tried = [gap for criterion in criteria for gap in criterion["not_tried"]]
     ran = not coverage or any(tried.get("unit") != "state" for tried in coverage)
-    not_tried += [f"the faults {words.listing(unused, 40)}"] if unused and ran else []
+    others = f"other kinds of failure, such as what happens {phrases.situations(phrases.untried(part))}"
+    not_tried += [others] if ran and phrases.untried(part) else []
     depth = max(
         (int(str(own.get("depth", 1))) for criterion in criteria for own in criterion["experiments"]), default=1
     )
-    more_faults = f"more than {depth} faults in one trial" if depth > 1 else "two faults at once"
+    more_faults = f"more than {depth} failures in one run" if depth > 1 else "two failures in one run"
+    held = [criterion for criterion in criteria if criterion["verdict"] == "held"]
+    steps = [next_step(part, note, words.code), *(f"{words.sentence(phrases.stray(n))}." for n in part["strays"])]
+    if any(criterion["stale"] for criterion in criteria):
+        steps.append(
+            f"To repeat only what is stale, run: {words.code(f'org-chaos actuate {shlex.quote(note)} --changed')}"
+        )
     return {**part} | {
         "fractures": sorted(fractures, key=lambda pair: SEVERITIES.index(pair[1]["severity"])),
-        "held": [criterion for criterion in criteria if criterion["verdict"] == "held"],
+        "held": [criterion for criterion in held if not criterion["stale"]],
+        "lapsed": [criterion for criterion in held if criterion["stale"]],
         "inconclusive": [criterion for criterion in criteria if criterion["verdict"] == "inconclusive"],
-        "next_step": next_step(part, os.path.normpath(os.path.join("docs", part["note"]))),
+        "next_steps": list(filter(None, steps)),
         "offered": [criterion for criterion in criteria if "drafts" in criterion],
-        "survived": any(tried["survived"] for tried in coverage),
         "timed": recovery_table(part),
         "recovery_picture": pictures.recovery_name(part),
         "grown": [criterion for criterion in criteria if criterion.get("growth")],

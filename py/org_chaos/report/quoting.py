@@ -1,8 +1,10 @@
 """Keeping text from a program or a note from becoming structure in Org, or commands to a terminal."""
 
 import re
+from collections.abc import Iterable
 
 from org_chaos.org.links import escaped_link
+from org_chaos.words import CODE_END, CODE_START
 
 ZERO_WIDTH_SPACE = "\u200b"  # Org's own way to say that something is not markup.
 
@@ -20,6 +22,12 @@ _ACTIVE = (
     rf"|(?<=src)(?=_)(?=\S*[{{\[])|(?<=call)(?=_)(?=\S*[(\[])|(?<=[^\W\d])(?=:[^\s\d])|(?:{_LINK_TYPES})(?=:\S)"
     rf"|{_FILE_VARIABLES}"
 )
+_IDENTIFIER = (
+    r"(?=\S*[A-Za-z])(?:\$\w+|~(?=/)|\.{0,2}(?=/)|[\w.@+-]*(?=/)|\.?[\w@+-]+(?:\.[\w@+-]+)*\.[A-Za-z]\w*|\.\w+"
+    r"|[\w.-]*_\w*)(?:/[\w.@+*-]*[\w*])*(?:\u200b?::\w+)*(?::\d+)?(?:\(\))?(?<=[\w*)])"
+)
+_ARTICLES = ("a", "an", "the", "its", "each", "any", "one", "no", "that", "this", "same", "new", "old", "own")
+_NOT_AFTER_ARTICLE = "".join(rf"(?<!\b(?i:{word}) )" for word in _ARTICLES)
 
 
 def _defused(places: str, text: str) -> str:
@@ -32,13 +40,34 @@ def printable(text: str) -> str:
 
 def inline(text: object) -> str:
     """For the middle of a line. Backquotes around one of our own words become Org's code markers."""
-    line = _defused(_ACTIVE, " ".join(printable(str(text)).split()))
-    return re.sub(r"`(\w+)`", r"~\1~", line)
+    return re.sub(r"`([\w-]+)`", r"~\1~", _defused(_ACTIVE, " ".join(printable(str(text)).split())))
+
+
+def prose(text: object, names: Iterable[str] = ()) -> str:
+    """The same, with what the user named set off as code: these `names`, and what looks like a path or a variable."""
+    # After an article, `log` is our own word, though the user may have a file of that name.
+    known = "".join(f"|{_NOT_AFTER_ARTICLE}{re.escape(name)}" for name in names if re.fullmatch(r"\w[\w-]*", name))
+    pattern = rf"""{CODE_START}([^{CODE_END}]*){CODE_END}|(?<![^\s("'])({_IDENTIFIER}{known})(?=[.,;:!?'")]*(?:\s|$))"""
+    return re.sub(pattern, lambda found: _as_code(found[1] or found[2] or ""), inline(text))
+
+
+def _as_code(text: str) -> str:
+    """A marker inside it can only end the markup early, and the text has been defused."""
+    marker = "=" if "~" in text else "~"
+    return marker + text.strip() + marker if text.strip() else ""
+
+
+def paragraph(text: object, names: Iterable[str] = ()) -> str:
+    return _at_line_start(prose(text, names))
 
 
 def line_start(text: object) -> str:
-    """For the start of a line, a list item or a heading, where more characters have a meaning."""
-    line = inline(text).replace(" :: ", f" :{ZERO_WIDTH_SPACE}: ")
+    return _at_line_start(inline(text))
+
+
+def _at_line_start(line: str) -> str:
+    """At the start of a line, a list item or a heading, more characters have a meaning."""
+    line = line.replace(" :: ", f" :{ZERO_WIDTH_SPACE}: ")
     risky = re.match(
         r"$|[-+*#:|\[%&\\]|\w+[.)](?: |$)|(?:TODO|DONE|BUILD|COMMENT)\b|(?i:clock|closed|scheduled|deadline):", line
     )
@@ -54,9 +83,11 @@ def example(text: str) -> str:
     return "\n".join(f": {line}".rstrip() for line in inert(text).split("\n"))
 
 
-def file_link(path: str, description: object = None, line: int | None = None) -> str:
+def file_link(path: str, description: object = None, search: int | str | None = None) -> str:
+    """`search` is a line, or a heading after a star."""
+    path += f"::{search}" if search else ""
     path = _defused(_FILE_VARIABLES, printable(path).replace("\n", " "))
     target = escaped_link("/:" * bool(re.match("/[^/]*:", path)) + path)  # Emacs would take `/ssh:host:` for remote.
     text = "" if description is None else inline(description)
     label = text and f"[{text}{ZERO_WIDTH_SPACE * text.endswith(']')}]"
-    return f"[[file:{target}{f'::{line}' if line else ''}]{label}]"
+    return f"[[file:{target}]{label}]"

@@ -10,13 +10,16 @@ from org_chaos.core.verdict import Fracture, Fractured, Inconclusive, Verdict
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.errors import Problem
 from org_chaos.report.format import (
+    Change,
     CriterionJson,
     CurveJson,
     FractureJson,
     ProjectJson,
+    RestsOnJson,
     ResultsJson,
     VerdictJson,
 )
+from org_chaos.report.phrases import stray
 from org_chaos.spec.experiment import Experiment
 from org_chaos.spec.project import Criterion, Project
 
@@ -37,6 +40,12 @@ class CriterionResult:
     seconds: float = 0.0
     offer: "Offer | None" = None  # None if no draft was looked for.
     written: "Draft | None" = None  # The one that was added to the note.
+    of_experiments: list[Verdict] = field(default_factory=list)
+    rests_on: RestsOnJson | None = None
+    record: object = None  # The rest of that, which holds only on this machine.
+    reused: CriterionJson | None = None  # The earlier result that stands in for a run.
+    last_verdict: str | None = None  # In a scan.
+    changes: list[Change] = field(default_factory=list)  # That make its verdict, or the last one, stale.
 
     @property
     def fractures(self) -> tuple[Fracture, ...]:
@@ -49,7 +58,12 @@ class CriterionResult:
             "line": criterion.line,
             "keyword": self.marked or criterion.keyword,
             "experiments": [experiment_json(experiment) for experiment in criterion.experiments],
+            "stale": bool(self.changes),
+            "changes": self.changes,
         }
+        known |= {"reused": bool(self.reused)} if self.verdict else {"last_verdict": self.last_verdict}
+        if rests_on := self.reused["rests_on"] if self.reused else self.rests_on:
+            known["rests_on"] = rests_on
         if self.offer:
             known["drafts"] = [draft._asdict() | {"written": draft is self.written} for draft in self.offer.drafts]
             known["draft_remarks"] = list(self.offer.remarks)
@@ -65,6 +79,26 @@ class ProjectResult:
     report: Path | None = None
     confinement: str | None = None
     notices: list[str] = field(default_factory=list)
+    left_out: int = 0  # Criteria, because they held last time.
+    tests_passed_on: str | None = None  # The fingerprint of the whole project then.
+
+    @property
+    def has_run(self) -> bool:
+        return any(chosen.of_experiments for chosen in self.criteria)
+
+    @property
+    def all_notices(self) -> list[str]:
+        return [*map(stray, self.project.strays), *self.notices]
+
+    def take_from_report(self, part: ProjectJson) -> None:
+        """What is known only once the note has its final lines, and the files have been looked at again."""
+        saved = {(criterion["title"], criterion["occurrence"]): criterion for criterion in part["criteria"]}
+        for chosen in self.criteria:
+            if own := saved.get(chosen.criterion.identity):
+                chosen.changes = own["changes"]
+                for fracture, located in zip(chosen.fractures, own["fractures"], strict=False):
+                    if fracture.source and located["source"]:
+                        fracture.source.note_line = located["source"].get("note_line")
 
     @property
     def reason(self) -> str | None:
@@ -93,7 +127,8 @@ class ProjectResult:
             "test": project.test,
             "report": str(self.report) if self.report else None,
             "confinement": self.confinement,
-            "notices": self.notices,
+            "notices": self.all_notices,
+            "strays": list(project.strays),
             "criteria": [criterion.to_json() for criterion in self.criteria],
         }
 
@@ -109,9 +144,10 @@ class Results:
     def exit_status(self) -> int:
         if self.problems or not self.tested:
             return WRONG if self.problems else FINE
-        status = exit_status(
-            [c.verdict for project in self.projects for c in project.criteria if c.verdict], self.strict
-        )
+        names = {c.verdict.name for project in self.projects for c in project.criteria if c.verdict}
+        names |= {"held" for project in self.projects if project.left_out}
+        names |= {"untested" for project in self.projects if project.project.strays}
+        status = _status(names, self.strict)
         return UNDECIDED if status == FINE and any(project.failure for project in self.projects) else status
 
     def to_json(self) -> ResultsJson:
@@ -120,11 +156,15 @@ class Results:
             for criterion in (criterion for project in projects for criterion in project["criteria"]):
                 if "verdict" not in criterion:
                     criterion.update({"verdict": None, "reason": None, "points": 0, "trials": 0, "fractures": []})
+                    criterion["reused"] = False
         return {"format": FORMAT, "projects": projects, "problems": [str(problem) for problem in self.problems]}
 
 
 def exit_status(verdicts: list[Verdict], strict: bool = False) -> int:
-    names = {verdict.name for verdict in verdicts}
+    return _status({verdict.name for verdict in verdicts}, strict)
+
+
+def _status(names: set[str], strict: bool) -> int:
     if "fractured" in names:
         return FRACTURE
     return UNDECIDED if "inconclusive" in names or "held" not in names or (strict and "untested" in names) else FINE
@@ -177,6 +217,7 @@ def _curve_json(curve: Curve) -> CurveJson:
 
 def _fracture_json(fracture: Fracture) -> FractureJson:
     lists = {"trace": list(fracture.trace), "also_under": list(fracture.also_under), "columns": list(fracture.columns)}
+    lists["names"] = list(fracture.names)
     return cast(FractureJson, asdict(fracture) | lists | {"fix": fracture.fix and fracture.fix._asdict()})
 
 

@@ -10,6 +10,7 @@ from org_chaos.report.pictures import recovery_rows
 from org_chaos.report.quoting import line_start
 from org_chaos.words import amount, clip, duration
 
+_BAR = 40  # Columns.
 _PROJECTIONS: dict[int, Literal["at_10_times", "at_100_times"]] = {10: "at_10_times", 100: "at_100_times"}
 
 
@@ -32,6 +33,16 @@ def growth_table(curves: list[CurveJson]) -> str:
         costs = ((curve[key], curve["unit"]) for curve in curves)
         rows.append([f"{sizes[-1] * factor:,}, projected", *(amount(c, unit) if c else "" for c, unit in costs)])
     return _table(["Size", *(curve["resource"] for curve in curves)], rows)
+
+
+def growth_plot(curve: CurveJson) -> str:
+    """Bars in text, for where the picture cannot be shown."""
+    most, sizes = max(*curve["costs"], 4 * curve["noise"]), [f"{size:,}" for size in curve["sizes"]]
+    bars = ("█" * round(_BAR * max(cost, 0) / most) for cost in curve["costs"])
+    rows = zip(sizes, bars, curve["costs"], strict=True)
+    return "\n".join(
+        f"{size:>{len(sizes[-1])}} │{bar} {amount(max(cost, 0), curve['unit'])}" for size, bar, cost in rows
+    )
 
 
 def _table(head: list[str], rows: list[list[str]]) -> str:

@@ -1,29 +1,37 @@
 """Results as lines of text, for a terminal or for `#+RESULTS:`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from org_chaos.core.verdict import Fracture, Fractured, Held, Inconclusive, Verdict
 from org_chaos.errors import short_path
 from org_chaos.report.advice import next_step
+from org_chaos.report.phrases import why_stale
 from org_chaos.report.results import CriterionResult, ProjectResult, Results
 from org_chaos.words import count, listing
 
 _TEST_OUTPUT_LINES = 15
-_COLUMN_WIDTH = 24
 
 
 def tally(results: Results) -> str:
     names = Counter(c.verdict.name for project in results.projects for c in project.criteria if c.verdict)
     order = ("held", "fractured", "inconclusive", "untested")
-    return ", ".join(f"{names[name]} {name}" for name in order if names[name]) or "Nothing was tested."
+    chosen = [each for project in results.projects for each in project.criteria]
+    remarks = {
+        "not run again, as nothing has changed": sum(bool(each.reused) for each in chosen),
+        "stale already, by an edit during the run": sum(bool(each.changes) for each in chosen),
+        "left out for having held last time": sum(project.left_out for project in results.projects),
+    }
+    remark = "; ".join(f"{number} {what}" for what, number in remarks.items() if number)
+    verdicts = ", ".join(f"{names[name]} {name}" for name in order if names[name])
+    return f"{verdicts} ({remark})" if verdicts and remark else verdicts or remark or "Nothing was tested."
 
 
 def verdict_lines(verdict: Verdict) -> Iterator[str]:
     """The verdict's name and its evidence, then what there is to explain."""
     evidence = verdict.evidence
     faults = listing((tried.fault for tried in evidence.coverage), 20)
-    amount = f"{count(evidence.points, 'point')}, {count(evidence.trials, 'trial')}"
+    amount = f"survived {sum(tried.survived for tried in evidence.coverage):,} of {count(evidence.trials, 'trial')}"
     if all(tried.unit == "state" for tried in evidence.coverage):
         amount = count(evidence.trials, "state")
     extent = f" ({faults}: {amount})" if faults else ""
@@ -36,15 +44,11 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
         yield from _fracture_lines(fracture)
 
 
-def margin(columns: Sequence[int], line: int) -> str:
-    """What moves that line of a trace, from 1, to the column of its copy."""
-    return " " * _COLUMN_WIDTH * sum(columns[line - 1 : line])
-
-
 def _fracture_lines(fracture: Fracture) -> Iterator[str]:
     yield f"💥 {fracture.title} [{fracture.severity}, {fracture.id}]"
     for number, step in enumerate(fracture.trace, 1):
-        yield f"   {number}. {margin(fracture.columns, number)}{step}"
+        yield f"   {number}. {step}"
+    yield from (f"      {line}".rstrip() for line in fracture.timeline.splitlines())
     for line in fracture.printed.splitlines()[-3:]:
         yield f"      | {line}"
     if fracture.source:
@@ -66,9 +70,14 @@ def project_lines(result: ProjectResult, commands: bool = False, tested: bool = 
         yield f"  TEST: {project.test}"
     for criterion in result.criteria:
         yield from _criterion_lines(criterion, commands)
-    if tested and not result.reason and (step := next_step(result.to_json(), short_path(project.note))):
+    if (
+        tested
+        and not result.left_out
+        and not result.reason
+        and (step := next_step(result.to_json(), short_path(project.note)))
+    ):
         yield f"  {step}"
-    for notice in result.notices:
+    for notice in result.all_notices:
         yield f"  Note: {notice}"
     if result.report:
         yield f"  Report: {short_path(result.report)}"
@@ -79,6 +88,13 @@ def _criterion_lines(result: CriterionResult, commands: bool) -> Iterator[str | 
     yield "  " + f"{criterion.keyword}{f' → {result.marked}' if result.marked else ''} {criterion.title}".lstrip()
     if result.verdict:
         yield result.verdict
+    if result.reused:
+        yield "    Not run again: nothing that it rests on has changed."
+    if result.changes:
+        last = f"{result.last_verdict} last time, but " if result.last_verdict else ""
+        yield f"    stale: {last}{why_stale(result.changes)}"
+    elif result.last_verdict:
+        yield f"    {result.last_verdict} last time, and nothing that it rests on has changed"
     for experiment in criterion.experiments if commands else ():
         yield f"    fault: {', '.join(fault.kind for fault in experiment.faults)}"
         yield from (

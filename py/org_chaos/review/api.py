@@ -9,7 +9,8 @@ from pathlib import Path
 from org_chaos.errors import NoteError, Problem, short_path, suggest
 from org_chaos.org.parse import read
 from org_chaos.org.text import Text
-from org_chaos.report.results import WRONG
+from org_chaos.report.results import UNDECIDED, WRONG
+from org_chaos.review import questions
 from org_chaos.review.conduct import Request, conduct
 from org_chaos.review.context import gather, root_of, saved_name
 from org_chaos.review.finding import Outcome
@@ -49,7 +50,10 @@ def review_text(
     """
     chosen = _form(path, form)
     request = Request(lens, llm, answer, cancel=cancel or threading.Event())
-    outcome = conduct(Proposal.of(text, path, part=part), request)
+    proposal = Proposal.of(text, path, part=part)
+    if asked := _questions(proposal, request, chosen):
+        return asked
+    outcome = conduct(proposal, request)
     hint = " A critical, lasting constraint survived; org-chaos review --save records it." * deserves_a_record(outcome)
     return Review(_text(outcome, chosen, [_NOTHING_WRITTEN + hint]), outcome.exit_status)
 
@@ -57,6 +61,8 @@ def review_text(
 def review_file(proposal: Proposal, request: Request, into: Path | None = None, save: bool = False) -> Review:
     if into and (into.is_dir() or not into.parent.is_dir()):
         raise NoteError(Problem("the review cannot be added here; name a file in a folder that exists", into))
+    if asked := _questions(proposal, request, _form(proposal.path)):
+        return asked
     outcome = conduct(proposal, request)
     done: list[str] = []
     problems: tuple[Problem, ...] = ()
@@ -88,6 +94,14 @@ def prompt_for_project(project: Project) -> str:
     context = gather(proposal, root_of(project.path or project.note.parent), request.budget)
     untested = [criterion.title for criterion in project.criteria if not criterion.experiments]
     return attack_prompt(proposal, context, request.lens, untested)
+
+
+def _questions(proposal: Proposal, request: Request, form: Form) -> Review | None:
+    """Where there is nothing to run and nobody to read it. They are no approval, and are never written anywhere."""
+    if request.llm or request.answer is not None or proposal.models():
+        return None
+    parts = questions.page(proposal, request.lens, questions.questions(proposal, request.lens), form)
+    return Review("\n\n".join([*parts, _NOTHING_WRITTEN]) + "\n", UNDECIDED)
 
 
 def _write(proposal: Proposal, outcome: Outcome, into: Path | None, save: bool) -> Iterator[str]:

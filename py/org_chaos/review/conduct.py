@@ -9,7 +9,6 @@ from org_chaos.engine.design import explore_model
 from org_chaos.errors import NoteError, Problem, short_path, suggest
 from org_chaos.review import gate
 from org_chaos.review.context import Context, gather, root_of
-from org_chaos.review.errors import NoReview
 from org_chaos.review.finding import Finding, Outcome
 from org_chaos.review.labels import Label
 from org_chaos.review.lenses import BUDGET, LENSES, TIMEOUT
@@ -43,9 +42,6 @@ class Request:
 def conduct(proposal: Proposal, request: Request) -> Outcome:
     outcome = Outcome(proposal.title, request.lens, was_read=bool(request.llm) or request.answer is not None)
     experiments = proposal.models()
-    if not experiments and not outcome.was_read:
-        remedy = "add a model, name a language model with --llm, or use --prompt and --answer"
-        raise NoReview(Problem(f"nothing was reviewed, as there is no model to run here; {remedy}", proposal.path))
     speaker = Speaker(request.llm, request.options, request.timeout, request.cancel) if request.llm else None
     for experiment in experiments:
         assert experiment.model

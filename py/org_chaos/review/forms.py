@@ -26,6 +26,16 @@ class Form(ABC):
     @abstractmethod
     def comment(self, text: str) -> str: ...
 
+    @abstractmethod
+    def named(self, name: str) -> str: ...
+
+    def table(self, name: str, head: list[str], rows: list[list[str]]) -> str:
+        cells = [[cell and self.text(cell).replace("|", "¦") for cell in row] for row in (head, *rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        first, *rest = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+        rule = "|" + "|".join("-" * (width + 2) for width in widths) + "|"
+        return "\n".join([self.named(name), first, rule, *rest])
+
     def items(self, texts: Iterable[str]) -> str:
         return "\n".join(f"- {self.text(text)}" for text in texts)
 
@@ -54,6 +64,9 @@ class Markdown(Form):
     def comment(self, text: str) -> str:
         return f"<!-- {text} -->"
 
+    def named(self, name: str) -> str:
+        return self.comment(f"name: {name}")
+
 
 class Org(Form):
     def text(self, text: str) -> str:
@@ -74,6 +87,9 @@ class Org(Form):
 
     def comment(self, text: str) -> str:
         return f"# {text}"
+
+    def named(self, name: str) -> str:
+        return f"#+name: {name}"
 
 
 FORMS = {"markdown": Markdown(), "org": Org()}

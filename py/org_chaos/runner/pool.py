@@ -3,11 +3,13 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
 from org_chaos.core.errors import Unsupported
+from org_chaos.core.reads import Reads
 from org_chaos.core.state import is_within
 from org_chaos.fs.folders import remove_tree
 from org_chaos.runner.worker import Worker
@@ -22,10 +24,13 @@ class WorkerPool:
         self.layout, self._source, self.jobs, self.cancel = layout, source, jobs, cancel
         self._workers: list[Worker[object]] = []
         self._numbers = count()
+        self.reads: Reads = {}  # By the commands of all workers, since it was last cleared.
+        self.stocked_at = 0  # When the pristine copy was begun, in nanoseconds.
 
     def stock(self, lends: bool) -> None:
         """Make the pristine copy, which new workers start from."""
         self.dismiss()
+        self.stocked_at = self.stocked_at or time.time_ns()
         self.layout = make_pristine(self.layout, self._source, lends and self.layout.confinement != "none")
 
     def copy_in(self, *paths: str) -> None:
@@ -47,7 +52,8 @@ class WorkerPool:
     def workers(self, wanted: int, modules: tuple[str, ...] = ()) -> list[Worker[object]]:
         """Up to `wanted` workers; always the same ones first."""
         while len(self._workers) < min(wanted, self.jobs):
-            self._workers.append(Worker(self.layout._replace(number=next(self._numbers)), self.cancel, modules=modules))
+            layout = self.layout._replace(number=next(self._numbers))
+            self._workers.append(Worker(layout, self.cancel, self.reads, modules=modules))
         return self._workers[:wanted]
 
     @contextmanager
@@ -60,7 +66,7 @@ class WorkerPool:
             from org_chaos.sandbox.links import shield
 
             layout = shield(layout)
-        worker: Worker[object] = Worker(layout, self.cancel, confined=False)
+        worker: Worker[object] = Worker(layout, self.cancel, {}, confined=False)
         try:
             yield worker
         finally:

@@ -47,6 +47,8 @@ def serve() -> None:
         while True:
             installs, function, arguments = requests.recv()
             reply: object = StartedWrongly()
+            if installs and confined:
+                sandbox.log_reads()
             while isinstance(reply, StartedWrongly):
                 try:
                     reply = function(sandbox if installs else resident, *arguments)
@@ -57,7 +59,7 @@ def serve() -> None:
                 sandbox.supervisor.end_all()
             if installs and not isinstance(reply, NoEvidence):
                 resident, reply = reply, None
-            replies.send(reply)
+            replies.send((reply, sandbox.take_reads()))
     except (EOFError, BrokenPipeError, Cancelled):
         pass
     except Exception as bug:

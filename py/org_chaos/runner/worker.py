@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from org_chaos.core.errors import Cancelled, NoEvidence, Overrun
+from org_chaos.core.reads import UNSEEN, Reads
 from org_chaos.core.state import AREAS
 from org_chaos.sandbox.confinement import worker_command
 from org_chaos.sandbox.layout import Layout
@@ -29,10 +30,15 @@ class Worker(Generic[Resident]):
     """One worker process. It ends, with all that it started, when its pipe closes, even if we are killed."""
 
     def __init__(
-        self, layout: Layout, cancel: threading.Event, confined: bool = True, modules: tuple[str, ...] = ()
+        self,
+        layout: Layout,
+        cancel: threading.Event,
+        reads: Reads,
+        confined: bool = True,
+        modules: tuple[str, ...] = (),
     ) -> None:
-        """It imports `modules` before it is asked for anything."""
-        self.layout, self._cancel = layout, cancel
+        """It imports `modules` before it is asked for anything. What its commands read is added to `reads`."""
+        self.layout, self._cancel, self._reads = layout, cancel, reads
         self.lost = False
         self.asked = self.answered = 0
         for area in AREAS:
@@ -85,10 +91,11 @@ class Worker(Generic[Resident]):
         """The oldest reply that has not been collected."""
         ready([self], self._cancel)
         try:
-            reply = self._replies.recv()
+            reply, reads = self._replies.recv()
         except (EOFError, OSError):  # The latter if it died in the middle of a reply.
             raise self._loss() from None
         self.answered += 1
+        self._reads.update(reads | self._reads if reads else ())  # The first sight counts.
         if isinstance(reply, NoEvidence):
             self.lost |= isinstance(reply, Overrun)
             raise reply
@@ -114,6 +121,7 @@ class Worker(Generic[Resident]):
 
     def _loss(self) -> NoEvidence:
         self.lost = True
+        self._reads[UNSEEN] = ""
         with open(self._log, errors="replace") as log:
             last_words = log.read().strip().rpartition("\n")[2]
         return NoEvidence(f"a worker of org-chaos died: {last_words or 'it was killed'}")

@@ -5,7 +5,8 @@ import resource
 import stat
 
 from org_chaos.core.calls import FileCall
-from org_chaos.core.state import AREAS, State
+from org_chaos.core.reads import Reads
+from org_chaos.core.state import AREAS, State, is_noise
 from org_chaos.fs.disk import Disk
 from org_chaos.fs.folders import copy_tree, remove
 from org_chaos.fs.store import Store
@@ -15,6 +16,7 @@ from org_chaos.process.supervisor import Supervisor
 from org_chaos.sandbox import landlock
 from org_chaos.sandbox.layout import Layout
 from org_chaos.sandbox.lending import Loans
+from org_chaos.sandbox.originals import Originals
 from org_chaos.sandbox.readable import readable_paths
 from org_chaos.sandbox.redirect import redirect_files
 from org_chaos.sandbox.shadows import anchors
@@ -22,6 +24,7 @@ from org_chaos.syscalls import kernel
 from org_chaos.syscalls.audit import Audit
 from org_chaos.syscalls.decode import Decoder
 from org_chaos.syscalls.guard import Guard
+from org_chaos.syscalls.reads import ReadLog
 from org_chaos.syscalls.seccomp import Stop
 
 _NOTED = ("mmap", "fsync", "fdatasync", "sync", "syncfs")
@@ -51,7 +54,9 @@ class Sandbox:
         self.disk = Disk(layout.tree, layout.pristine, Store(layout.store))
         redirect_files(layout, self.disk)
         monitor = LimitMonitor(layout.tree, layout.pristine)
-        self.supervisor = Supervisor(layout.working_folder, lifeline, guard, monitor)
+        self.originals = Originals(layout)
+        self.reads = ReadLog(self.originals.note)
+        self.supervisor = Supervisor(layout.working_folder, lifeline, guard, monitor, self.reads)
         lent = {f"{layout.project}/{name}": f"project/{name}" for name in layout.lent}
         self.guard = guard
         places = dict.fromkeys(anchors(layout), "") | areas | {layout.working_folder: "project"} | lent
@@ -64,6 +69,20 @@ class Sandbox:
         self.supervisor.end_all()
         self.decoder.unnamed.forget()
         self.disk.restore(floor, delta)
+
+    def log_reads(self) -> None:
+        """From now on, and as for a new experiment."""
+        self.reset({}, {})
+        self.disk.consulted.clear()
+        self.reads.restart()
+
+    def take_reads(self) -> Reads:
+        """Those since the last time. What was moved, replaced or removed counts, though nothing may have opened it."""
+        for path in self.disk.consulted if self.reads.is_on else ():
+            if path.startswith("project/") and not is_noise(path):
+                self.reads.add("look", self.layout.working_folder + path.removeprefix("project"))
+        self.disk.consulted.clear()
+        return self.originals.take()
 
     def audit(self) -> Audit:
         """One that knows what this sandbox refuses."""

@@ -10,7 +10,7 @@ from org_chaos.org.document import Document, Heading, Property
 from org_chaos.spec.blocks import BlockReader, is_chaos
 from org_chaos.spec.folders import folder_problem, project_folder
 from org_chaos.spec.project import Criterion, Project
-from org_chaos.spec.strays import strays
+from org_chaos.spec.strays import strays, with_unclaimed
 from org_chaos.spec.validate import Catalogue, build
 
 READY = ("", "t", "yes", "true", "ready", "done", "passed")
@@ -29,7 +29,8 @@ def projects_in(document: Document, catalogue: Catalogue) -> list[Project]:
         if mark := _mark(document, heading):
             owner = heading.parent if heading.parent and _PHASE.match(_name(heading)) else heading
             marks.setdefault(owner, {})[heading] = mark
-    return [_project(document, owner, marks, catalogue) for owner in sorted(marks, key=lambda owner: owner.line)]
+    projects = [_project(document, owner, marks, catalogue) for owner in sorted(marks, key=lambda owner: owner.line)]
+    return with_unclaimed(document, projects)
 
 
 def _name(heading: Heading) -> str:

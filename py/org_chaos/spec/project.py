@@ -33,6 +33,7 @@ class Project:
     exclude: tuple[str, ...]
     criteria: tuple[Criterion, ...]
     problems: tuple[Problem, ...]
+    strays: tuple[int, ...] = ()  # The lines of the blocks in or after it that nothing would ever run.
 
     @property
     def reason(self) -> str | None:
@@ -42,3 +43,7 @@ class Project:
     @property
     def ready(self) -> bool:
         return self.reason is None
+
+    def name_of(self, criterion: Criterion, number: int) -> str:
+        """Of one of its experiments. The ids of fractures are made from it."""
+        return f"{self.name} {criterion.identity} {number}"

@@ -5,6 +5,7 @@ import stat
 import subprocess
 
 from org_chaos.core.errors import NoEvidence, Unsupported
+from org_chaos.core.reads import Read
 from org_chaos.core.state import Entry, State, is_folder
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.words import clip
@@ -16,6 +17,7 @@ def earlier_files(sandbox: Sandbox, revision: str) -> State:
     unshadowed = f"{layout.scratch}/real"  # Under bubblewrap the copy, which may lack .git, hides the project.
     folder = unshadowed if os.path.lexists(f"{unshadowed}/.git") else layout.project
     sandbox.reset({}, {})
+    sandbox.originals.keep(Read("revision", revision), commit_named(folder, revision))
     rows = [row.split(None, 3) for row in _git(folder, "ls-tree", "-rz", "--end-of-options", revision).split(b"\0")]
     blobs = [row for row in rows if row[1:2] == [b"blob"]]
     if not blobs:
@@ -31,6 +33,14 @@ def earlier_files(sandbox: Sandbox, revision: str) -> State:
         content, is_link = store.keep(data[start : at - 1]), stat.S_ISLNK(int(mode, 8))
         files[f"project/{os.fsdecode(name)}"] = Entry("link" if is_link else "file", int(mode, 8), content)
     return with_folders(sandbox, files)
+
+
+def commit_named(folder: str, revision: str) -> str:
+    """Empty if there is none."""
+    try:
+        return _git(folder, "rev-parse", "--verify", "--end-of-options", revision).decode().strip()
+    except NoEvidence:
+        return ""
 
 
 def with_folders(sandbox: Sandbox, files: State) -> State:

@@ -11,6 +11,8 @@ from org_chaos.cli.commands.options import eval_option, force_option, json_optio
 @click.argument("targets", nargs=-1)
 @notes_option
 @click.option("--only", metavar="TEXT", help="Only criteria with TEXT in their title.")
+@click.option("--failed", is_flag=True, help="Only criteria that did not hold last time.")
+@click.option("--changed", is_flag=True, help="Reuse each result if nothing that it rests on has changed.")
 @lab_options
 @json_option
 @click.option("--junit", metavar="FILE", help="Also write the results as JUnit XML.")
@@ -26,7 +28,7 @@ def actuate(targets: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """
     from org_chaos.sandbox.confinement import probe_ahead
 
-    if not options["dry_run"]:
+    if not options["dry_run"] and not options["changed"]:
         probe_ahead()  # On another core, while the rest is imported.
     from org_chaos.cli.terminal import progress_bar, show_results
     from org_chaos.pipeline.actuate import actuate

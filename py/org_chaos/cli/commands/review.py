@@ -13,7 +13,7 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 
 @click.command(context_settings={"show_default": True})
 @click.argument("file", type=_FILE)
-@click.option("--lens", type=click.Choice(list(LENSES)), default="pressure", help="Six vises, or a premortem.")
+@click.option("--lens", type=click.Choice(list(LENSES)), default="pressure", help="Six attacks, or a premortem.")
 @click.option("--llm", metavar="MODEL", help="A language model that `llm` knows. Without it, nothing is sent.")
 @click.option("--option", "-o", "options", type=(str, str), multiple=True, metavar="KEY VALUE", help="For that model.")
 @click.option("--timeout", type=click.FloatRange(0, min_open=True), default=TIMEOUT, help="Seconds for one reply.")

@@ -1,0 +1,141 @@
+"""From a ready project to the verdicts of its criteria. No real file changes."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from org_chaos.core.errors import NoEvidence
+from org_chaos.core.verdict import Inconclusive, worst
+from org_chaos.engine.options import Options, do_nothing
+from org_chaos.org.document import Document
+from org_chaos.org.lock import unsaved_in_emacs
+from org_chaos.org.tangle import Tangled
+from org_chaos.pipeline.dependencies import Dependencies
+from org_chaos.pipeline.project_view import ProjectView, is_own_work, unmarked
+from org_chaos.pipeline.reuse import has_passed
+from org_chaos.pipeline.session import Session
+from org_chaos.pipeline.settings import Progress, Settings
+from org_chaos.report.results import CriterionResult, ProjectResult
+from org_chaos.spec.experiment import IN_TEST
+from org_chaos.words import listing
+
+if TYPE_CHECKING:
+    from org_chaos.core.draft import SeenTest
+
+
+def attack(
+    result: ProjectResult,
+    note: Document,
+    files: list[Tangled],
+    settings: Settings,
+    meanwhile: Callable[[], None] = do_nothing,
+) -> None:
+    """Run the project's TEST, then give a verdict to each of the result's criteria that is not reused."""
+    project = result.project
+    assert project.path
+    with Session(settings, project.path, project.exclude, files) as session:
+        _Attack(session, result, note, files, settings, meanwhile).run()
+        result.confinement = session.confinement
+    result.tell_fractures_apart()
+
+
+class _Attack:
+    def __init__(
+        self,
+        session: Session,
+        result: ProjectResult,
+        note: Document,
+        files: list[Tangled],
+        settings: Settings,
+        meanwhile: Callable[[], None],
+    ) -> None:
+        self._session, self._result, self._project, self._settings = session, result, result.project, settings
+        self._note, self._files, self._meanwhile = note, files, meanwhile
+        self._read: set[str] = set()
+        self._is_idle = not any(each.criterion.experiments and not each.reused for each in result.criteria)
+        self._whole = (
+            ProjectView(result.project, note, files).of_all() if self._project.test or not self._is_idle else ""
+        )
+
+    def run(self) -> None:
+        result, project = self._result, self._project
+        is_spared = self._is_idle and (result.left_out or any(chosen.reused for chosen in result.criteria))
+        if project.test and not (is_spared and has_passed(project, self._whole)):
+            self._settings.on_progress(Progress(project.name, "running its tests"))
+            self._test(project.test)
+        for index, chosen in enumerate(result.criteria):
+            if result.failure:
+                chosen.verdict = chosen.reused = None
+            elif not chosen.reused:
+                start = time.monotonic()
+                self._judge(index, chosen)
+                chosen.seconds = time.monotonic() - start
+        assert project.path
+        own = (name for name in sorted(self._read) if is_own_work(name) and project.path / name != project.note)
+        if unsaved := [name for name in own if name != "." and unsaved_in_emacs(Path(project.path, name))]:
+            result.notices.append(f"the unsaved changes to {listing(unsaved)} were not tested; save and run again")
+
+    def _test(self, command: str) -> None:
+        from org_chaos.engine.gate import run_tests  # It loads the runner, which would delay the first worker's start.
+
+        result = self._result
+        try:
+            tests, read_only = run_tests(self._session.pool, f"export {IN_TEST}=1; {command}", self._settings.no_write)
+        except NoEvidence as error:
+            result.failure = str(error)
+            return
+        if not tests.status:
+            result.tests_passed_on = self._whole
+            return
+        ending = "does not end" if tests.hung else f"exits with {tests.status}"
+        result.failure, result.test_output = f"its TEST ({command}) {ending}", tests.output
+        if read_only:
+            result.failure += f"; no real file may change, so links could not write to {listing(read_only)}"
+
+    def _judge(self, index: int, chosen: CriterionResult) -> None:
+        result, project, settings, criterion = self._result, self._project, self._settings, chosen.criterion
+        sentences = [other for other in result.criteria if not other.criterion.experiments]
+        surveys: list[tuple[SeenTest, ...]] = []
+        on_tests = surveys.append if sentences and not criterion.keyword else None  # The gauntlet has no heading.
+
+        def on_trial(fault: str, done: int, total: int) -> None:
+            doing, place = f"{fault}: {criterion.title}", (index, len(result.criteria))
+            settings.on_progress(Progress(project.name, doing, place, (done, total), fault))
+
+        dependencies = Dependencies(criterion)
+        for number, experiment in enumerate(criterion.experiments):
+            name = project.name_of(criterion, number)
+            options = Options(settings.seed, name, on_trial, meanwhile=self._meanwhile, on_tests=on_tests)
+            chosen.of_experiments.append(self._session.verdict(experiment, options))
+            if reads := self._session.take_reads():
+                dependencies.add(reads, self._tested(), self._session.pool.stocked_at, self._whole)
+        chosen.verdict = worst([*chosen.of_experiments, *map(Inconclusive, criterion.strays)])
+        if criterion.experiments or criterion.strays:
+            self._keep(chosen, dependencies)
+        if surveys:
+            settings.on_progress(Progress(project.name, "drafting"))
+            self._offer(sentences, surveys[0])
+
+    def _tested(self) -> ProjectView:
+        return ProjectView(self._project, self._note, self._files, f"{self._session.pool.layout.pristine}/project")
+
+    def _keep(self, chosen: CriterionResult, dependencies: Dependencies) -> None:
+        for source in filter(None, (fracture.source for fracture in chosen.fractures)):
+            source.text = self._tested().line(source.file, source.line)
+        chosen.rests_on = dependencies.in_report()
+        self._read |= dependencies.names
+        # What this system could not do, or what ended before a command began, may go otherwise next time.
+        doubts = [each for each in chosen.of_experiments if isinstance(each, Inconclusive)]
+        is_lasting = not any(each.system_only or not dependencies.names for each in doubts)
+        seed = self._settings.seed if is_lasting else None
+        chosen.record = dependencies.record(chosen.to_json(), seed, unmarked(self._note))
+
+    def _offer(self, sentences: list[CriterionResult], tests: "tuple[SeenTest, ...]") -> None:
+        from org_chaos.draft.from_tests import from_tests
+        from org_chaos.draft.lab import Lab
+
+        lab = Lab(self._session.pool)
+        for chosen in sentences:
+            chosen.offer = lab.sifted(from_tests(chosen.criterion.title, self._project.test or "", tests))
+        self._session.take_reads()
