@@ -8,12 +8,13 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # A published project, as it comes. Status 1 says that a fracture was found.
 demo: .venv/.installed
-	@set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; cd "$$folder"; \
+	@set -e; rm -rf .demo; mkdir .demo; cd .demo; folder=$$PWD; \
 	echo 'Fetching tinydb 4.8.2, whose tests all pass.'; \
 	pip install -q pytest; pip download -q --no-deps --no-binary tinydb tinydb==4.8.2; \
 	tar xf tinydb-4.8.2.tar.gz; cd tinydb-4.8.2; export XDG_STATE_HOME="$$folder"; \
 	echo; echo '$$ org-chaos init'; org-chaos init; \
-	echo; echo '$$ org-chaos actuate chaos.org'; org-chaos actuate chaos.org || test $$? = 1
+	echo; echo '$$ org-chaos actuate chaos.org'; org-chaos actuate chaos.org || test $$? = 1; \
+	echo; echo "The project and its report are in $$PWD"
 
 tangle: .venv/.installed
 	$(BIN)/org-chaos tangle notes

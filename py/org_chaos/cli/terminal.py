@@ -1,12 +1,10 @@
-"""Showing progress and results in a terminal."""
+"""Showing results in a terminal."""
 
 import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import click
 
@@ -14,10 +12,6 @@ from org_chaos.core.verdict import Verdict
 from org_chaos.report.quoting import printable
 from org_chaos.report.results import Results
 from org_chaos.report.text import project_lines, tally, verdict_lines
-from org_chaos.words import clip
-
-if TYPE_CHECKING:
-    from org_chaos.pipeline.settings import Progress
 
 _COLOURS = {"held": "green", "fractured": "red", "inconclusive": "yellow", "untested": "yellow"}
 
@@ -61,31 +55,3 @@ def show_results(results: Results, as_json: bool, commands: bool = False) -> int
     for problem in results.problems:
         click.echo(printable(str(problem)), err=True)
     return results.exit_status
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[["Progress"], None]]:
-    if not sys.stderr.isatty():
-        yield lambda progress: None
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    label = bars.TextColumn("{task.description}", markup=False)
-    columns = (bars.SpinnerColumn(), bars.BarColumn(20), bars.TextColumn("{task.fields[trials]:>9}"), label)
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
-        task = display.add_task("starting", total=None, trials="")
-
-        def update(progress: "Progress") -> None:
-            (done, total), (criterion, criteria) = progress.trials, progress.criteria
-            display.update(
-                task,
-                description=clip(
-                    printable(f"{progress.project}: {progress.doing}"), max(display.console.width - 35, 10)
-                ),
-                total=criteria + 1e-9,  # A bar that has once been full stops its spinner.
-                completed=criterion + (done / total if total else 0),
-                trials=f"{done}/{total}" if total else "",
-            )
-
-        yield update

@@ -9,12 +9,21 @@ Pin = Mapping[str, object]
 """The settings that narrow a fault to one case, in a replay block. None takes a setting away."""
 
 
+class Likeness(NamedTuple):
+    """Cases with the same one are turns of one loop. All empty where that cannot be told."""
+
+    kind: str = ""  # Of the call or request.
+    way: str = ""  # In which it is struck.
+    site: str = ""
+
+
 class Case(NamedTuple):
     plan: Plan
     point: int = 1  # From 1: what `at` pins, and `sample` counts.
     pins: tuple[Pin, ...] = ({},)  # One for each injection, or one for the workload.
     state: bytes = b""  # Cases with the same one end alike. Empty if that cannot be told beforehand.
     is_last: bool = False  # No fault is to follow it, whatever the `depth`.
+    likeness: Likeness = Likeness()
 
 
 class Allowance(NamedTuple):
@@ -33,6 +42,7 @@ class Sweep(NamedTuple):
     is_chosen: bool = False  # `sample` must not thin the cases out.
     is_sample: bool = False
     allowance: Allowance | None = None
+    is_rebuilt: bool = False  # Its cases need no run of their own.
 
 
 class Leads(NamedTuple):

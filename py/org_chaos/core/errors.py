@@ -33,5 +33,9 @@ class Unsupported(NoEvidence):
     """This system is the only cause."""
 
 
+class OutOfTime(Unsupported):
+    """The budget is the only cause."""
+
+
 class Cancelled(Exception):
     """Whoever started the work no longer wants it."""

@@ -28,6 +28,7 @@ from org_chaos.errors import NoteError, Remedy
 from org_chaos.org.parse import USER_KEYWORDS
 from org_chaos.pipeline.consent import ConsentNeeded
 from org_chaos.pipeline.settings import Progress, Settings
+from org_chaos.report.quoting import printable
 
 if TYPE_CHECKING:
     from org_chaos.editor.drafts import Drafts
@@ -140,7 +141,9 @@ class Backend:
 
         def tell(progress: Progress) -> None:
             nonlocal told, doing
-            if progress.doing != doing or time.monotonic() - told > _PROGRESS_INTERVAL:
+            if progress.found:
+                self.notify({"id": fields.get("id"), "found": printable(progress.found.title)})
+            elif progress.doing != doing or time.monotonic() - told > _PROGRESS_INTERVAL:
                 told, doing = time.monotonic(), progress.doing
                 self.notify({"id": fields.get("id"), "text": _brief(progress), "doing": doing})
 

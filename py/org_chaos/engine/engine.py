@@ -6,22 +6,32 @@ first reached, which is where the most faults can still follow.
 """
 
 import time
-from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from org_chaos.checkers.shell_lines import unheeded
 from org_chaos.core.cases import Allowance, Case, Sweep
-from org_chaos.core.errors import NeedsCopy, NeedsPlainRuns, NoEvidence, NoPoint, StartOver, Unsupported
+from org_chaos.core.errors import (
+    NeedsCopy,
+    NeedsPlainRuns,
+    NoEvidence,
+    NoPoint,
+    OutOfTime,
+    Overrun,
+    StartOver,
+    Unsupported,
+)
+from org_chaos.core.plan import Plan
 from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
 from org_chaos.engine import environment
 from org_chaos.engine.executor import Executor, Outcome
 from org_chaos.engine.finding import REPLAYS, Finding
 from org_chaos.engine.fractures import Fractures
-from org_chaos.engine.options import Options
+from org_chaos.engine.options import Budget, Options
 from org_chaos.engine.search import Results, Search
 from org_chaos.engine.vacuity import WRONG_STATES
+from org_chaos.engine.wave import MAX_DEEPER, MAX_HANGS, Wave
 from org_chaos.faults.registry import FAULTS
 from org_chaos.fs.folders import copy_tree
 from org_chaos.runner.pool import WorkerPool
@@ -31,8 +41,6 @@ from org_chaos.sandbox import shadows
 from org_chaos.spec.experiment import Experiment
 from org_chaos.words import clip, count, listing
 
-MAX_HANGS = 3  # Each one costs a whole time limit.
-MAX_DEEPER = 50_000  # Trials with one number of faults above 1.
 _CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of them breaks again.
 _CASES_PER_WORKER = 2
 _MOST_COPIES = 20
@@ -94,19 +102,23 @@ class Engine:
         self._states: set[tuple[Stage, bytes]] = set()  # That each fault has led to.
         self._deeper: dict[Stage, Sweep] = {}  # What each fault can add to the trials that have passed.
         self._is_too_deep = False
+        self._budget: Budget | None = None  # Of the current stage.
+        self._suspected: set[tuple[str, ...]] = set()  # Symptoms whose replay has been tried in this stage.
+        self._findings: dict[tuple[int, Plan], Finding | None] = {}
         self._idle: Mapping[str, str] | None = None  # The invariants that no trial so far has put to the test.
 
     def verdict(self) -> Verdict:
         experiment = self._experiment
-        for number in [0] if experiment.is_sequence else range(len(self._kinds)):
-            self._guarded(Stage(number, number), None)
+        firsts = [0] if experiment.is_sequence else range(len(self._kinds))
+        for number in firsts:
+            self._guarded(Stage(number, number), None, len(firsts) * experiment.depth - number)
         for depth in range(2, experiment.depth + 1):
             sweeps, self._deeper = self._deeper, {}
             if not sweeps and not self._fractures and not self._is_too_deep:
                 self._gap(f"{depth} faults in one trial, as none has a point after {depth - 1} of them")
                 break
-            for stage, sweep in sorted(sweeps.items()):
-                self._guarded(stage, sweep)
+            for place, (stage, sweep) in enumerate(sorted(sweeps.items())):
+                self._guarded(stage, sweep, len(sweeps) * (experiment.depth - depth + 1) - place)
         if not experiment.is_gauntlet or not self._evidence.trials:
             self._doubts += list(self._pointless.values())[: 1 if experiment.is_gauntlet else None]
         if not experiment.states_an_invariant and any(kind.needs_invariant for kind in self._kinds):
@@ -146,9 +158,10 @@ class Engine:
     def _gap(self, untried: str) -> None:
         self._evidence += Evidence(gaps=(self._fractures.redacted(untried),))
 
-    def _guarded(self, stage: Stage, later: Sweep | None) -> None:
+    def _guarded(self, stage: Stage, later: Sweep | None, stages_left: int) -> None:
         """What keeps one fault from being tried must not keep the others."""
-        number = stage.fault
+        number, budget = stage.fault, self._options.budget
+        self._budget, self._suspected = budget and budget.part(stages_left), set()
         try:
             self._try(stage, later)
             self._pointless.pop(number, None)
@@ -179,17 +192,23 @@ class Engine:
         label = f"{kind.kind} as a later fault" if later else kind.kind
         label = label if number == stage.fault else f"{kind.kind} under {self._kinds[number].kind}"
         self._options.on_trial(label, 0, 0)
+        if self._budget and time.monotonic() > self._budget.end:
+            raise OutOfTime(f"the budget ran out before {label} was tried")
         self._take_control(number)
         sweep = later or self._lead.call(self._executor.sweep, number)
         sweep = sweep._replace(cases=[case for case in sweep.cases if self._is_new(stage, case)])
         search = Search(label, sweep, None if later else kind.at, experiment.sample, self._options.seed)
         if doubt := kind.pinned_by("at") if kind.at else sweep.doubt:
             self._doubt(doubt)
+        if experiment.is_gauntlet:
+            search.thin()
         while search.wave:
-            search.take(self._attempt_all(number, label, search.wave, sweep.allowance))
+            self._attempt_all(number, label, search, sweep.allowance)
         self._count(label, search)
         self._confirm(number, search.results)
-        if not later and not (kind.at and self._fractures):
+        if not later and sweep.is_rebuilt and self._is_over_share():
+            self._cut_short("other orders of the steps of `run`")
+        elif not later and not (kind.at and self._fractures):
             self._try_other_orders(number, search.results)
         if (
             not self._has_tried_check
@@ -236,42 +255,53 @@ class Engine:
         if self._options.on_tests and not number:
             self._options.on_tests(self._lead.call(self._executor.seen_tests))
 
-    def _attempt_all(self, number: int, label: str, cases: list[Case], allowance: Allowance | None) -> Results:
-        helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]
-        if helpers:
-            briefing = self._lead.call(self._executor.briefing, number)
-            for helper in helpers:
-                helper.submit(self._executor.join, briefing)
-        waiting, outcomes, hangs, deeper = deque(cases), dict[object, Outcome](), 0, 0
-        began = time.monotonic()
-        for case, outcome in spread(self._executor.attempt, waiting, self._lead, helpers, self._pool.cancel):
-            outcomes[case.plan, case.point] = outcome
-            self._options.on_trial(label, len(outcomes), len(cases))
-            is_late = allowance and time.monotonic() - began > allowance.seconds
-            if allowance and is_late and waiting and len(cases) - len(waiting) >= allowance.cases:
-                self._evidence += Evidence(basis=("sample",))
-                self._gap(f'most variants of {label} (`fault = "{label}"` tries them all)')
-                waiting.clear()
-            hangs += outcome.hung
-            if hangs >= MAX_HANGS and waiting:
-                self._gap(f"the rest of {label}, after {MAX_HANGS} hangs")
-                waiting.clear()
-            deeper += sum(len(sweep.cases) for sweep in outcome.deeper.values())
-            if deeper > MAX_DEEPER and waiting and not waiting[0].is_last:
-                waiting.extend([waiting.popleft()._replace(is_last=True) for _ in range(len(waiting))])
-        results = [(case, outcomes[key]) for case in cases if (key := (case.plan, case.point)) in outcomes]
-        if deeper > MAX_DEEPER:  # This level still counts.
+    def _attempt_all(self, number: int, label: str, search: Search, allowance: Allowance | None) -> None:
+        cases, before = search.wave, len(search.results)
+        wave = Wave(cases, allowance, self._budget)
+        while wave.waiting:
+            helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]
+            if helpers:
+                briefing = self._lead.call(self._executor.briefing, number)
+                for helper in helpers:
+                    helper.submit(self._executor.join, briefing)
+            for case, outcome in spread(self._executor.attempt, wave.waiting, self._lead, helpers, self._pool.cancel):
+                wave.take(case, outcome, self._suspected)
+                self._options.on_trial(label, before + len(wave), before + len(cases))
+            for suspect in wave.resume():
+                self._confirm_at_once(number, *suspect)
+        search.take(wave.results)
+        if wave.is_late:
+            self._evidence += Evidence(basis=("sample",))
+            self._gap(f'most variants of {label} (`fault = "{label}"` tries them all)')
+        if wave.keeps_hanging:
+            self._gap(f"the rest of {label}, after {MAX_HANGS} hangs")
+        if wave.is_over_budget or (search.wave and self._is_over_share()):
+            search.wave = []
+            self._cut_short(f"the rest of {label}")
+            if wave.lacks_a_kind:
+                self._doubts.append(OutOfTime(f"the budget ran out before {label} had struck each kind of call once"))
+        self._follow(number, label, wave)
+
+    def _follow(self, number: int, label: str, wave: Wave) -> None:
+        """Queue the cases with one more fault."""
+        if wave.is_too_deep:  # This level still counts.
             self._is_too_deep = True
             self._gap(f"the faults that can follow {label}, which pass the limit of {MAX_DEEPER:,} trials")
             self._doubt(
                 f"`depth` passes the limit of {MAX_DEEPER:,} trials that follow {label}; narrow it with `path` or "
                 "`sample`, or give `run` less work"
             )
-            return results
-        for case, outcome in results:
+            return
+        for case, outcome in wave.results:
             for follower, sweep in outcome.deeper.items():
                 self._queue(Stage(number if case.plan.is_scheduled else follower, follower), sweep)
-        return results
+
+    def _is_over_share(self) -> bool:
+        return self._budget is not None and time.monotonic() > self._budget.share
+
+    def _cut_short(self, untried: str) -> None:
+        self._evidence += Evidence(basis=("sample",))
+        self._gap(f"{untried}, for which the budget had no time")
 
     def _queue(self, stage: Stage, sweep: Sweep) -> None:
         """Its points are numbered on from those before, for `sample`."""
@@ -280,7 +310,7 @@ class Engine:
             for case in sweep.cases:
                 known.cases.append(case._replace(point=known.points + case.point))
             gaps = tuple(dict.fromkeys(known.gaps + sweep.gaps))
-            self._deeper[stage] = Sweep(known.cases, known.points + sweep.points, gaps)
+            self._deeper[stage] = Sweep(known.cases, known.points + sweep.points, gaps, is_rebuilt=sweep.is_rebuilt)
 
     def _count(self, label: str, search: Search) -> None:
         outcomes = [outcome for _, outcome in search.results]
@@ -310,11 +340,31 @@ class Engine:
             if first.hung and not self._experiment.timeout:
                 self._doubt(f"{first.violation}; state a `timeout` if that is a hang")
                 continue
-            findings = (self._lead.call(self._executor.confirm, *each) for each in alike[:_CANDIDATES])
+            early = [each for each in alike[_CANDIDATES:] if (number, each[0].plan) in self._findings]
+            findings = (self._finding(number, *each) for each in alike[:_CANDIDATES] + early)
             if not (finding := next(filter(None, findings), None)):
                 self._doubt(f"a failure did not happen again in {REPLAYS} replays: {first.violation}")
                 continue
             self._add(number, finding, len(alike))
+
+    def _finding(self, number: int, case: Case, outcome: Outcome) -> Finding | None:
+        if (number, case.plan) not in self._findings:
+            self._findings[number, case.plan] = self._lead.call(self._executor.confirm, case, outcome)
+        return self._findings[number, case.plan]
+
+    def _confirm_at_once(self, number: int, case: Case, outcome: Outcome) -> None:
+        """To be shown now. Which trial tells the story is settled at the end, so that it does not depend on timing."""
+        if outcome.symptoms in self._suspected or (outcome.hung and not self._experiment.timeout):
+            return
+        self._suspected.add(outcome.symptoms)
+        try:
+            finding = self._finding(number, case, outcome)
+        except (StartOver, Overrun):
+            raise
+        except NoEvidence:
+            return  # It is raised again at the end, once the trials have been counted.
+        if finding:
+            self._options.on_fracture(Fractures(self._experiment, self._options.name).add(number, finding, 1))
 
     def _add(self, number: int, finding: Finding, failed_trials: int) -> None:
         if self._options.keep and not self._fractures:
@@ -322,4 +372,4 @@ class Engine:
             copy_tree(f"{self._lead.layout.own_folder}/tree", self._options.keep, shadows.borrowed(self._pool.layout))
         if finding.curves:  # The report must not show two measurements of one thing.
             self._evidence = replace(self._evidence, growth=(*self._evidence.growth[:-1], finding.curves))
-        self._fractures.add(number, finding, failed_trials)
+        self._options.on_fracture(self._fractures.add(number, finding, failed_trials))

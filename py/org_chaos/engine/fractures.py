@@ -19,7 +19,7 @@ class Fractures(dict[str, Fracture]):
         self._experiment, self._name, self._secrets = experiment, name, environment.secrets(experiment)
         self._fewest_faults: dict[str, int] = {}
 
-    def add(self, number: int, finding: Finding, failed_trials: int) -> None:
+    def add(self, number: int, finding: Finding, failed_trials: int) -> Fracture:
         """`number` is the place of the fault whose control the trial was held against."""
         hypothesis, violation, redacted = finding.hypothesis, finding.violation, self.redacted
         plan = finding.case.plan
@@ -49,6 +49,7 @@ class Fractures(dict[str, Fracture]):
         if len(numbers) > self._fewest_faults.setdefault(key, len(numbers)):  # The shorter story is told already.
             fracture = replace(self[key], failed_trials=failed_trials)
         self[key] = _merged(self[key], fracture) if key in self else fracture
+        return self[key]
 
     def worst_first(self) -> tuple[Fracture, ...]:
         return told_apart(worst_first(self.values()))

@@ -7,6 +7,7 @@ from org_chaos.core.errors import NoPoint
 from org_chaos.core.plan import Plan
 from org_chaos.core.verdict import Evidence
 from org_chaos.engine.executor import Outcome
+from org_chaos.engine.novelty import FEW, LONG_LOOP, MANY, thinned
 from org_chaos.words import count
 
 MAX_GROWTH = 5000  # Cases of a sweep that grows; beyond that, they are a sample.
@@ -27,6 +28,14 @@ class Search:
         self.results: Results = []
         self.evidence = Evidence(basis=("sample",) * sweep.is_sample, gaps=sweep.gaps)
         self.wave = self._chosen(sweep.cases)
+
+    def thin(self) -> None:
+        """Let a few cases stand for each long loop of like ones."""
+        few = thinned(self.wave, *((MANY, MANY) if self._sweep.is_rebuilt else (LONG_LOOP, FEW)))
+        if len(few) < len(self.wave):
+            gap = f'most turns of a long loop under {self._kind} (`fault = "{self._kind.split()[0]}"` tries them all)'
+            self.evidence += Evidence(basis=("sample",), gaps=(gap,))
+        self.wave = few
 
     def take(self, results: Results) -> None:
         """Take in the outcomes of `wave`, and set the next one."""

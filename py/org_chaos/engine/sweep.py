@@ -9,6 +9,7 @@ from org_chaos.core.history import Event, Exit, Output, Start
 from org_chaos.core.message import Message
 from org_chaos.core.plan import Action, Injection
 from org_chaos.core.state import is_in_memory
+from org_chaos.engine.novelty import Likenesses
 from org_chaos.faults.disk.crash import KillFault
 from org_chaos.faults.fault import Fault, Point
 from org_chaos.faults.recording import Recording
@@ -24,6 +25,7 @@ def sweep(
     """
     plan, pins = recording.trial.plan, parent.pins if parent else ()
     states, cases, points = _States(fault, recording), dict[object, Case](), list(fault.points(recording))
+    likenesses = Likenesses(recording)
     numbered = sorted(range(len(points)), key=lambda place: _is_numbered_last(points[place]))
     pinned = fault.pinned(own_pins := fault.pins([points[place] for place in numbered], first), first)
     for place, point, pin in sorted(zip(numbered, count(first), own_pins, strict=False)):
@@ -32,9 +34,18 @@ def sweep(
             injection = Injection(number, recording.triggers[event.invoked], action, moment)
             if _is_new(injection, plan.injections):
                 state = states.after(event, injection) if merges else b""
-                case = Case(plan.then(injection), fault.at or point, (*pins, pin), state)
+                case = Case(
+                    plan.then(injection),
+                    fault.at or point,
+                    (*pins, pin),
+                    state,
+                    False,
+                    likenesses.of(event, injection, parent),
+                )
                 cases.setdefault(state or injection, case)
-    return Sweep(list(cases.values()), len(points), fault.gaps(recording), doubt=fault.doubt(recording))
+    is_rebuilt = isinstance(fault, KillFault) and not fault.experiment.services
+    gaps, doubt = fault.gaps(recording), fault.doubt(recording)
+    return Sweep(list(cases.values()), len(points), gaps, doubt, is_rebuilt=is_rebuilt)
 
 
 def _is_numbered_last(point: Point[Action]) -> bool:

@@ -1,11 +1,13 @@
 """The whole pipeline."""
 
+import math
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from org_chaos.engine.options import do_nothing
+from org_chaos.engine.options import Budget, do_nothing
 from org_chaos.errors import NoteError, Problem, in_order, suggest
 from org_chaos.org.document import Document
 from org_chaos.org.parse import read
@@ -19,6 +21,11 @@ from org_chaos.pipeline.settings import Progress, Settings, files_inside
 from org_chaos.pipeline.tangle import objections, write
 from org_chaos.report import junit as junit_xml
 from org_chaos.report.results import ProjectResult, Results
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, results: Results) -> None:
+        self.results = results  # Criteria that were not reached have no verdict.
 
 
 def actuate(
@@ -36,14 +43,19 @@ def actuate(
     junit: Place | None = None,
     failed: bool = False,
     changed: bool = False,
+    budget: float | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     cancel: threading.Event | None = None,
 ) -> Results:
     """Tangle, test, attack, report on and mark each target: a project's name, a note or a folder of notes.
 
     A wrong call raises `NoteError`. What is wrong in a note is in the result's `problems`, and nothing of that note
-    is run or written. Setting `cancel`, from any thread, ends the run with `Cancelled`.
+    is run or written. Setting `cancel`, from any thread, ends the run with `Cancelled`. Ctrl-C raises `Interrupted`,
+    once what was finished has been written.
     """
+    if budget is not None and not 0 < budget < math.inf:
+        raise NoteError(Problem(f"the budget is {budget}; it must be a number of seconds above 0"))
+    whole = Budget(end := time.monotonic() + budget, end) if budget else None
     settings = Settings(jobs, seed, unconfined, on_progress, cancel or threading.Event(), evaluate and not dry_run)
     settings = replace(settings, no_write=no_write, failed=failed, changed=changed)
     problems: list[Problem] = []
@@ -63,14 +75,18 @@ def actuate(
     ]
     problems += (problem for result in results for problem in result.project.problems)
     wrong_notes |= {result.project.note for result in results if result.project.problems}
+    left = sum(result.project.ready for result in results)
     for result, own_files in zip(results, files, strict=True):
         if result.project.ready and result.project.note in wrong_notes:
             result.failure = "another project of its note has mistakes"
         elif result.project.ready and not dry_run:
+            settings, left = replace(settings, budget=whole and whole.part(left)), left - 1
             try:
                 _actuate(result, notes_read[result.project.note], own_files, settings)
             except NoteError as error:
                 problems += error.problems
+            except KeyboardInterrupt:
+                raise Interrupted(Results(results, in_order(problems), strict=strict)) from None
     return _recorded(Results(results, in_order(problems), tested=not dry_run, strict=strict), junit)
 
 
@@ -122,7 +138,16 @@ def tangle_and_attack(result: ProjectResult, note: Document, files: list[Tangled
 
 
 def _actuate(result: ProjectResult, note: Document, files: list[Tangled], settings: Settings) -> None:
-    tangle_and_attack(result, note, files, settings)
+    try:
+        tangle_and_attack(result, note, files, settings)
+    except KeyboardInterrupt:
+        if result.has_run:
+            _publish(result, settings)
+        raise
+    _publish(result, settings)
+
+
+def _publish(result: ProjectResult, settings: Settings) -> None:
     if not settings.no_write and not result.failure:
         from org_chaos.pipeline.publish import publish
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from org_chaos.core.errors import NoEvidence
-from org_chaos.core.verdict import Inconclusive, worst
+from org_chaos.core.verdict import Evidence, Fracture, Fractured, Inconclusive, told_apart, worst, worst_first
 from org_chaos.engine.options import Options, do_nothing
 from org_chaos.org.document import Document
 from org_chaos.org.lock import unsaved_in_emacs
@@ -35,9 +35,11 @@ def attack(
     project = result.project
     assert project.path
     with Session(settings, project.path, project.exclude, files) as session:
-        _Attack(session, result, note, files, settings, meanwhile).run()
-        result.confinement = session.confinement
-    result.tell_fractures_apart()
+        try:
+            _Attack(session, result, note, files, settings, meanwhile).run()
+        finally:
+            result.confinement = session.confinement
+            result.tell_fractures_apart()
 
 
 class _Attack:
@@ -53,7 +55,8 @@ class _Attack:
         self._session, self._result, self._project, self._settings = session, result, result.project, settings
         self._note, self._files, self._meanwhile = note, files, meanwhile
         self._read: set[str] = set()
-        self._is_idle = not any(each.criterion.experiments and not each.reused for each in result.criteria)
+        self._left = sum(len(each.criterion.experiments) for each in result.criteria if not each.reused)
+        self._is_idle = not self._left
         self._whole = (
             ProjectView(result.project, note, files).of_all() if self._project.test or not self._is_idle else ""
         )
@@ -103,19 +106,37 @@ class _Attack:
             doing, place = f"{fault}: {criterion.title}", (index, len(result.criteria))
             settings.on_progress(Progress(project.name, doing, place, (done, total), fault))
 
-        dependencies = Dependencies(criterion)
-        for number, experiment in enumerate(criterion.experiments):
-            name = project.name_of(criterion, number)
-            options = Options(settings.seed, name, on_trial, meanwhile=self._meanwhile, on_tests=on_tests)
-            chosen.of_experiments.append(self._session.verdict(experiment, options))
-            if reads := self._session.take_reads():
-                dependencies.add(reads, self._tested(), self._session.pool.stocked_at, self._whole)
+        def on_fracture(fracture: Fracture) -> None:
+            if fracture.id not in found:
+                place = index, len(result.criteria)
+                settings.on_progress(Progress(project.name, criterion.title, place, found=fracture))
+            found[fracture.id] = fracture
+
+        dependencies, found = Dependencies(criterion), dict[str, Fracture]()
+        try:
+            for number, experiment in enumerate(criterion.experiments):
+                name, budget = project.name_of(criterion, number), settings.budget and settings.budget.part(self._left)
+                options = Options(settings.seed, name, on_trial, None, self._meanwhile, on_tests, on_fracture, budget)
+                chosen.of_experiments.append(self._session.verdict(experiment, options))
+                self._left -= 1
+                self._take_reads(dependencies)
+        except KeyboardInterrupt:
+            if found:
+                self._take_reads(dependencies)
+                rest = Evidence(gaps=(f'the rest of "{criterion.title}", as the run was interrupted',))
+                chosen.verdict, chosen.is_unfinished = Fractured(told_apart(worst_first(found.values())), rest), True
+                self._keep(chosen, dependencies)
+            raise
         chosen.verdict = worst([*chosen.of_experiments, *map(Inconclusive, criterion.strays)])
         if criterion.experiments or criterion.strays:
             self._keep(chosen, dependencies)
         if surveys:
             settings.on_progress(Progress(project.name, "drafting"))
             self._offer(sentences, surveys[0])
+
+    def _take_reads(self, dependencies: Dependencies) -> None:
+        if reads := self._session.take_reads():
+            dependencies.add(reads, self._tested(), self._session.pool.stocked_at, self._whole)
 
     def _tested(self) -> ProjectView:
         return ProjectView(self._project, self._note, self._files, f"{self._session.pool.layout.pristine}/project")
@@ -127,7 +148,7 @@ class _Attack:
         self._read |= dependencies.names
         # What this system could not do, or what ended before a command began, may go otherwise next time.
         doubts = [each for each in chosen.of_experiments if isinstance(each, Inconclusive)]
-        is_lasting = not any(each.system_only or not dependencies.names for each in doubts)
+        is_lasting = not chosen.is_unfinished and not any(each.system_only or not dependencies.names for each in doubts)
         seed = self._settings.seed if is_lasting else None
         chosen.record = dependencies.record(chosen.to_json(), seed, unmarked(self._note))
 

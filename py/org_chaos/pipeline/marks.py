@@ -40,6 +40,8 @@ def mark(document: Document, result: ProjectResult, report: Path, sets_keywords:
         criterion = current.get(tested.identity)
         if not criterion or _is_edited(criterion, tested):
             notices.append(f'"{tested.title}" was edited during the run, so it was left alone')
+        elif chosen.is_unfinished and not document.is_done(headings[criterion.line]):
+            continue
         elif repeats(document, heading := headings[criterion.line]):
             notices.append(f'"{tested.title}" repeats, so it was left alone')
         else:
@@ -49,7 +51,8 @@ def mark(document: Document, result: ProjectResult, report: Path, sets_keywords:
             renew(editor, document, criterion, chosen)
             chosen.marked = keyword if keyword != heading.keyword else None
     link = file_link(os.path.relpath(report, document.path.parent))
-    properties.setdefault(headings[project.line], {})[REPORT] = link
+    if properties or not any(chosen.is_unfinished for chosen in result.criteria):
+        properties.setdefault(headings[project.line], {})[REPORT] = link
     for heading, values in properties.items():
         editor.set_properties(heading, values)
     try:

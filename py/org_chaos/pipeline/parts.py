@@ -43,11 +43,14 @@ def _merged(result: ProjectResult, location: str, saved: ProjectJson | None) -> 
     keeps_drafts = any(chosen.reused and not chosen.criterion.keyword for chosen in result.criteria)
     for criterion, chosen in zip(own["criteria"], result.criteria, strict=True):
         criterion["occurrence"] = chosen.criterion.occurrence
-        if old := last.get(chosen.criterion.identity):
+        if chosen.verdict and (old := last.get(chosen.criterion.identity)):
             _keep_times(criterion, old)
             if keeps_drafts and "drafts" in old:  # They come from a run of the tests.
                 criterion["drafts"], criterion["draft_remarks"] = old["drafts"], old["draft_remarks"]
-    exclude, criteria = shlex.join(result.project.exclude), earlier + own["criteria"]
+    exclude, criteria = (
+        shlex.join(result.project.exclude),
+        earlier + [each for each in own["criteria"] if "verdict" in each],
+    )
     own["confinement"] = own["confinement"] if result.has_run else confinement
     return {**own, "note": location, "path": "..", "exclude": exclude, "criteria": criteria}
 

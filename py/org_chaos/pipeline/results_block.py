@@ -27,7 +27,7 @@ def renew(editor: Editor, note: Document, criterion: Criterion, chosen: Criterio
 
 def _verdict_of(chosen: CriterionResult, number: int) -> Verdict | None:
     """A result that is reused has only the verdict of its whole criterion."""
-    if chosen.of_experiments:
+    if number < len(chosen.of_experiments):
         return chosen.of_experiments[number]
     return chosen.verdict if isinstance(chosen.verdict, Held) or len(chosen.criterion.experiments) == 1 else None
 

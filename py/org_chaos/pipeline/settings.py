@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.core.state import is_within
+from org_chaos.core.verdict import Fracture
+from org_chaos.engine.options import Budget
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.document import Document
 from org_chaos.org.tangle import Tangled, tangle
@@ -23,6 +25,7 @@ class Progress(NamedTuple):
     criteria: tuple[int, int] = (0, 0)  # Done, and in all.
     trials: tuple[int, int] = (0, 0)  # Of the current fault.
     fault: str = ""
+    found: Fracture | None = None  # One that has just been confirmed.
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Settings:
     no_write: bool = False  # Whether even `TEST` is kept from what the project's links lead to.
     failed: bool = False
     changed: bool = False
+    budget: Budget | None = None
 
     def pool(
         self, folder: Path, exclude: tuple[str, ...], files: list[Tangled]

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from org_chaos.core.verdict import Fractured, Verdict
+from org_chaos.core.verdict import Fracture, Fractured, Verdict
 from org_chaos.engine.catalogue import CATALOGUE
 from org_chaos.engine.options import Options
 from org_chaos.errors import NoteError, Problem, suggest
@@ -121,5 +121,9 @@ def _explore(
     def on_trial(fault: str, done: int, total: int) -> None:
         settings.on_progress(Progress(folder.name, fault, (0, 1), (done, total), fault))
 
+    def on_fracture(fracture: Fracture) -> None:
+        settings.on_progress(Progress(folder.name, fracture.fault, (0, 1), found=fracture))
+
     with Session(settings, folder, exclude, files) as session:
-        return session.verdict(experiment, Options(settings.seed, name or experiment.run, on_trial, keep))
+        options = Options(settings.seed, name or experiment.run, on_trial, keep, on_fracture=on_fracture)
+        return session.verdict(experiment, options)

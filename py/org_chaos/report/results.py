@@ -41,6 +41,7 @@ class CriterionResult:
     offer: "Offer | None" = None  # None if no draft was looked for.
     written: "Draft | None" = None  # The one that was added to the note.
     of_experiments: list[Verdict] = field(default_factory=list)
+    is_unfinished: bool = False  # It has only the fractures that were found before an interruption.
     rests_on: RestsOnJson | None = None
     record: object = None  # The rest of that, which holds only on this machine.
     reused: CriterionJson | None = None  # The earlier result that stands in for a run.
@@ -84,7 +85,7 @@ class ProjectResult:
 
     @property
     def has_run(self) -> bool:
-        return any(chosen.of_experiments for chosen in self.criteria)
+        return any(chosen.of_experiments or chosen.is_unfinished for chosen in self.criteria)
 
     @property
     def all_notices(self) -> list[str]:
@@ -94,7 +95,7 @@ class ProjectResult:
         """What is known only once the note has its final lines, and the files have been looked at again."""
         saved = {(criterion["title"], criterion["occurrence"]): criterion for criterion in part["criteria"]}
         for chosen in self.criteria:
-            if own := saved.get(chosen.criterion.identity):
+            if chosen.verdict and (own := saved.get(chosen.criterion.identity)):
                 chosen.changes = own["changes"]
                 for fracture, located in zip(chosen.fractures, own["fractures"], strict=False):
                     if fracture.source and located["source"]:

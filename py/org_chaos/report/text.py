@@ -41,10 +41,10 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
         yield verdict.reason
     yield from (f"Warning: {warning}" for warning in evidence.warnings)
     for fracture in verdict.fractures if isinstance(verdict, Fractured) else ():
-        yield from _fracture_lines(fracture)
+        yield from fracture_lines(fracture)
 
 
-def _fracture_lines(fracture: Fracture) -> Iterator[str]:
+def fracture_lines(fracture: Fracture) -> Iterator[str]:
     yield f"💥 {fracture.title} [{fracture.severity}, {fracture.id}]"
     for number, step in enumerate(fracture.trace, 1):
         yield f"   {number}. {step}"

@@ -13,6 +13,7 @@ from org_chaos.cli.commands.options import eval_option, force_option, json_optio
 @click.option("--only", metavar="TEXT", help="Only criteria with TEXT in their title.")
 @click.option("--failed", is_flag=True, help="Only criteria that did not hold last time.")
 @click.option("--changed", is_flag=True, help="Reuse each result if nothing that it rests on has changed.")
+@click.option("--budget", type=float, metavar="SECONDS", help="Stop about then. A DONE may rest on a sample.")
 @lab_options
 @json_option
 @click.option("--junit", metavar="FILE", help="Also write the results as JUnit XML.")
@@ -30,11 +31,17 @@ def actuate(targets: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
     if not options["dry_run"] and not options["changed"]:
         probe_ahead()  # On another core, while the rest is imported.
-    from org_chaos.cli.terminal import progress_bar, show_results
-    from org_chaos.pipeline.actuate import actuate
+    from org_chaos.cli.progress import progress_bar
+    from org_chaos.cli.terminal import show_results
+    from org_chaos.pipeline.actuate import Interrupted, actuate
 
-    with progress_bar() as on_progress:
-        results = actuate(*targets, on_progress=on_progress, **options)
+    try:
+        with progress_bar() as on_progress:
+            results = actuate(*targets, on_progress=on_progress, **options)
+    except Interrupted as interruption:
+        if any(project.has_run for project in interruption.results.projects):
+            show_results(interruption.results, as_json)
+        raise
     return show_results(results, as_json, commands=options["dry_run"])
 
 

@@ -39,7 +39,8 @@ def draft(
     """
     from contextlib import ExitStack
 
-    from org_chaos.cli.terminal import progress_bar, say, show_json
+    from org_chaos.cli.progress import progress_bar
+    from org_chaos.cli.terminal import say, show_json
     from org_chaos.pipeline import drafting
     from org_chaos.pipeline.draft import Work
     from org_chaos.pipeline.settings import Settings

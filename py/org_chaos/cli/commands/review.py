@@ -27,7 +27,7 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 @click.option("--topic", help="Names that record.  [default: the proposal's title]")
 def review(file: Path, only_prompt: bool, into: Path | None, save: bool, topic: str | None, **given: Any) -> int:
     """Pressure-test a proposal in Org, Markdown or text: run its models, and let a language model attack it."""
-    from org_chaos.cli.terminal import progress_bar
+    from org_chaos.cli.progress import progress_bar
     from org_chaos.org.text import Text
     from org_chaos.pipeline.settings import Progress
     from org_chaos.report.quoting import printable

@@ -18,7 +18,8 @@ from org_chaos.errors import NoteError, Problem
 @lab_options
 def replay(report: str, fracture_id: str | None, keep: bool, **options: Any) -> int:
     """Repeat one fracture of a report, or all of them."""
-    from org_chaos.cli.terminal import progress_bar, say, show_verdict
+    from org_chaos.cli.progress import progress_bar
+    from org_chaos.cli.terminal import say, show_verdict
     from org_chaos.pipeline.settings import Settings
     from org_chaos.pipeline.single import place_to_keep, replay_blocks, run_block
     from org_chaos.report.results import exit_status
@@ -54,7 +55,8 @@ def replay(report: str, fracture_id: str | None, keep: bool, **options: Any) -> 
 @json_option
 def try_(jobs: int | None, seed: int, unconfined: bool, as_json: bool, **given: Any) -> int:
     """Run one experiment on a copy of this folder, with no note."""
-    from org_chaos.cli.terminal import progress_bar, say, show_json, show_verdict
+    from org_chaos.cli.progress import progress_bar
+    from org_chaos.cli.terminal import say, show_json, show_verdict
     from org_chaos.pipeline.settings import Settings
     from org_chaos.pipeline.single import try_keys
     from org_chaos.report.results import FORMAT, exit_status, verdict_json
