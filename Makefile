@@ -28,7 +28,7 @@ chaos: .venv/.installed-test
 	$(BIN)/org-chaos actuate notes/org-skill-chaos.org
 	$(BIN)/org-chaos actuate $(filter-out notes/org-skill-chaos.org,$(wildcard notes/*.org)) || test $$? = 1
 
-BENCHMARKS ?= sweep suite schedule start size proxy tangle scan model
+BENCHMARKS ?= sweep long suite schedule start size proxy tangle scan model
 bench: .venv/.installed-bench
 	@for name in $(BENCHMARKS); do echo; echo "== $$name"; $(BIN)/python tests/bench/$$name.py || exit; done
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from timing import JOBS, Timing, actuated, compile_package, median, project, timed
 
-SAVES, ROUNDS, TARGET, TARGET_OVER_FLOOR = 100, 15, 20, 1.5
+SAVES, ROUNDS, TARGET, TARGET_OVER_FLOOR = 100, 15, 20, 1.25
 
 PROGRAM = """\
 import json, os, sys
@@ -61,17 +61,15 @@ def strace_points(parent):
     return points
 
 
-def by_strace(parent):
+def by_strace(parent, points, action):
     def trial(point):
         folder, (call, number) = saver(parent), point
         subprocess.run(SETUP, shell=True, cwd=folder, check=True)
-        strace = ["strace", "-f", "-o", os.devnull, "-e", call, "-e", f"inject={call}:signal=KILL:when={number}"]
-        assert subprocess.run([*strace, *SAVE], cwd=folder).returncode != 0, "it was not killed"
+        strace = ["strace", "-f", "-o", os.devnull, "-e", call, "-e", f"inject={call}:{action}:when={number}"]
+        assert subprocess.run([*strace, *SAVE], cwd=folder, stderr=subprocess.DEVNULL).returncode, "it was not struck"
         subprocess.run(CHECK, shell=True, cwd=folder, check=True)
         shutil.rmtree(folder)
 
-    points = strace_points(parent)
-    assert len(points) == 4 * SAVES
     began = time.perf_counter()
     with ThreadPoolExecutor(JOBS) as pool:
         list(pool.map(trial, points))
@@ -85,7 +83,7 @@ def main():
     compile_package()
     with tempfile.TemporaryDirectory() as parent:
         rounds = [(by_org_chaos(parent), floor(parent)) for _ in range(ROUNDS)]
-        theirs = by_strace(parent)
+        theirs = by_strace(parent, strace_points(parent), "signal=KILL")
     ours, least = (median(side).seconds for side in zip(*rounds, strict=True))
     print(f"{4 * SAVES + 1} points, {3 * SAVES + 1} distinct states, {JOBS} jobs; medians of {ROUNDS}")
     print(f"org-chaos actuate {ours:6.2f} s")

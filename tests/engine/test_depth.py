@@ -187,7 +187,7 @@ def test_a_store_into_a_mapping_may_have_been_repeated():
 
 
 def test_too_many_later_faults_refuse_only_their_own_level(monkeypatch):
-    monkeypatch.setattr("org_chaos.engine.engine.MAX_DEEPER", 3)
+    monkeypatch.setattr("org_chaos.engine.wave.MAX_DEEPER", 3)
     keys, logs = BY_RENAME | {"fault": "io-error", "depth": 2}, "for i in 1 2 3; do echo $i >> log; done; true"
     assert fractures(keys, run=f"echo new > f; {logs}")[0].fault == "io-error"
     refused = verdict(keys, run=f"{BY_RENAME['run']} || exit; {logs}")

@@ -1,6 +1,7 @@
 """The engine's half that lives in a worker: it holds one experiment, and carries out its cases."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -33,6 +34,7 @@ from org_chaos.workloads.variation import Variation
 
 if TYPE_CHECKING:
     from org_chaos.core.draft import SeenTest
+    from org_chaos.engine.standby import Standby
 
 
 class Outcome(NamedTuple):
@@ -76,6 +78,7 @@ class Executor:
         self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
         self._faults = {n: cast(Fault[Action], kind) for n, kind in enumerate(self._kinds) if isinstance(kind, Fault)}
         self._by_control: dict[int | Tap, Trials] = {}
+        self._standbys: dict[Trials, Standby] = {}
 
     def turn_to(self, number: int, control: Control | None = None) -> tuple[str, ...]:
         """Make sure of the control of that fault. The answer is why checkers are no evidence, if some are not."""
@@ -155,9 +158,25 @@ class Executor:
         trials = self._trials
         if case.plan == Plan():
             return self._outcome(case, trials.baseline.trial, trials.control.violation or Valid())
-        if not (trial := trials.rebuild(case.plan) or trials.provoke(case.plan)).fired:
+        # A variation may measure the very time that a short cut saves.
+        is_injected = bool(case.plan.injections) and not isinstance(trials.workload, Variation)
+        with self._runner.hastily() if is_injected else nullcontext():
+            if is_injected and (standby := self._standby()):
+                trial, found = standby.attempt(case.plan)
+            else:
+                trial = trials.rebuild(case.plan) or trials.provoke(case.plan)
+                found = trials.judge()[0] if trial.fired else None
+        if found is None:
             return Outcome(fired=False, doubt=(trial.history.last(Missed) or Missed()).reason)
-        return self._outcome(case, trial, trials.judge()[0])
+        return self._outcome(case, trial, found)
+
+    def _standby(self) -> "Standby | None":
+        runner, trials = self._runner, self._trials
+        if not runner.services or runner.fixture.is_plain or self._experiment.depth > 1:
+            return None
+        from org_chaos.engine.standby import Standby  # It loads the proxy.
+
+        return self._standbys.get(trials) or self._standbys.setdefault(trials, Standby(trials))
 
     def confirm(self, case: Case, outcome: Outcome) -> Finding | None:
         from org_chaos.engine.confirm import Confirmation  # A run that holds need not load the diagnosis.

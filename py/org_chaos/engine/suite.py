@@ -134,10 +134,12 @@ class SuiteExecutor(Executor):
             trial, files = foreseen(fault, recording, event, case.plan)
             trial.left = files
             lost = self._lost(episode, trial, loss)
-        elif rerun := self._rerun(case):
-            trial, lost = rerun[0], self._lost(rerun[1], rerun[0])
         else:
-            return Outcome(fired=False)
+            with self._runner.hastily():
+                rerun = self._rerun(case)
+            if not rerun:
+                return Outcome(fired=False)
+            trial, lost = rerun[0], self._lost(rerun[1], rerun[0])
         if not lost:
             return Outcome()
         summary = f"in {episode.name.test or 'the suite'}, {trial.title} → {lost.violation.summary}"

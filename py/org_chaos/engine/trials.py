@@ -119,7 +119,7 @@ class Trials:
         Such a trial only suggests a fracture. None where the history is not enough.
         """
         is_real = plan.is_scheduled or self.runner.services or self.runner.fixture.is_plain
-        if not plan.injections or is_real or self._affords_real_runs(plan) or any(map(_is_at_start, plan.injections)):
+        if not plan.injections or is_real or self.affords_real_runs(plan) or any(map(_is_at_start, plan.injections)):
             return None
         fault, trigger = self.faults[plan.injections[-1].fault], plan.injections[-1].trigger
         if (
@@ -132,7 +132,7 @@ class Trials:
         trial.tap = trial.tap._replace(snapshots=ALL_SNAPSHOTS * (self.runner.experiment.depth > 1))
         return self.runner.resume(trial, files)
 
-    def _affords_real_runs(self, plan: Plan) -> bool:
+    def affords_real_runs(self, plan: Plan) -> bool:
         """A rebuilt file has a new change time, which a program that goes on from it may heed, as `tar -g` does."""
         control, experiment = self.baseline.trial, self.runner.experiment
         goes_on = experiment.recover or self.faults[plan.injections[-1].fault].runs_again

@@ -62,6 +62,8 @@ class Conversation:
         if not stream.is_waiting or not (framed := self._frame_request(stream.data, stream.at)):
             return None
         exchange, piece = framed[0], stream.take(framed[1])
+        if exchange.checksums:
+            exchange.add_to_checksum(piece, is_reply=False)
         if len(exchange.request) < SAMPLE:
             exchange.request += piece[: SAMPLE - len(exchange.request)]
         return exchange, piece
@@ -71,6 +73,7 @@ class Conversation:
         stream, exchange = self.requests, self._framer.early or self._begin()
         self._framer.early, exchange.is_nameless = exchange, True
         piece, stream.passed = stream.data[stream.passed :], len(stream.data)
+        exchange.add_to_checksum(piece, is_reply=False)
         exchange.request = (exchange.request + piece[:SAMPLE])[:SAMPLE]
         return exchange, piece
 
@@ -88,6 +91,8 @@ class Conversation:
             self.give_up()
             return self.next_reply()
         exchange, piece = framed[0], stream.take(framed[1])
+        if exchange.checksums:
+            exchange.add_to_checksum(piece, is_reply=True)
         if not exchange.is_interim:
             exchange.add_to_reply(piece, time.monotonic(), self._traffic())
         return exchange, piece

@@ -1,5 +1,7 @@
 """A request and its reply, while they pass through the proxy."""
 
+import re
+import zlib
 from collections.abc import Callable
 from math import ceil
 
@@ -7,6 +9,7 @@ from org_chaos.core.message import SAMPLE, WORDS, Message, Protocol, ReplyShape
 
 _PAUSE = 0.2  # Seconds of silence that part a reply.
 _MAX_BREAKS = 4
+_DATE = re.compile(rb"\r\n[Dd]ate: [^\r]*")
 
 
 class Exchange:
@@ -21,6 +24,7 @@ class Exchange:
     is_handshake = False  # A connection can have it only once.
     is_push = is_nameless = is_announced = is_recorded = False
     answered_at: int | None = None  # By `clock`, when the latest bytes of the reply came.
+    checksums: list[int] | None = None  # Of the request and of the reply, if somebody keeps a transcript.
     _breaks: tuple[int, ...] = ()
     _heard_at = _longest_pause = 0.0
     _traffic = 0
@@ -41,6 +45,11 @@ class Exchange:
     def add_to_answer(self, words: str) -> None:
         if words and len(self.answer) < WORDS:
             self.answer = f"{self.answer} {words}" if self.answer else words
+
+    def add_to_checksum(self, data: bytes, is_reply: bool) -> None:
+        if self.checksums:
+            data = _DATE.sub(b"", data, 1) if is_reply and not self.reply_size and self.protocol == "HTTP" else data
+            self.checksums[is_reply] = zlib.crc32(data, self.checksums[is_reply])
 
     def add_to_reply(self, data: bytes, now: float, traffic: int) -> None:
         """`traffic` counts the exchanges with the service: a reply that spans another one may have waited for it."""

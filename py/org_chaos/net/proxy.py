@@ -31,6 +31,7 @@ class Proxy:
         self._record: Callable[[Link, Exchange], None] | None = None
         self._gate: Gate | None = None
         self._exchanges = 0
+        self.transcript: list[Exchange] | None = None  # It gets every exchange, in any phase.
         self.was_contacted = self._greets = False
 
     def open(self) -> None:
@@ -89,7 +90,7 @@ class Proxy:
             return
         except OSError as error:
             raise NoEvidence(f"the proxy for {self._service} can take no more connections: {error.strerror}") from None
-        conversation = Conversation(partial(Exchange, self._service), lambda: self._exchanges)
+        conversation = Conversation(self._begin, lambda: self._exchanges)
         dial = partial(self._dial, address)
         link = Link(self._loop, client, dial, conversation, self._announce, self.toxics, self._withholds)
         link.process, self.was_contacted = callers.popleft() if callers else None, True
@@ -99,6 +100,13 @@ class Proxy:
         else:
             link.server.connect()
         client.read_now()  # Or the client's next call might be seen before its request.
+
+    def _begin(self) -> Exchange:
+        exchange = Exchange(self._service)
+        if self.transcript is not None:
+            exchange.checksums = [0, 0]
+            self.transcript.append(exchange)
+        return exchange
 
     def _dial(self, address: Address | None) -> End:
         address = address or Address(LOOPBACK, self.ports.service, True)

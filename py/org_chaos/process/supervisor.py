@@ -54,6 +54,8 @@ class Supervisor(Loop):
         super().__init__()
         self._folder, self._guard, self._monitor, self._reads = folder, guard, monitor, reads
         self._is_looking = False
+        self.epoch = 0  # How often all has been ended.
+        self.is_kept = False  # Whether the services are to outlive the worker's current task.
         self.audit: Audit | None = None  # It sees the calls of all that is started from now on.
         self.detour: Detour | None = None
         self._has_unbuffered, self._redirecting = False, set[str]()
@@ -187,6 +189,8 @@ class Supervisor(Loop):
         self._sessions.clear()
         self.end()
         self._reads.finish()
+        self._reads.by_services.clear()
+        self.epoch, self.is_kept = self.epoch + 1, False
         self.drop_timers()
         self._is_looking = False
         while self.at_end:
@@ -251,8 +255,7 @@ class Supervisor(Loop):
                 raise StartedWrongly
         elif (others := shared.get(stop.name)) is None:
             self._hand_on(stop, process, tap)
-        else:
-            self._reads.look(stop)
+        elif not self._reads.takes(stop, process.family != COMMANDS):
             if others and any(rule.stops(stop) for rule in others):
                 self._hand_on(stop, process, tap)
             else:

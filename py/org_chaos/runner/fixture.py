@@ -58,6 +58,7 @@ class Fixture:
         self.code: State = {}  # Over the project's own files.
         self.prepared: Prepared | None = None
         self.floor: State = {}
+        self.is_standing = False  # The services are still as the latest `setup` has left them.
         self.usual: Mapping[str, float] = {}  # Seconds that each command took in the control.
 
     @property
@@ -81,6 +82,10 @@ class Fixture:
     def reset(self, anew: bool = False) -> None:
         """Bring about the state after `setup`. `anew` really runs it again, as services always make it."""
         known = self.prepared
+        if self.is_standing:
+            self.sandbox.supervisor.end()
+            self.sandbox.disk.restore(self.floor, {})
+            return
         if known and known.variables == self.variables and not (self.services or anew or self.is_plain):
             self.floor = known.floor
             self.sandbox.reset(self.floor, {})

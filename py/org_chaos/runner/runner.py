@@ -1,7 +1,8 @@
 """One trial, phase by phase."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from org_chaos.core.trial import Tap, Trial
 from org_chaos.runner.execution import Armed, Execution
 from org_chaos.runner.fixture import Fixture
 from org_chaos.runner.observer import Command, Injector, Observer
+from org_chaos.runner.passed_checks import PassedChecks
 from org_chaos.runner.scheduler import Scheduler
 from org_chaos.runner.services import Services
 from org_chaos.runner.workload import Workload
@@ -35,6 +37,7 @@ class Runner:
         self.experiment, self._injector = fixture.experiment, injector
         self._workload, self._plan, self._armed = Workload(), Plan(), Armed()
         self._observers: Sequence[Observer] = ()
+        self._passed, self._is_hasty = PassedChecks(self.sandbox), False
 
     def run(self, workload: Workload, plan: Plan, tap: Tap = Tap(), observers: Sequence[Observer] = ()) -> Trial:
         self._workload, self._plan, self.fixture.tap, self._observers = workload, plan, tap, observers
@@ -47,9 +50,22 @@ class Runner:
 
     def resume(self, trial: Trial, files: State) -> Trial:
         """Go on with a trial whose last fault has left these files. No service may be part of it."""
-        self.trial, self.fixture.floor, self.fixture.variables = trial, trial.floor, trial.variables
         self.sandbox.reset(trial.floor, files)
+        return self.take_over(trial)
+
+    def take_over(self, trial: Trial) -> Trial:
+        """Go on with a trial whose last fault has left all as it is now."""
+        self.trial, self.fixture.floor, self.fixture.variables = trial, trial.floor, trial.variables
         return self._after_run()
+
+    @contextmanager
+    def hastily(self) -> Iterator[None]:
+        """With short cuts that may only suggest a fracture: byte code is lent, and a state is checked only once."""
+        self._is_hasty = self.sandbox.bytecode.is_on = not self.fixture.is_plain
+        try:
+            yield
+        finally:
+            self._is_hasty = self.sandbox.bytecode.is_on = False
 
     def set_up(self, variables: Mapping[str, str], anew: bool = False) -> None:
         """Begin the history, with the files and services as `setup` leaves them."""
@@ -87,8 +103,15 @@ class Runner:
             self.trial.recovered = self.sandbox.disk.delta()
 
     def check(self) -> None:
-        if self.experiment.check:
-            self._ask("check", self._informed(self.experiment.check))
+        if not self.experiment.check:
+            return
+        history, state = self.trial.history, self._passed.state(self.trial) if self._is_hasty else None
+        for event in self._passed.get(state, ()):
+            history.record(event.phase, event.op, event.actor)
+        if state not in self._passed:
+            begin, result = len(history), self._ask("check", self._informed(self.experiment.check))
+            if state and not result.status and not result.hung:
+                self._passed[state] = history.between(begin)
 
     def ask(self, phase: Phase, command: str) -> Result:
         """Run a checker's own command, which no fault meets."""

@@ -56,7 +56,11 @@ def serve() -> None:
                     reply = error
                 except OSError as error:
                     reply = NoEvidence(f"the trial could not go on: {sandbox.as_shown(str(error))}")
-                sandbox.supervisor.end_all()
+                if sandbox.supervisor.is_kept and isinstance(reply, tuple):
+                    sandbox.supervisor.end()
+                    sandbox.supervisor.is_kept = False
+                else:
+                    sandbox.supervisor.end_all()
             if installs and not isinstance(reply, NoEvidence):
                 resident, reply = reply, None
             replies.send((reply, sandbox.take_reads()))

@@ -1,12 +1,11 @@
 """From the paths that commands read in a trial to the user's own files behind them."""
 
-import contextlib
 import os
-from importlib.util import source_from_cache
 
 from org_chaos.core.reads import UNSEEN, Read, Reads, Way
 from org_chaos.core.state import is_within
 from org_chaos.fs import fingerprints
+from org_chaos.sandbox.bytecode import source_of
 from org_chaos.sandbox.layout import Layout
 from org_chaos.sandbox.shadows import anchors
 
@@ -33,8 +32,8 @@ class Originals:
             self.keep(UNSEEN, "")
             return
         if "/__pycache__" in path:  # Python does not open a source whose byte code is up to date.
-            with contextlib.suppress(ValueError):
-                self.note("open", source_from_cache(path))
+            if path.endswith(".pyc") and "/__pycache__" not in source_of(path):
+                self.note("open", source_of(path))
             return
         if path.startswith(("/proc/", "/sys/", "/dev/fd/", "/dev/std")):
             return

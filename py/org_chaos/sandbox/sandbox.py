@@ -3,6 +3,7 @@
 import os
 import resource
 import stat
+import time
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.reads import Reads
@@ -14,6 +15,7 @@ from org_chaos.net.ports import Ports
 from org_chaos.process.monitor import LimitMonitor
 from org_chaos.process.supervisor import Supervisor
 from org_chaos.sandbox import landlock
+from org_chaos.sandbox.bytecode import Bytecode
 from org_chaos.sandbox.layout import Layout
 from org_chaos.sandbox.lending import Loans
 from org_chaos.sandbox.originals import Originals
@@ -55,7 +57,8 @@ class Sandbox:
         redirect_files(layout, self.disk)
         monitor = LimitMonitor(layout.tree, layout.pristine)
         self.originals = Originals(layout)
-        self.reads = ReadLog(self.originals.note)
+        self.bytecode, self.born = Bytecode(layout), time.time_ns()
+        self.reads = ReadLog(self.originals.note, self.bytecode.takes)
         self.supervisor = Supervisor(layout.working_folder, lifeline, guard, monitor, self.reads)
         lent = {f"{layout.project}/{name}": f"project/{name}" for name in layout.lent}
         self.guard = guard
@@ -68,7 +71,14 @@ class Sandbox:
         """End all processes, and put the files into a known state."""
         self.supervisor.end_all()
         self.decoder.unnamed.forget()
+        self.bytecode.compile()
         self.disk.restore(floor, delta)
+
+    def files_of_services(self, written: bool) -> set[str]:
+        """Those of the trial that they have opened, or only those for writing."""
+        paths = (path for path, is_written in self.reads.by_services.items() if is_written or not written)
+        near = (path for path in paths if path.startswith((*self._writable, self.layout.working_folder)))
+        return set(filter(None, (self.decoder.inside(os.path.realpath(path)) for path in near)))
 
     def log_reads(self) -> None:
         """From now on, and as for a new experiment."""
@@ -78,6 +88,7 @@ class Sandbox:
 
     def take_reads(self) -> Reads:
         """Those since the last time. What was moved, replaced or removed counts, though nothing may have opened it."""
+        self.reads.finish()
         for path in self.disk.consulted if self.reads.is_on else ():
             if path.startswith("project/") and not is_noise(path):
                 self.reads.add("look", self.layout.working_folder + path.removeprefix("project"))

@@ -26,8 +26,10 @@ _MODULES = (".py", ".pyc", ".so")
 class ReadLog:
     """`note` gets each path once, in full but with its links unresolved, and None for a call that cannot be read."""
 
-    def __init__(self, note: Callable[[Way, str | None], None]) -> None:
-        self._note = note
+    def __init__(self, note: Callable[[Way, str | None], None], lend: Callable[[Stop, str], bool]) -> None:
+        """`lend` may answer the `open` of a Python module."""
+        self._note, self._lend = note, lend
+        self.by_services: dict[str, bool] = {}  # What they have opened in this trial, and whether for writing.
         self._seen: set[tuple[Way, str | None]] = set()
         self._listed: set[int] = set()  # Pythons that have listed the folder of their script.
         self._undecided: dict[int, str] = {}  # That folder, until they open a file.
@@ -51,8 +53,11 @@ class ReadLog:
         finally:
             self.is_on = was_on
 
+    def has_opened(self, path: str) -> bool:
+        return ("open", path) in self._seen
+
     def finish(self) -> None:
-        """All processes have ended."""
+        """All commands have ended."""
         for folder in self._undecided.values():
             self.add("list", folder)
         self._undecided.clear()
@@ -63,11 +68,16 @@ class ReadLog:
             self._seen.add((way, path))
             self._note(way, path)
 
-    def look(self, stop: Stop) -> None:
+    def takes(self, stop: Stop, is_service: bool) -> bool:
+        """Whether the call has been answered."""
         try:
             if row := SYSCALLS.get(stop.name):
                 if text := row.file.path_in(stop):
-                    self._on_path(stop, text, _in_full(stop.thread, text, row.file.descriptor_in(stop)))
+                    path = text if text[0] == "/" else _in_full(stop.thread, text, row.file.descriptor_in(stop))
+                    self._on_path(stop, text, path)
+                    if is_service and row.operation == "open":
+                        self.by_services[path] = self.by_services.get(path) or bool(open_flags(stop) & os.O_ACCMODE)
+                    return path.endswith((".py", ".pyc")) and row.operation == "open" and self._lend(stop, path)
             else:
                 self.add("open", os.readlink(f"/proc/{stop.thread}/exe"))
                 self.add("run", _in_full(stop.thread, name_at_start(stop), -1))
@@ -76,6 +86,7 @@ class ReadLog:
                 self.add("open", None)
         except (OSError, OverflowError, ValueError, KeyError, struct.error):
             pass  # It has been killed, or the call fails anyway.
+        return False
 
     def _on_path(self, stop: Stop, text: str, path: str) -> None:
         if (operation := SYSCALLS[stop.name].operation) != "open":

@@ -154,6 +154,11 @@ class Stop(NamedTuple):
             request = _NEW_DESCRIPTOR.pack(self.key, _AT_THAT_NUMBER, nothing.fileno(), descriptor, os.O_CLOEXEC)
             fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, request)
 
+    def answer_with(self, descriptor: int) -> None:
+        """Let an `open` return this file of ours."""
+        request = bytearray(_NEW_DESCRIPTOR.pack(self.key, 0, descriptor, 0, os.O_CLOEXEC))
+        self.answer(fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, request))
+
     def is_waiting(self) -> bool:
         try:
             fcntl.ioctl(self.listener, _STILL_VALID, struct.pack("Q", self.key))
