@@ -46,9 +46,7 @@ def io_errors(parent):
     print(f"io-error, {len(ways):,} trials    {timing.seconds:6.2f} s")
     print(f"strace loop               {theirs:6.2f} s  {theirs / timing.seconds:.1f} times slower (target: at least 3)")
     least = floor(parent, len(ways))
-    print(
-        f"the floor                 {least:6.2f} s  ours is {timing.seconds / least:.2f} times that (or target: 1.15)"
-    )
+    print(f"the floor                 {least:6.2f} s  ours is {timing.seconds / least:.2f} times that (or: 1.15)")
 
 
 def floor(parent, trials):
@@ -70,9 +68,7 @@ def download(parent):
     folder = project(parent, keys | {"service": {"web": web}}, {"get.py": SLOW_CLIENT, "source": "x" * 27 * 8192})
     timing, criterion = actuated(folder)
     plain = criterion["trials"] * 2 / JOBS
-    print(
-        f"a download, {criterion['points']} crash points {timing.seconds:6.2f} s  a run for each takes over {plain} s"
-    )
+    print(f"a download, {criterion['points']} crash points {timing.seconds:6.2f} s  a run each takes over {plain} s")
 
 
 def main():

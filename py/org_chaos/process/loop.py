@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable
 from itertools import count
 
+UNEVENTFUL = object()
+"""From a handler: nothing has happened that anybody waits for."""
+
 
 class Loop:
     def __init__(self) -> None:
@@ -34,13 +37,16 @@ class Loop:
 
     def wait(self, seconds: float) -> bool:
         """Handle what happens within `seconds`, and return after the first of it. Say whether anything did."""
-        timers = self._timers
-        if timers:
-            seconds = min(seconds, timers[0][0] - time.monotonic())
-        ready = self._poll.poll(0 if seconds < 0 else 3600_000 if seconds > 3600 else seconds * 1000)
-        for descriptor, events in ready:
-            if handler := self._handlers.get(descriptor):
-                handler(events)
+        timers, deadline, has_been_busy = self._timers, time.monotonic() + seconds, False
+        while True:
+            left = (min(deadline, timers[0][0]) if timers else deadline) - time.monotonic()
+            ready = self._poll.poll(0 if left < 0 else 3600_000 if left > 3600 else left * 1000)
+            goes_on, has_been_busy = bool(ready) and left > 0, has_been_busy or bool(ready)
+            for descriptor, events in ready:
+                handler = self._handlers.get(descriptor)
+                goes_on &= handler is not None and handler(events) is UNEVENTFUL
+            if not goes_on:
+                break
         while timers and timers[0][0] <= time.monotonic():
             heapq.heappop(timers)[2]()
-        return bool(ready)
+        return has_been_busy

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import errno
-import gc
 import os
 import select
 import signal
-import threading
 import time
 from collections.abc import Callable
 from functools import cache, partial
@@ -16,10 +14,11 @@ from typing import TYPE_CHECKING, Protocol
 from org_chaos.core.errors import Cancelled, NoEvidence, Unsupported
 from org_chaos.process import unbuffering
 from org_chaos.process.family import COMMANDS, PROBES, family_of, marking
-from org_chaos.process.loop import Loop
+from org_chaos.process.filtered import FilteredThread
+from org_chaos.process.loop import UNEVENTFUL, Loop
 from org_chaos.process.monitor import LimitMonitor
 from org_chaos.process.process import Process
-from org_chaos.process.spawn import ALL_SIGNALS, spawn_shell
+from org_chaos.process.spawn import spawn_shell
 from org_chaos.syscalls import proc
 from org_chaos.syscalls.seccomp import ASKS_FOR_LISTENER, Filter, Listener, Rule, Stop
 from org_chaos.syscalls.table import SYSCALLS, UNLISTED
@@ -62,6 +61,7 @@ class Supervisor(Loop):
         self.may_filter = True  # Even a command that is not tapped, for the guard and the detour.
         self._has_children = False
         self._filters: dict[tuple[Rule, ...], Filter] = {}
+        self._logging_threads: dict[tuple[Rule, ...], FilteredThread] = {}
         self._processes: dict[int, Process] = {}
         self._owned: dict[int, Process] = {}  # By descriptor.
         self._sessions: dict[int, int] = {}  # The family of each that is a service's.
@@ -138,7 +138,10 @@ class Supervisor(Loop):
         try:
             if rules not in self._filters:
                 self._filters[rules] = Filter((*rules, ASKS_FOR_LISTENER), bool(tap), refuses=bool(tap or self._guard))
-            listener = _on_a_filtered_thread(self._filters[rules], start)
+            if not others and process.family == COMMANDS:
+                self._logging_thread(rules).run(start)
+                return
+            listener = FilteredThread(self._filters[rules]).run_once(start)
         except Unsupported:
             if tap:
                 raise
@@ -150,6 +153,14 @@ class Supervisor(Loop):
         process.has_tapped_children = True
         shared = _sharing(logged, others)
         self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, tap, shared))
+
+    def _logging_thread(self, rules: tuple[Rule, ...]) -> FilteredThread:
+        """Commands whose reads are only logged need not be told apart, so they share a filter, which is slow to load."""
+        if rules not in self._logging_threads:
+            listener = self._logging_threads.setdefault(rules, FilteredThread(self._filters[rules])).listener
+            anyone, shared = Process(), _sharing(rules, ())
+            self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, anyone, (), shared))
+        return self._logging_threads[rules]
 
     def check_buffering(self, stop: Stop) -> None:
         """For a write to a named file. A Python that has made that its output must buffer, as it would by itself."""
@@ -239,12 +250,12 @@ class Supervisor(Loop):
 
     def _on_stop(
         self, listener: Listener, events: int, process: Process, tap: tuple[Rule, ...], shared: _Shared
-    ) -> None:
+    ) -> object:
         if not events & select.POLLIN:
             self.forget(listener.descriptor)
             process.has_tapped_children = False
         elif not (stop := listener.receive()):
-            return
+            return None
         elif stop.name == ASKS_FOR_LISTENER.call:
             if not stop.arguments[2]:
                 stop.fail(errno.EFAULT)  # Only a probe for what the kernel supports.
@@ -260,6 +271,8 @@ class Supervisor(Loop):
                 self._hand_on(stop, process, tap)
             else:
                 stop.proceed()
+                return UNEVENTFUL
+        return None
 
     def _hand_on(self, stop: Stop, process: Process, tap: tuple[Rule, ...]) -> None:
         is_wanted = bool(tap)
@@ -285,32 +298,3 @@ class Supervisor(Loop):
 @cache
 def _sharing(logged: tuple[Rule, ...], others: tuple[Rule, ...]) -> _Shared:
     return {own.call: tuple(rule for rule in others if rule.call == own.call) for own in logged}
-
-
-def _on_a_filtered_thread(source: Filter, action: Callable[[], None]) -> Listener:
-    """A filter belongs to one thread and its children, so a thread that then ends saves a fork of the whole worker."""
-    outcome: list[Listener | Exception] = []
-
-    def body() -> None:
-        try:
-            outcome.append(source.load())
-            action()
-        except Exception as error:
-            outcome.append(error)
-
-    thread = threading.Thread(target=body)
-    # Nobody answers the thread's own calls, so neither a signal handler nor a finalizer may run on it.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ALL_SIGNALS)
-    gc.disable()
-    try:
-        thread.start()
-        thread.join()
-    finally:
-        gc.enable()
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    if isinstance(outcome[-1], Exception):
-        if isinstance(outcome[0], Listener):
-            os.close(outcome[0].descriptor)
-        raise outcome[-1]
-    outcome[-1].hasten()
-    return outcome[-1]

@@ -51,6 +51,18 @@ def borrow_descriptor(process: int, descriptor: int) -> int:
         os.close(handle)
 
 
+_PEEKED = ctypes.create_string_buffer(256)
+_OURS = struct.pack("PN", ctypes.addressof(_PEEKED), len(_PEEKED))
+_IOVEC = struct.Struct("PN")
+_ONE, _NONE = ctypes.c_ulong(1), ctypes.c_ulong(0)
+
+
+def peek_string(process: int, address: int) -> bytes | None:
+    """In one call, where /proc takes three. None if it is long, or cannot be read in this way."""
+    size = _libc.process_vm_readv(process, _OURS, _ONE, _IOVEC.pack(address, len(_PEEKED)), _ONE, _NONE)
+    return text if len(text := _PEEKED.value) < size else None
+
+
 def write_memory(process: int, address: int, data: bytes) -> None:
     """Not through /proc, which Landlock keeps a worker from writing to."""
     buffer = ctypes.create_string_buffer(data, len(data))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from org_chaos.core.reads import Way
 from org_chaos.syscalls.decode import open_flags
-from org_chaos.syscalls.kernel import read_proc
+from org_chaos.syscalls.kernel import peek_string, read_proc
 from org_chaos.syscalls.programs import AT_START, name_at_start
 from org_chaos.syscalls.seccomp import Rule, Stop
 from org_chaos.syscalls.table import SYSCALLS
@@ -31,6 +31,7 @@ class ReadLog:
         self._note, self._lend = note, lend
         self.by_services: dict[str, bool] = {}  # What they have opened in this trial, and whether for writing.
         self._seen: set[tuple[Way, str | None]] = set()
+        self._settled: set[tuple[bytes | None, int]] = set()  # Opens that have nothing more to tell, with their flags.
         self._listed: set[int] = set()  # Pythons that have listed the folder of their script.
         self._undecided: dict[int, str] = {}  # That folder, until they open a file.
         self.is_on = False
@@ -42,6 +43,7 @@ class ReadLog:
 
     def restart(self) -> None:
         self._seen.clear()
+        self._settled.clear()
         self.is_on = True
 
     @contextmanager
@@ -70,6 +72,11 @@ class ReadLog:
 
     def takes(self, stop: Stop, is_service: bool) -> bool:
         """Whether the call has been answered."""
+        key = None
+        if stop.name == "openat" and not is_service and not self._undecided:  # Most stops, and mostly of libraries.
+            key = peek_string(stop.thread, stop.arguments[1]), stop.arguments[2]
+        if key in self._settled:
+            return False
         try:
             if row := SYSCALLS.get(stop.name):
                 if text := row.file.path_in(stop):
@@ -77,7 +84,10 @@ class ReadLog:
                     self._on_path(stop, text, path)
                     if is_service and row.operation == "open":
                         self.by_services[path] = self.by_services.get(path) or bool(open_flags(stop) & os.O_ACCMODE)
-                    return path.endswith((".py", ".pyc")) and row.operation == "open" and self._lend(stop, path)
+                    if path.endswith((".py", ".pyc")):
+                        return row.operation == "open" and self._lend(stop, path)
+                    if key and key[0] and text == path and ("open", path) in self._seen:
+                        self._settled.add(key)
             else:
                 self.add("open", os.readlink(f"/proc/{stop.thread}/exe"))
                 self.add("run", _in_full(stop.thread, name_at_start(stop), -1))

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from org_chaos.core.errors import Unsupported
-from org_chaos.syscalls.kernel import IS_LINUX, libc
+from org_chaos.syscalls.kernel import IS_LINUX, libc, peek_string
 
 _RECEIVE, _SEND, _STILL_VALID, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40082104
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
@@ -178,7 +178,8 @@ class Stop(NamedTuple):
             os.close(descriptor)
 
     def string(self, index: int) -> str:
-        address = self.arguments[index]
+        if (text := peek_string(self.thread, address := self.arguments[index])) is not None:
+            return os.fsdecode(text)
         data = self.memory(address, min(mmap.PAGESIZE - address % mmap.PAGESIZE, _PATH_MAX))
         if b"\0" not in data:
             data = self.memory(address, _PATH_MAX)
