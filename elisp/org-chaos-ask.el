@@ -258,7 +258,8 @@ for `org-chaos--ask'."
 
 (defun org-chaos--save (files arguments)
   "Offer to save FILES, and return ARGUMENTS without that question."
-  (save-some-buffers (not org-chaos-ask-about-save) (lambda () (member buffer-file-name files)))
+  (let ((use-dialog-box nil) (last-nonmenu-event t)) ; In a timer, Emacs would take it for a click, and show a menu.
+    (save-some-buffers (not org-chaos-ask-about-save) (lambda () (member buffer-file-name files))))
   (plist-put (copy-sequence arguments) :unsaved nil))
 
 (defun org-chaos--send-consented (method arguments progress callback policy)

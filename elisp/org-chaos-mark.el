@@ -15,25 +15,34 @@
   (let ((org-inhibit-logging 'note)     ; A run must not stop to ask for a remark.
         (org-loop-over-headlines-in-active-region nil)
         (inhibit-message t)
-        (heading (point-marker)))
-    (with-demoted-errors "org-chaos: %S" (org-todo keyword))
+        (is-set nil))
+    (let ((notice (lambda () (setq is-set t))))
+      (add-hook 'org-after-todo-state-change-hook notice -100 t)
+      (unwind-protect
+          (save-current-buffer (with-demoted-errors "org-chaos: %S" (org-todo keyword)))
+        (remove-hook 'org-after-todo-state-change-hook notice t)))
     ;; Org would write the entry after the next command, and keep only the last of several.
     (when (and (memq 'org-add-log-note (default-value 'post-command-hook))
                (eq (marker-buffer org-log-note-marker) (current-buffer)))
       (setq org-log-note-how 'time)
       (save-current-buffer (save-window-excursion (org-add-log-note))))
-    (or (not (eq (marker-buffer heading) (current-buffer)))
-        (progn (goto-char heading)
-               (equal (org-get-todo-state) keyword)))))
+    is-set))
+
+(defun org-chaos--go-to-heading (change)
+  "Go to the heading that CHANGE is for, and return nil if it has gone.
+A hook may sort or archive headings, and would leave a marker on another."
+  (widen)
+  (when-let* ((start (text-property-any (point-min) (point-max) 'org-chaos--change change)))
+    (goto-char start)
+    (org-at-heading-p)))
 
 (defun org-chaos--set-keywords (changes)
   "Set keywords, and return what Org refuses.
-CHANGES is a list of (MARKER KEYWORD NAME).
-One may unblock another, so they are tried until none succeeds."
+Each of CHANGES has a :keyword.  One may unblock another, so they are
+tried until none succeeds."
   (let ((left (seq-remove (lambda (change)
-                            (org-with-point-at (car change)
-                              (org-back-to-heading t)
-                              (org-chaos--set-keyword (cadr change))))
+                            (and (org-chaos--go-to-heading change)
+                                 (org-chaos--set-keyword (plist-get change :keyword))))
                           changes)))
     (if (< 0 (length left) (length changes)) (org-chaos--set-keywords left) left)))
 
@@ -44,21 +53,22 @@ saved if nothing else in it was unsaved."
   (let ((was-saved (not (buffer-modified-p)))
         refused)
     (org-chaos--as-one-step
-      (let ((changes (mapcar (lambda (change)
-                               (goto-char (point-min))
-                               (forward-line (1- (plist-get change :line)))
-                               ;; After its first star, it stays on the heading whatever is put in above.
-                               (list (copy-marker (1+ (point)))
-                                     (plist-get change :keyword) (plist-get change :name)))
-                             keywords)))
-        (org-chaos--apply edits)
-        (setq refused (org-chaos--set-keywords changes))
-        (dolist (change refused)
-          (org-entry-delete (car change) "CHAOS_MARKED"))))
+      (dolist (change keywords)
+        (goto-char (point-min))
+        (forward-line (1- (plist-get change :line)))
+        (with-silent-modifications
+          (put-text-property (point) (1+ (point)) 'org-chaos--change change)))
+      (org-chaos--apply edits)
+      (setq refused (org-chaos--set-keywords keywords))
+      (dolist (change refused)
+        (when (org-chaos--go-to-heading change)
+          (org-entry-delete nil "CHAOS_MARKED")))
+      (with-silent-modifications
+        (remove-text-properties (point-min) (point-max) '(org-chaos--change nil))))
     (when (and was-saved (buffer-modified-p))
       (let ((org-chaos--own-write t) (require-final-newline nil) (save-silently t))
         (save-buffer)))
-    (mapcar #'caddr refused)))
+    (mapcar (lambda (change) (plist-get change :name)) refused)))
 
 (provide 'org-chaos-mark)
 ;;; org-chaos-mark.el ends here

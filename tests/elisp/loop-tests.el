@@ -148,6 +148,16 @@
         (undo)
         (should (equal (test-text) before))))))
 
+(ert-deftest a-hook-that-moves-headings-gets-no-other-one-marked ()
+  (let ((block (nth 1 (split-string test-note "whole\n\\|\\*\\* Code"))))
+    (pcase-dolist (`(,hook ,left) `((,#'org-cut-subtree 0)
+                                    (,(lambda () (goto-char 1) (org-sort-entries nil ?O)) 2)))
+      (test-in-note (concat (string-replace "** Code" "** TODO Pay the rent\n** Code" test-note) "** TODO Again\n" block)
+        (let ((org-after-todo-state-change-hook (list hook)))
+          (chaos-actuate "Café ☕"))
+        (should (and (test-has "** TODO Pay the rent") (= left (how-many "^\\*+ DONE" 1))))
+        (should-not (or (test-has "TODO Again") (test-has "TODO Grüße")))))))
+
 (ert-deftest a-blocker-keeps-the-keyword-and-is-named ()
   (let ((org-enforce-todo-dependencies t))
     (test-in-note (string-replace "** Code" "*** TODO Ask Legal\n** Code" test-note)

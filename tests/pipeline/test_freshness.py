@@ -97,11 +97,15 @@ def test_whatever_is_read_counts(reader, where, outside):
     ("setup", "change"),
     [
         ("test -e local.conf; true", "touch local.conf"),
-        ("cat parts/*", "touch parts/2"),
+        ("ls parts/*", "touch parts/2"),
         ("mv parts moved && cat moved/1", "echo more >> parts/1"),
         ("ln parts/1 twin && cat twin", "echo more >> parts/1"),
         ("cat link", "ln -sf parts/1 link"),
         ("./tool", "chmod -x tool"),
+        ("./hook; true", "cp tool hook"),
+        ("cat parts/1", "chmod 400 parts/1"),
+        ("test parts/1 -nt tool; true", "touch parts/1"),
+        ("cat deep/../1", "ln -sfn other/below deep"),
         ("python3 main.py", "touch json.py"),
         ("python3 main.py", "echo '# more' >> helper.py"),
         ("python3 -c 'import os; os.listdir(os.getcwd())'", "touch plain.txt"),
@@ -111,11 +115,38 @@ def test_whatever_is_read_counts(reader, where, outside):
 def test_so_do_names_that_were_sought_and_files_that_were_never_opened(setup, change):
     write("parts/1", "one"), write("main.py", "import json, helper"), write("helper.py", "")
     shutil.copy("/bin/true", "tool"), os.symlink("helper.py", "link")
+    write("parts/below/x", ""), write("other/below/x", ""), write("other/1", "two"), os.symlink("parts/below", "deep")
     subprocess.run(["python3", "-m", "compileall", "-q", "helper.py"], check=True)
     note({"TODO A": BY_RENAME | {"setup": f"{setup} && echo old > f"}})
     assert run()[0]["verdict"] == "held" and stale() == [False]
     subprocess.run(change, shell=True, check=True)
     assert stale() == [True]
+
+
+def test_a_name_that_is_sought_only_after_a_fault():
+    note({"TODO A": BY_RENAME | AFTER_A_CRASH | {"recover": "test -e half && test -x repair.sh; true"}})
+    run(), write("repair.sh", "")
+    assert stale() == [True]
+
+
+def test_a_file_outside_that_is_only_written_does_not_count(outside):
+    note({"TODO A": BY_RENAME | {"recover": f"echo >> {outside}/log", "writable": str(outside)}})
+    assert not run()[0]["stale"] and run(changed=True)[0]["reused"]
+
+
+def test_watching_never_breaks_a_program_that_gets_signals(confinement):
+    script = "for n in $(seq 60); do test -f note.org || exit 1; true < note.org & done; wait"
+    note({f"TODO {name}": {"run": script, "fault": "none"} for name in "ABC"})
+    assert [criterion["verdict"] for criterion in run()] == ["held"] * 3
+
+
+@pytest.mark.parametrize("key", ["verdict", "severity", "observed", "faults", "coverage", "name", "title", "rests_on"])
+def test_a_report_with_a_damaged_result_is_no_error(key):
+    note({"TODO A": IN_PLACE, "TODO B": BY_RENAME})
+    run()
+    REPORT.write_text(REPORT.read_text().replace(f'"{key}":', '"lost":'))
+    stale(), run(only="B")
+    assert [criterion["verdict"] for criterion in run(changed=True)] == ["fractured", "held"]
 
 
 def test_python_does_not_rest_on_the_other_files_beside_it():
@@ -132,6 +163,8 @@ def test_another_program_on_the_path_or_another_value_of_a_variable(outside, mon
     with monkeypatch.context() as changed:
         changed.setenv("WORD", "other")
         assert criteria(scan("note.org"))[0]["changes"] == [("variable", "WORD")]
+        changed.setenv("LC_ALL", "POSIX")
+        assert ("variable", "LC_ALL") in criteria(scan("note.org"))[0]["changes"]
     shutil.copy(shutil.which("mv"), outside)
     monkeypatch.setenv("PATH", f"{outside}:{os.environ['PATH']}")
     assert criteria(scan("note.org"))[0]["changes"] == [("program", "mv")]

@@ -14,7 +14,7 @@ REPORT = Path("docs/Chaos_Report.org")
 def test_a_block_under_an_unknown_keyword_is_named_and_fails_strict():
     note({"TODO A": BY_RENAME, "NEXT B": IN_PLACE})
     done = org_chaos("actuate", "note.org", "--strict", "--junit", "out.xml")
-    said = "chaos block at line 15 belongs to no criterion"
+    said = "chaos block at line 20 belongs to no criterion"
     assert done.returncode == 3 and said in done.stdout and said in Path("out.xml").read_text()
     assert "belongs to no criterion" in REPORT.read_text() and "Proceed" not in REPORT.read_text()
     assert org_chaos("actuate", "note.org").returncode == 0 and "line 20 belongs" in org_chaos("scan").stdout
@@ -54,6 +54,12 @@ def test_an_old_result_does_not_contradict_a_new_done(old):
     assert "DONE A" in marked and marked.endswith("#+RESULTS:\n: held (crash: survived 4 of 4 trials)\nProse.\n")
     actuate(path)
     assert path.read_text() == marked
+
+
+def test_so_is_a_named_one_that_stands_elsewhere_in_a_drawer():
+    old = "* Log\n#+RESULTS: x\n:results:\nfractured\n:end:\n"
+    actuate(path := note({"TODO A": None}, rest=f"#+name: x\n{block(BY_RENAME)}{old}"))
+    assert path.read_text().endswith("#+RESULTS: x\n: held (crash: survived 4 of 4 trials)\n")
 
 
 def test_a_result_that_is_not_ours_stays():

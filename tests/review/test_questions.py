@@ -33,8 +33,8 @@ def test_every_question_belongs_to_an_angle_of_each_lens():
         assert {question.angle for question in questions(Proposal.of(text, Path("p.txt")), lens)} == angles.keys()
 
 
-def test_code_and_headings_raise_none():
-    text = "# Locks\n\nThe logo is blue.\n\n```\nretry()\n```\n"
+def test_code_headings_and_what_is_not_used_raise_none():
+    text = "# Locks\n\nWe do not use a cache or a queue.\n\n```\nretry()\n```\n"
     assert questions(Proposal.of(text, Path("p.md")), "pressure") == []
 
 

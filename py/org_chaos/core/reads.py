@@ -2,8 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-Way = Literal["open", "look", "list", "import", "run", "revision"]
-"""`look` only asks about a name. `import` is Python's listing of a folder in search of a module."""
+Way = Literal["open", "write", "look", "time", "list", "import", "run", "revision"]
+"""`look` only asks about a name, and is `time` for a file that is never opened, as `make` treats its sources.
+
+`import` is Python's listing of a folder in search of a module.
+"""
 
 
 class Read(NamedTuple):

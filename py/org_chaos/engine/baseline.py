@@ -46,15 +46,6 @@ class Control(NamedTuple):
 
 def take_control(runner: Runner, workload: Workload, tap: Tap, checkers: Sequence[Checker], may_fail: bool) -> Control:
     """Raises `NoEvidence` if it fails, unless that is what the experiment looks for."""
-    reads = runner.sandbox.reads
-    reads.has_looks = True
-    try:
-        return _control(runner, workload, tap, checkers, may_fail)
-    finally:
-        reads.has_looks = False
-
-
-def _control(runner: Runner, workload: Workload, tap: Tap, checkers: Sequence[Checker], may_fail: bool) -> Control:
     fixture = runner.fixture
     fixture.usual, is_restored = {}, fixture.is_restoring
     try:

@@ -50,6 +50,13 @@ def scrubbed(experiment: Experiment, layout: Layout) -> dict[str, str]:
     return redirect_variables(layout, env) | {name: made_up(name) for name in Secret(experiment).variables}
 
 
+def inherited(experiment: Experiment) -> set[str]:
+    """The user's variables that its commands get if they are set, but for PATH."""
+    named = {name for text in experiment.env.values() for name in re.findall(r"\$\{?(\w+)", text)}
+    locale = {f"LC_{name}" for name in ("ALL", "COLLATE", "CTYPE", "MESSAGES", "MONETARY", "NUMERIC", "TIME")}
+    return named | locale | _PASSED - {"PATH"} | set(_SEARCH_PATHS if experiment.is_suite else ())
+
+
 def secrets(experiment: Experiment) -> dict[str, str]:
     """Made-up ones and the user's own that `env` hands on, by value. A report must show their names instead."""
     return {made_up(name): f"${name}" for name in Secret(experiment).variables} | {

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from org_chaos.core.draft import SeenTest
     from org_chaos.engine.standby import Standby
 
+_CLOSELY_WATCHED = 100  # Commands of each fault, whose first trials are those that differ most.
+
 
 class Outcome(NamedTuple):
     fired: bool = True
@@ -83,6 +85,7 @@ class Executor:
     def turn_to(self, number: int, control: Control | None = None) -> tuple[str, ...]:
         """Make sure of the control of that fault. The answer is why checkers are no evidence, if some are not."""
         kind, experiment = self._kinds[number], self._experiment
+        self._runner.sandbox.reads.looks_left = _CLOSELY_WATCHED
         workload, tap = kind if isinstance(kind, Variation) else Workload(), self._tap(number)
         # Faults that need to see the same share one control.
         key = number if isinstance(kind, Variation) else tap._replace(is_optional=False)

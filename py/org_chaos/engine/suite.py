@@ -75,6 +75,7 @@ class SuiteExecutor(Executor):
         return self._survey
 
     def turn_to(self, number: int, control: object = None) -> tuple[str, ...]:
+        self._runner.sandbox.reads.looks_left = 0 if self._survey else 2  # `setup` and the suite.
         return self.survey.doubts
 
     def seen_tests(self) -> tuple[SeenTest, ...]:

@@ -12,6 +12,7 @@ FOLDER = "folder"
 
 # Editors and Python leave these everywhere, and no result should go stale over them.
 _DEBRIS = re.compile(r"\.#.*|#.*#|.*~|\..*\.sw[a-p]|\..*\.org-chaos|__pycache__|\.(pytest|mypy|ruff)_cache", re.DOTALL)
+_CACHE = re.compile(r"/\.(pytest|mypy|ruff)_cache(/|$)")
 _MODULE = re.compile(r"\w+(\.pyc?|(\..*)?\.so)?|.*\.(dist|egg)-info")
 
 
@@ -31,18 +32,22 @@ def changed_at(stamp: str) -> int:
     return int(stamp.rpartition(" ")[2])
 
 
-def of_content(data: bytes, mode: int = 0) -> str:
-    return hashlib.sha256(data).hexdigest()[:12] + "x" * bool(mode & stat.S_IXUSR)
+def is_debris(path: str) -> bool:
+    return bool(_CACHE.search(path))
 
 
-def of_file(path: str) -> str:
-    """The same as `of_content`, and on every machine."""
+def of_content(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+def of_file(path: str, with_time: bool = False) -> str:
+    """Its first word is that `of_content`, and the same on every machine. A copy for trials has the same one."""
     if (found := stamp(path)) in ("", FOLDER):
         return found
     try:
         with open(path, "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            return digest[:12] + "x" * bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR)
+            digest, info = hashlib.file_digest(file, "sha256").hexdigest(), os.fstat(file.fileno())
+        return f"{digest[:12]} {stat.S_IMODE(info.st_mode) | stat.S_IRUSR:o}" + f" {info.st_mtime_ns}" * with_time
     except OSError:
         return "unreadable"
 

@@ -150,7 +150,8 @@ class _Attack:
         doubts = [each for each in chosen.of_experiments if isinstance(each, Inconclusive)]
         is_lasting = not chosen.is_unfinished and not any(each.system_only or not dependencies.names for each in doubts)
         seed = self._settings.seed if is_lasting else None
-        chosen.record = dependencies.record(chosen.to_json(), seed, unmarked(self._note))
+        assert self._project.path
+        chosen.record = dependencies.record(chosen.to_json(), seed, unmarked(self._note), self._project.path)
 
     def _offer(self, sentences: list[CriterionResult], tests: "tuple[SeenTest, ...]") -> None:
         from org_chaos.draft.from_tests import from_tests

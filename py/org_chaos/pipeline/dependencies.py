@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TypedDict
 
 from org_chaos import __version__
@@ -20,6 +21,7 @@ from org_chaos.spec.project import Criterion, Project
 
 CHANGED = "changed during the run"  # As a fingerprint, it equals no other.
 
+_SEEKING = ("run", "look", "time")
 _NAMED = 100  # Files in the report.
 _CLOCK_LAG = 50_000_000  # Nanoseconds. A file's times come from a coarse clock.
 
@@ -28,8 +30,8 @@ class Record(TypedDict):
     result: str  # A digest of the result that it belongs to.
     settings: str
     reads: list[tuple[Way, str, str, str | None]]  # Each with its fingerprint, and the stamp that vouches for that.
-    programs: dict[str, str]  # Those that were found on PATH, by name.
-    variables: dict[str, str]  # A digest of each of the user's that `env` hands on.
+    programs: dict[str, str | None]  # Where PATH leads for each that was sought there.
+    variables: dict[str, str]  # A digest of each of the user's that commands get.
     note: str  # For one that only Emacs can tangle.
     project: str | None  # Where not every read was seen, the fingerprint of the whole project.
 
@@ -43,8 +45,11 @@ class Dependencies:
 
     def add(self, reads: Reads, tested: ProjectView, copied_at: int, whole_project: str) -> None:
         """`tested` is the copy that the trials started from, and `whole_project` the fingerprint from before that."""
+        opened = {read.path for read in reads if read.way in ("open", "run")}
         for read, seen in reads.items():
             stamp = None
+            if read.way == "look" and seen is None and read.path not in opened:
+                read = read._replace(way="time")
             if read == UNSEEN:
                 self._whole_project = whole_project
                 continue
@@ -62,22 +67,30 @@ class Dependencies:
 
     def in_report(self) -> RestsOnJson:
         files = {
-            read.path: fingerprint
-            for read, (fingerprint, _) in sorted(self._found.items())
-            if read.way == "open" and is_own_work(read.path) and re.fullmatch(r"[0-9a-f]+x?", fingerprint)
+            read.path + "/" * (read.way == "list"): content
+            for read, (fingerprint, _) in sorted(self._found.items(), key=lambda item: item[0].path)
+            if read.way in ("open", "run", "list") and is_own_work(read.path)
+            if re.fullmatch(r"[0-9a-f]+", content := fingerprint.partition(" ")[0])
         }
-        return {"blocks": blocks_of(self._criterion), "files": dict(list(files.items())[:_NAMED])}
+        rests_on: RestsOnJson = {"blocks": blocks_of(self._criterion), "files": dict(list(files.items())[:_NAMED])}
+        if len(files) > _NAMED or self._whole_project:
+            rests_on["and_others"] = True
+        return rests_on
 
-    def record(self, result: CriterionJson, seed: int | None, note: str) -> Record:
+    def record(self, result: CriterionJson, seed: int | None, note: str, folder: Path) -> Record:
         """Without a `seed`, the result is not to be reused."""
-        run = {os.path.basename(read.path): read.path for read in self._found if read.way == "run"}
-        texts = (text for experiment in self._criterion.experiments for text in experiment.env.values())
+        from org_chaos.engine.environment import inherited  # A run that reuses everything is spared the checkers.
+
+        on_path = {os.path.realpath(entry) for entry in os.environ.get("PATH", "").split(os.pathsep)}
+        sought = {os.path.split(os.path.join(folder, path)) for way, path in self._found if way in _SEEKING}
+        on_path = {place for place in {place for place, _ in sought} if os.path.realpath(place) in on_path}
+        experiments = [experiment for experiment in self._criterion.experiments if not experiment.model]
         return {
             "result": digest_of(result),
             "settings": settings_of(seed),
             "reads": [(*read, *found) for read, found in self._found.items()],
-            "programs": {name: path for name, path in run.items() if shutil.which(name) == path},
-            "variables": variables_of(name for text in texts for name in re.findall(r"\$\{?(\w+)", text)),
+            "programs": {name: shutil.which(name) for place, name in sought if place in on_path},
+            "variables": variables_of(name for experiment in experiments for name in inherited(experiment)),
             "note": note,
             "project": self._whole_project or None,
         }

@@ -16,7 +16,7 @@ from org_chaos.pipeline.dependencies import Record, blocks_of, digest_of, settin
 from org_chaos.pipeline.project_view import ProjectView, unmarked
 from org_chaos.pipeline.reports import last_results
 from org_chaos.pipeline.settings import files_inside
-from org_chaos.report.format import Change, CriterionJson
+from org_chaos.report.format import Change, CriterionJson, RestsOnJson
 from org_chaos.spec.project import Criterion, Project
 
 _CHANGES_NAMED = 10
@@ -60,7 +60,8 @@ class Freshness:
             criterion = criteria.get((result["title"], result["occurrence"]))
             if criterion and result["verdict"] not in (None, "untested"):
                 record = cast("Record | None", memory.recall_json(*subject(self._project, criterion.identity)))
-                record = record if record and record["result"] == digest_of(result) else None
+                is_whole = isinstance(record, dict) and record.keys() == Record.__required_keys__
+                record = record if record and is_whole and record["result"] == digest_of(result) else None
                 changes = list(dict.fromkeys(self._changes(criterion, result, record)))
                 changes.sort(key=lambda change: (change[0] != "file", change[1].startswith("/"), change))
                 found[criterion.identity] = Previous(result, changes[:_CHANGES_NAMED], record)
@@ -73,8 +74,7 @@ class Freshness:
         if rests_on["blocks"] != blocks_of(criterion):
             yield "block", ""
         if not record:
-            named = rests_on["files"].items()
-            yield from (("file", name) for name, then in named if self._fingerprint(Read("open", name)) != then)
+            yield from self._changes_in_a_clone(rests_on)
             return
         for way, path, then, stamp in record["reads"]:
             read = Read(way, path)
@@ -87,6 +87,14 @@ class Freshness:
             yield "file", self._note.path.name
         if record["project"] and record["project"] != self.view.of_all():
             yield "folder", "."
+
+    def _changes_in_a_clone(self, rests_on: RestsOnJson) -> Iterator[Change]:
+        for name, then in rests_on["files"].items():
+            read = Read("list", name[:-1]) if name.endswith("/") else Read("open", name)
+            if self._fingerprint(read).partition(" ")[0] != then:
+                yield "folder" if read.way == "list" else "file", read.path
+        if rests_on.get("and_others"):
+            yield "unknown", ""
 
     def _fingerprint(self, read: Read) -> str:
         if read not in self._now:

@@ -1,7 +1,9 @@
 """A project folder as a trial would find it, less what a run of org-chaos itself changes there."""
 
+import glob
 import os
 import re
+import shutil
 from pathlib import Path
 
 from org_chaos.core.reads import Read
@@ -28,6 +30,11 @@ def unmarked(note: Document) -> str:
     return fingerprints.of_content("\n".join(lines).encode(errors="replace"))
 
 
+def _packages(folder: str) -> str:
+    places = [folder] if folder.endswith("node_modules") else glob.glob(f"{glob.escape(folder)}/lib/py*/*-packages")
+    return " ".join(fingerprints.outside("list", place) for place in sorted(places))
+
+
 class ProjectView:
     def __init__(self, project: Project, note: Document, files: list[Tangled], copy: str | None = None) -> None:
         """`files` are what the note tangles there. With `copy`, the view is of that copy of the folder."""
@@ -46,26 +53,31 @@ class ProjectView:
         way, name = read
         if self._is_hidden(name):
             return ""
-        path = os.path.normpath(f"{self.folder}/{name}")
-        if (real := os.path.realpath(path)) != path:  # What it leads to has a read of its own.
+        if (real := os.path.realpath(path := f"{self.folder}/{name}")) != os.path.normpath(
+            path
+        ):  # What it leads to has a read of its own.
             return f"-> {os.path.relpath(real, self.folder)}"
         if way in ("list", "import"):
             return fingerprints.of_names(self._names_in(name), way)
         if name == self._note_name:
-            return "note" if way == "look" else unmarked(self._note)
-        return self._of_file(name)
+            return "note" if way in ("look", "time") else unmarked(self._note)
+        return self._of_file(name, with_time=way == "time")
 
     def of_all(self) -> str:
-        """It changes with any file of the project's own."""
+        """It changes with any file of the project's own, and when a package is installed or removed."""
         folders, stamps = ["."], []
         for folder in folders:
             for name in sorted(self._names_in(folder)):
                 name = name if folder == "." else f"{folder}/{name}"
-                if is_own_work(name):
+                if not is_own_work(name):
+                    stamps.append((name, _packages(f"{self.folder}/{name}")))
+                else:
                     found = self.stamp(read := Read("look", name))
                     stamps.append((name, self.fingerprint(read) if found is None else found))
                     if stamps[-1][1] == fingerprints.FOLDER and not os.path.islink(f"{self.folder}/{name}"):
                         folders.append(name)
+        programs = [shutil.which(name) or "" for name in ("python3", "python", "node", "ruby")]
+        stamps += ((path, _packages(os.path.dirname(os.path.dirname(path)))) for path in filter(None, programs))
         return fingerprints.of_content(ascii(stamps).encode())
 
     def line(self, name: str, number: int) -> str:
@@ -76,16 +88,15 @@ class ProjectView:
             return ""
         return "".join(lines[number - 1 : number]).strip()
 
-    def _of_file(self, name: str) -> str:
-        on_disk = fingerprints.of_file(f"{self._root}/{name}")
+    def _of_file(self, name: str, with_time: bool) -> str:
+        on_disk = fingerprints.of_file(f"{self._root}/{name}", with_time)
         if name == "docs" and on_disk == fingerprints.FOLDER and not self._names_in(name):
             return ""
         if not (file := self._tangled.get(name)):
             return on_disk
         tangled = fingerprints.of_content(file.content)
         # One that was edited by hand is not what was tested either.
-        is_alike = on_disk.removesuffix("x") in ("", tangled)
-        return f"{tangled}{'x' * bool((file.mode or 0) & 0o100)}" if is_alike else f"{tangled} {on_disk}"
+        return f"{tangled} {file.mode}" if on_disk.partition(" ")[0] in ("", tangled) else f"edited {on_disk}"
 
     def _names_in(self, folder: str) -> set[str]:
         start = "" if folder == "." else f"{folder}/"

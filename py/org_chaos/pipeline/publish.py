@@ -84,7 +84,7 @@ def _write_report(result: ProjectResult, report: Path, marked: Document) -> None
 def _digest(parts: list[ProjectJson], report: Path) -> str:
     criteria = [criterion for part in parts for criterion in part["criteria"]]
     places = [(each.get("search"), [fracture["source"] for fracture in each["fractures"]]) for each in criteria]
-    return memory.digest(pack(parts), places, stamp(str(report)))
+    return memory.digest(pack(parts), places, [part["strays"] for part in parts], stamp(str(report)))
 
 
 def _keep_records(result: ProjectResult) -> None:

@@ -34,6 +34,7 @@ def with_last_results(result: ProjectResult) -> ProjectResult:
         for chosen in result.criteria:
             if last := previous.get(chosen.criterion.identity):
                 chosen.last_verdict, chosen.changes = last.result["verdict"], last.changes
+                chosen.record = last.record
     return result
 
 

@@ -5,28 +5,29 @@ import os
 import signal
 from collections.abc import Sequence
 
-SHELL = "/bin/sh"
+from org_chaos.syscalls.kernel import IS_LINUX, OWN_SHELL
+
+SHELL = os.fsdecode(OWN_SHELL.value)
 ALL_SIGNALS = tuple(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
 
+_LIBC = ctypes.CDLL(None)
 _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
 _OPAQUE = 1024  # More bytes than any C library needs for its attributes, its actions or a set of signals.
 
 
 def spawn_shell(command: str, env: dict[str, str], streams: list[int]) -> int:
     """`streams` become its input, output and errors. The answer is its id."""
-    arguments = ("sh", "-c", command)
+    if IS_LINUX:
+        return _spawn_through_libc(("sh", "-c", command), env, streams)
     actions = [(os.POSIX_SPAWN_DUP2, source, number) for number, source in enumerate(streams)]
-    try:
-        return os.posix_spawn(
-            SHELL, arguments, env, file_actions=actions, setsid=True, setsigdef=ALL_SIGNALS, setsigmask=()
-        )
-    except NotImplementedError:
-        return _spawn_through_libc(arguments, env, streams)
+    return os.posix_spawn(
+        SHELL, ("sh", "-c", command), env, file_actions=actions, setsid=True, setsigdef=ALL_SIGNALS, setsigmask=()
+    )
 
 
 def _spawn_through_libc(arguments: tuple[str, ...], env: dict[str, str], streams: list[int]) -> int:
-    """A Python that was built to run on old systems, as conda's is, does not know that this one has `setsid`."""
-    libc, process = ctypes.CDLL(None), ctypes.c_int()
+    """`os.posix_spawn` would copy `OWN_SHELL`, and in conda's Python does not know that there is `setsid`."""
+    libc, process = _LIBC, ctypes.c_int()
     attributes, actions, every, none = (ctypes.create_string_buffer(_OPAQUE) for _ in range(4))
     libc.sigfillset(every)
     libc.posix_spawnattr_init(attributes)
@@ -37,7 +38,7 @@ def _spawn_through_libc(arguments: tuple[str, ...], env: dict[str, str], streams
     for number, source in enumerate(streams):
         libc.posix_spawn_file_actions_adddup2(actions, source, number)
     lists = _strings(arguments), _strings([f"{name}={value}" for name, value in env.items()])
-    error = error or libc.posix_spawn(ctypes.byref(process), os.fsencode(SHELL), actions, attributes, *lists)
+    error = error or libc.posix_spawn(ctypes.byref(process), OWN_SHELL, actions, attributes, *lists)
     libc.posix_spawn_file_actions_destroy(actions)
     if error:
         raise OSError(error, os.strerror(error))
@@ -45,4 +46,6 @@ def _spawn_through_libc(arguments: tuple[str, ...], env: dict[str, str], streams
 
 
 def _strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
+    if any("\0" in text for text in texts):
+        raise ValueError("embedded null byte")
     return (ctypes.c_char_p * (len(texts) + 1))(*map(os.fsencode, texts), None)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from org_chaos.syscalls.guard import Guard
     from org_chaos.syscalls.reads import ReadLog
 
+_SECONDS_A_STOP = 50e-6
 _MOST_RESTARTS = 8  # A command line may differ each time.
 
 _Shared = dict[str, tuple[Rule, ...]]
@@ -129,7 +130,7 @@ class Supervisor(Loop):
             *(rule for one in (self._guard, detour) if one and (self.may_filter or tap) for rule in one.rules),
         )
         rules += (unbuffering.AT_START,) * bool(tap) + (self.audit.rules if self.audit else ())
-        others, logged = rules, self._reads.rules if self.may_filter or tap else ()
+        others, logged = rules, self._reads.rules_of_next_command() if self.may_filter or tap else ()
         if self._reads.is_on and not logged:
             self._reads.add("open", None)
         if not (rules := others + logged):
@@ -155,12 +156,18 @@ class Supervisor(Loop):
         self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, process, tap, shared))
 
     def _logging_thread(self, rules: tuple[Rule, ...]) -> FilteredThread:
-        """Commands whose reads are only logged need not be told apart, so they share a filter, which is slow to load."""
+        """Commands whose reads are only logged need not be told apart, so they share a filter: it is slow to load."""
         if rules not in self._logging_threads:
             listener = self._logging_threads.setdefault(rules, FilteredThread(self._filters[rules])).listener
             anyone, shared = Process(), _sharing(rules, ())
             self.watch(listener.descriptor, lambda events: self._on_stop(listener, events, anyone, (), shared))
         return self._logging_threads[rules]
+
+    def check_delay(self, stops_before: int, limit: float) -> None:
+        """For a command that has passed its limit, perhaps only because its reads were logged."""
+        if self._reads.is_on and (self._reads.stops - stops_before) * _SECONDS_A_STOP > limit / 10:
+            self._reads.give_up()
+            raise StartedWrongly
 
     def check_buffering(self, stop: Stop) -> None:
         """For a write to a named file. A Python that has made that its output must buffer, as it would by itself."""
@@ -256,6 +263,11 @@ class Supervisor(Loop):
             process.has_tapped_children = False
         elif not (stop := listener.receive()):
             return None
+        elif listener.has_lost_a_call and shared and self._reads.is_on and process.family == COMMANDS:
+            self._reads.disturbances += 1
+            if self._reads.disturbances > 1:
+                self._reads.give_up()
+            raise StartedWrongly
         elif stop.name == ASKS_FOR_LISTENER.call:
             if not stop.arguments[2]:
                 stop.fail(errno.EFAULT)  # Only a probe for what the kernel supports.

@@ -20,6 +20,8 @@ def next_step(project: ProjectJson, note: str, quote: Callable[[str], str] = str
     if any(criterion["experiments"] for criterion in criteria):
         lack = f"{count(untested, 'criterion')} {'has' if untested == 1 else 'have'} no experiment"
         return f"{lack}, and so no evidence. For blocks to start from, run: {command}" if untested else ""
+    if project.get("strays"):  # It has an experiment, and is told why that was not run.
+        return ""
     if project["test"]:
         return f"Nothing was attacked: only the TEST was run. For blocks to start from, run: {command}"
     first = "" if criteria else ' write a TODO heading under "Success Criteria" and'

@@ -39,7 +39,8 @@ class SourceJson(TypedDict):
 
 class RestsOnJson(TypedDict):
     blocks: str  # A digest.
-    files: dict[str, str]  # The project's own, each with a digest of its content.
+    files: dict[str, str]  # The project's own, each with a digest of its content. A folder ends in "/".
+    and_others: NotRequired[bool]
 
 
 class FractureJson(TypedDict):

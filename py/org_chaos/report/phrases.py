@@ -71,7 +71,7 @@ def untried(part: ProjectJson) -> list[str]:
 
 def why_stale(changes: Sequence[Change], quote: Callable[[str], str] = str) -> str:
     if any(kind == "unknown" for kind, _ in changes):
-        return "nothing records which code it rests on"
+        return "nothing here records all that it rests on"
     words = {
         "block": "its chaos block",
         "file": "{}",

@@ -94,6 +94,7 @@ class ProjectResult:
     def take_from_report(self, part: ProjectJson) -> None:
         """What is known only once the note has its final lines, and the files have been looked at again."""
         saved = {(criterion["title"], criterion["occurrence"]): criterion for criterion in part["criteria"]}
+        self.project = replace(self.project, strays=tuple(part["strays"]))
         for chosen in self.criteria:
             if chosen.verdict and (own := saved.get(chosen.criterion.identity)):
                 chosen.changes = own["changes"]

@@ -9,9 +9,11 @@ from copy import deepcopy
 from pathlib import Path
 from typing import cast
 
+from org_chaos.core.fix import SEVERITIES
 from org_chaos.errors import NoteError, Problem
 from org_chaos.org.text import Text
-from org_chaos.report.format import ProjectJson
+from org_chaos.report.format import ProjectJson, VerdictJson
+from org_chaos.report.restore import verdict_from
 from org_chaos.report.results import FORMAT, Json
 
 SIGNATURE = f"# Written by org-chaos, report format {FORMAT}. The next run replaces this file."
@@ -45,9 +47,10 @@ _FRACTURE: Json = {
     "also_under": [],
     "columns": [],
     "names": [],
+    "failed_trials": 1,
 }
 _SOURCE: Json = {"text": ""}
-_DERIVED = {"line", "search", "keyword", "reused", "notices", "report"}
+_DERIVED = {"line", "search", "keyword", "reused", "notices", "report", "strays"}
 
 
 def pack(parts: list[ProjectJson]) -> str:
@@ -76,9 +79,24 @@ def saved_parts(report: Path) -> list[ProjectJson]:
         parts = _loaded(drawer[1]) if drawer else []
         for table, defaults in _tables(parts):
             table.update(deepcopy(defaults) | table)
+        for part in parts:
+            part["criteria"] = list(filter(_is_whole, part["criteria"]))
         return cast(list[ProjectJson], [part for part in parts if part["name"] is not None and part["note"]])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []  # A merge has damaged them. They come back as each criterion is run again.
+
+
+def _is_whole(criterion: Json) -> bool:
+    """One that an edit has damaged is dropped, and comes back when it is run again."""
+    try:
+        if criterion["verdict"] != "untested":
+            verdict_from(cast(VerdictJson, criterion))
+        rests_on = criterion.get("rests_on", {"blocks": "", "files": {}})
+        are_named = all(each["severity"] in SEVERITIES for each in criterion["fractures"])
+        has_faults = all(isinstance(each["faults"], list) for each in criterion["experiments"])
+        return are_named and has_faults and isinstance(rests_on["blocks"], str) and isinstance(rests_on["files"], dict)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return False
 
 
 def _loaded(text: str) -> list[Json]:

@@ -94,7 +94,9 @@ def _criterion_lines(result: CriterionResult, commands: bool) -> Iterator[str | 
         last = f"{result.last_verdict} last time, but " if result.last_verdict else ""
         yield f"    stale: {last}{why_stale(result.changes)}"
     elif result.last_verdict:
-        yield f"    {result.last_verdict} last time, and nothing that it rests on has changed"
+        known = "nothing that it rests on has changed"
+        elsewhere = "the files that the report names are the same; that run was made elsewhere"
+        yield f"    {result.last_verdict} last time, and {known if result.record else elsewhere}"
     for experiment in criterion.experiments if commands else ():
         yield f"    fault: {', '.join(fault.kind for fault in experiment.faults)}"
         yield from (

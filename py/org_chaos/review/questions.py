@@ -16,6 +16,7 @@ _QUOTES, _ROWS = 2, 8  # For each question, and in the table.
 _LONGEST = 400  # Characters of a sentence.
 _NO_PROSE = re.compile(r"\s*(#\+|# |:[\w+-]+:(\s|$)|<!--|[-=|+: ]*$)|#+ |\*+ (?=\S)")
 _FENCE = re.compile(r"\s*(```|~~~|#\+(begin|end)_(src|example|comment|export))", re.IGNORECASE)
+_DENIED = re.compile(r"(not|never|n.t) (use|need|have)( \w+){0,4} $", re.IGNORECASE)
 _ITEM = re.compile(r"\s*(?:[-+*]|\d+[.)])\s+|\s*(?=\|)")
 
 
@@ -30,7 +31,9 @@ def questions(proposal: Proposal, lens: str) -> list[Question]:
     sentences, found = list(_sentences(proposal)), list[Question]()
     for topic in tomllib.loads(files(__package__).joinpath("topics.toml").read_text())["topic"]:
         words = re.compile(rf"(?<!\w)(?:{topic['words']})(?!\w)", re.IGNORECASE)
-        quotes = list(dict.fromkeys(_around(text, at.start()) for text in sentences if (at := words.search(text))))
+        mentions = ((text, mention.start()) for text in sentences if (mention := words.search(text)))
+        meant = ((text, at) for text, at in mentions if not _DENIED.search(text, max(at - 80, 0), at))
+        quotes = list(dict.fromkeys(_around(text, at) for text, at in meant))
         found += (Question(own[lens], own["text"], quotes, topic["faults"]) for own in topic["question"] if quotes)
     return found
 

@@ -90,8 +90,9 @@ class Execution:
         if router := self.services.router:
             router.bypasses.clear()
         try:
-            commands = self._start(commands)
-            hung = self._await_exits(limit * max(command.slowdown for command in commands))
+            stops, commands = self.sandbox.reads.stops, self._start(commands)
+            if hung := self._await_exits(limit * max(command.slowdown for command in commands)):
+                supervisor.check_delay(stops, limit)
             seconds = time.monotonic() - self._began - self._overhead
             survivors = () if lingers or hung else self._outwait_children()
             if not self._killed:

@@ -47,6 +47,7 @@ def serve() -> None:
         while True:
             installs, function, arguments = requests.recv()
             reply: object = StartedWrongly()
+            sandbox.reads.disturbances = 0
             if installs and confined:
                 sandbox.log_reads()
             while isinstance(reply, StartedWrongly):

@@ -1,6 +1,7 @@
 """From the paths that commands read in a trial to the user's own files behind them."""
 
 import os
+import re
 
 from org_chaos.core.reads import UNSEEN, Read, Reads, Way
 from org_chaos.core.state import is_within
@@ -35,15 +36,20 @@ class Originals:
             if path.endswith(".pyc") and "/__pycache__" not in source_of(path):
                 self.note("open", source_of(path))
             return
-        if path.startswith(("/proc/", "/sys/", "/dev/fd/", "/dev/std")):
+        if fingerprints.is_debris(path) or path.startswith(("/proc/", "/sys/", "/dev/fd/", "/dev/std")):
             return
         real, written = os.path.realpath(path), os.path.normpath(path)
-        way = "list" if way == "open" and os.path.isdir(real) else way
+        layout, way = self._layout, "list" if way == "open" and os.path.isdir(real) else way
+        written = written if os.path.realpath(written) == real else path  # After a link, `..` leads elsewhere.
         names = [self._own_name(each) for each in (real, written)]
         for name in filter(None, names):
-            self.keep(Read(way, name), None)
-        if not names[0]:
-            self._note_outside(way, real if is_within(written, self._layout.working_folder) else path, real)
+            self.keep(Read("open" if way == "write" else way, name), None)
+        if not names[0] and way != "write":
+            if is_within(written, layout.working_folder):
+                path = real if names[1] else layout.project + written[len(layout.working_folder) :]
+            self._note_outside(way, path, real)
+        if way == "run" and (interpreter := _interpreter(real)) and interpreter != path:
+            self.note("open", interpreter)
 
     def _own_name(self, path: str) -> str | None:
         """Of a file that a trial has a copy of."""
@@ -66,3 +72,12 @@ class Originals:
                 self.keep(Read(way, real), None)
         elif is_viewed or is_shadowed or not any(is_within(real, place) for place in _NEVER_FILES):
             self.keep(Read(way, path), fingerprints.outside(way, real))
+
+
+def _interpreter(program: str) -> str:
+    """The kernel opens that of a script itself."""
+    if not os.path.isfile(program) or not os.access(program, os.R_OK):
+        return ""
+    with open(program, "rb") as file:
+        found = re.match(rb"#!\s*(/[^\s\0]+)", file.read(256))
+    return os.fsdecode(found[1]) if found else ""

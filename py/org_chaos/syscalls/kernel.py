@@ -10,6 +10,9 @@ IS_LINUX = sys.platform == "linux"
 NAME_SERVICES = ("/run/nscd/", "/var/run/nscd/", "/var/lib/sss/", "/run/systemd/userdb/")
 """Sockets that programs need merely to learn who the user is."""
 
+OWN_SHELL = ctypes.create_string_buffer(b"/bin/sh")
+"""By its address, a filter knows the one `execve` that it must not hold: the worker waits for that."""
+
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522

@@ -30,7 +30,7 @@ def programs_seen(decoder: Decoder, stop: Stop, copy: int) -> set[Program]:
         binary = os.readlink(f"/proc/{stop.thread}/exe").removesuffix(" (deleted)")
         names, is_script = {binary}, False
         if stop.name == _AT_START:
-            name = os.path.join(os.readlink(f"/proc/{stop.thread}/cwd"), name_at_start(stop))
+            name = os.path.join(os.readlink(f"/proc/{stop.thread}/cwd"), _name_at_start(stop))
             if decoder.inside(name):
                 names |= {os.path.normpath(name), target := os.path.realpath(name)}
                 is_script = target != binary
@@ -39,7 +39,7 @@ def programs_seen(decoder: Decoder, stop: Stop, copy: int) -> set[Program]:
     return {Program(copy, path, real != binary and is_script) for real in names if (path := decoder.inside(real))}
 
 
-def name_at_start(stop: Stop) -> str:
+def _name_at_start(stop: Stop) -> str:
     """What `execve` was given."""
     with open(f"/proc/{stop.thread}/auxv", "rb") as file:
         address = dict(struct.iter_unpack("QQ", file.read()))[_AT_EXECFN]

@@ -1,5 +1,6 @@
 """Noting each path that a command opens, runs or asks about."""
 
+import ctypes
 import os
 import struct
 from collections.abc import Callable, Iterator
@@ -7,24 +8,29 @@ from contextlib import contextmanager
 
 from org_chaos.core.reads import Way
 from org_chaos.syscalls.decode import open_flags
-from org_chaos.syscalls.kernel import peek_string, read_proc
-from org_chaos.syscalls.programs import AT_START, name_at_start
+from org_chaos.syscalls.kernel import OWN_SHELL, peek_string, read_proc
 from org_chaos.syscalls.seccomp import Rule, Stop
 from org_chaos.syscalls.table import SYSCALLS
 
 _AT_EMPTY_PATH = 0x1000
-_STARTS = (AT_START, Rule("sched_getaffinity"))  # Go has no C library, and makes the second as it starts.
+_RUNS = (Rule("execve", unless=ctypes.addressof(OWN_SHELL)), Rule("execveat"))
 _OPENS = tuple(map(Rule, ("open", "openat", "openat2", "creat", "link", "linkat")))
 _LOOKS = (
     *map(Rule, ("stat", "lstat", "access", "faccessat", "faccessat2", "readlink", "readlinkat", "chdir")),
     Rule("newfstatat", 3, _AT_EMPTY_PATH, 0),
     Rule("statx", 2, _AT_EMPTY_PATH, 0),
 )
+_ALWAYS = (*_RUNS, *_OPENS, Rule("exit_group"))  # The last shows whether a call before it was withdrawn.
+_WITH_LOOKS = (*_ALWAYS, *_LOOKS)
 _MODULES = (".py", ".pyc", ".so")
 
 
 class ReadLog:
-    """`note` gets each path once, in full but with its links unresolved, and None for a call that cannot be read."""
+    """`note` gets each path once, in full but with its links unresolved, and None for a call that cannot be read.
+
+    A signal can make a call fail while it is held, which it never would by itself. Invariant: no command that the log
+    may have disturbed counts. Its task is begun again, and after a second time without the log.
+    """
 
     def __init__(self, note: Callable[[Way, str | None], None], lend: Callable[[Stop, str], bool]) -> None:
         """`lend` may answer the `open` of a Python module."""
@@ -35,20 +41,26 @@ class ReadLog:
         self._listed: set[int] = set()  # Pythons that have listed the folder of their script.
         self._undecided: dict[int, str] = {}  # That folder, until they open a file.
         self.is_on = False
-        self.has_looks = False  # They are as many again as the opens, so only a control has them.
+        self.looks_left = 0  # Commands whose looks are still to be logged. Those are as many again as the opens.
+        self.stops = self.disturbances = 0  # The latter in the worker's current task.
 
-    @property
-    def rules(self) -> tuple[Rule, ...]:
-        return (*_STARTS, *_OPENS, *_LOOKS * self.has_looks) if self.is_on else ()
+    def rules_of_next_command(self) -> tuple[Rule, ...]:
+        self.looks_left -= 1
+        return () if not self.is_on else _WITH_LOOKS if self.looks_left >= 0 else _ALWAYS
 
     def restart(self) -> None:
         self._seen.clear()
         self._settled.clear()
-        self.is_on = True
+        self.is_on, self.looks_left = True, 2
+        self.add("run", os.fsdecode(OWN_SHELL.value))
+
+    def give_up(self) -> None:
+        self.add("open", None)
+        self.is_on = False
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """A signal can make a call fail while it is held, so no fracture is confirmed with the log on."""
+        """No fracture is confirmed with the log on."""
         was_on, self.is_on = self.is_on, False
         try:
             yield
@@ -72,46 +84,44 @@ class ReadLog:
 
     def takes(self, stop: Stop, is_service: bool) -> bool:
         """Whether the call has been answered."""
+        self.stops += 1
         key = None
         if stop.name == "openat" and not is_service and not self._undecided:  # Most stops, and mostly of libraries.
             key = peek_string(stop.thread, stop.arguments[1]), stop.arguments[2]
-        if key in self._settled:
+        if key in self._settled or stop.name == "exit_group":
             return False
+        row = SYSCALLS["stat" if stop.name == "execve" else stop.name]
         try:
-            if row := SYSCALLS.get(stop.name):
-                if text := row.file.path_in(stop):
-                    path = text if text[0] == "/" else _in_full(stop.thread, text, row.file.descriptor_in(stop))
-                    self._on_path(stop, text, path)
-                    if is_service and row.operation == "open":
-                        self.by_services[path] = self.by_services.get(path) or bool(open_flags(stop) & os.O_ACCMODE)
-                    if path.endswith((".py", ".pyc")):
-                        return row.operation == "open" and self._lend(stop, path)
-                    if key and key[0] and text == path and ("open", path) in self._seen:
-                        self._settled.add(key)
-            else:
-                self.add("open", os.readlink(f"/proc/{stop.thread}/exe"))
-                self.add("run", _in_full(stop.thread, name_at_start(stop), -1))
+            if not (text := row.file.path_in(stop)):
+                return False
+            path = _in_full(stop.thread, text, row.file.descriptor_in(stop))
+            if row.operation != "open":
+                self.add("run" if "exec" in stop.name else "look" if row.operation == "look" else "open", path)
+                return False
+            self._on_open(stop, text, path, flags := open_flags(stop))
+            if is_service:
+                self.by_services[path] = self.by_services.get(path) or bool(flags & os.O_ACCMODE)
+            if path.endswith((".py", ".pyc")):
+                return self._lend(stop, path)
+            if key and key[0] and text == path and ("open", path) in self._seen and not flags & os.O_DIRECTORY:
+                self._settled.add(key)
         except PermissionError:
             if stop.is_waiting():  # It forbids inspection.
                 self.add("open", None)
-        except (OSError, OverflowError, ValueError, KeyError, struct.error):
+        except (OSError, OverflowError, ValueError, struct.error):
             pass  # It has been killed, or the call fails anyway.
         return False
 
-    def _on_path(self, stop: Stop, text: str, path: str) -> None:
-        if (operation := SYSCALLS[stop.name].operation) != "open":
-            self.add("look" if operation == "look" else "open", path)
-            return
-        flags = open_flags(stop)
+    def _on_open(self, stop: Stop, text: str, path: str, flags: int) -> None:
         if flags & os.O_PATH or flags & os.O_TMPFILE == os.O_TMPFILE:
             self.add("look", path)
         elif flags & os.O_EXCL:  # Mostly a made-up name, and one more in each trial.
-            if self.has_looks:
+            if self.looks_left >= 0:
                 self.add("look", path)
         elif not flags & os.O_DIRECTORY:
             if folder := self._undecided.pop(stop.thread, None):
                 self.add("import" if path.endswith(_MODULES) else "list", folder)
-            self.add("open", path)
+            self.add("write" if flags & os.O_ACCMODE == os.O_WRONLY else "open", path)
         elif ("list", path) not in self._seen:
             if text == path and stop.thread not in self._listed and _is_home_of_python(stop.thread, path):
                 self._listed.add(stop.thread)

@@ -35,6 +35,7 @@ class Rule(NamedTuple):
     argument: int = 0
     mask: int = 0
     value: int = 0
+    unless: int | None = None  # That argument has this value.
 
     def stops(self, stop: "Stop") -> bool:
         return stop.name == self.call and stop.arguments[self.argument] & self.mask == self.value
@@ -69,9 +70,10 @@ def _compiled(rules: tuple[Rule, ...], stops_foreign_programs: bool, refuses: bo
     builder.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.NOTIFY if stops_foreign_programs else seccomp.ALLOW)
     for call in REFUSED * refuses:
         builder.add_rule(seccomp.ERRNO(errno.ENOSYS), call)
-    for call, argument, mask, value in rules:
+    for call, argument, mask, value, unless in rules:
         if number_of(call) >= 0:
             tests = [seccomp.Arg(argument, seccomp.MASKED_EQ, mask, value)] if mask else []
+            tests += [] if unless is None else [seccomp.Arg(argument, seccomp.NE, unless)]
             builder.add_rule(seccomp.NOTIFY, number_of(call), *tests)
     source, sink = os.pipe()  # A filter of ours is far smaller than a pipe.
     with open(source, "rb") as code:
@@ -106,6 +108,8 @@ class Filter:
 class Listener:
     def __init__(self, descriptor: int, source: Filter) -> None:
         self.descriptor, self._filter = descriptor, source
+        self._next_key: int | None = None
+        self.has_lost_a_call = False  # One was withdrawn before it could be received, as a signal makes it.
 
     def hasten(self) -> None:
         """Halve the cost of a stop, from Linux 6.6. On the filtered thread, this call itself might stop."""
@@ -119,6 +123,7 @@ class Listener:
         except (FileNotFoundError, InterruptedError):
             return None
         key, thread, _, number, architecture, _, *arguments = _NOTIFICATION.unpack(buffer)
+        self.has_lost_a_call, self._next_key = self._next_key not in (None, key), (key + 1) % 2**64
         native = architecture == self._filter.native_architecture
         return Stop(self.descriptor, key, thread, self._filter.names.get(number, "") if native else "", arguments)
 
