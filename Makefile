@@ -1,7 +1,7 @@
 PYTHON ?= python3
 EMACS ?= emacs
 BIN := .venv/bin
-export PATH := $(CURDIR)/$(BIN):$(PATH)
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.etcd/bin
 
 .PHONY: demo tangle test chaos bench lint lint-python lint-elisp
 .NOTPARALLEL:
@@ -27,7 +27,7 @@ chaos: .venv/.installed-test
 	$(BIN)/org-chaos actuate notes/org-skill-chaos.org
 	$(BIN)/org-chaos actuate $(filter-out notes/org-skill-chaos.org,$(wildcard notes/*.org)) || test $$? = 1
 
-BENCHMARKS ?= sweep suite schedule start size proxy tangle scan model
+BENCHMARKS ?= sweep suite schedule start size proxy tangle scan model linearizable
 bench: .venv/.installed-bench
 	@for name in $(BENCHMARKS); do echo; echo "== $$name"; $(BIN)/python tests/bench/$$name.py || exit; done
 

@@ -8,6 +8,7 @@ from org_chaos.faults.disk.file_fault import FileFault
 from org_chaos.faults.network.service_fault import ExchangeFault
 from org_chaos.faults.registry import FAULTS
 from org_chaos.spec import toml
+from org_chaos.spec.clients import ClientSpec
 from org_chaos.spec.keys import AT, SERVICE_KEYS
 from org_chaos.spec.model_keys import MODEL_KEYS
 
@@ -18,6 +19,7 @@ TABLES = {
     "service-keys": SERVICE_KEYS,
     "file-keys": FILE_KEYS,
     "exchange-keys": EXCHANGE_KEYS,
+    "client-keys": ClientSpec.keys,
     "model-keys": MODEL_KEYS,
 }
 MARKED = re.compile(r"(<!-- (?!end )([a-z -]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -13,7 +13,8 @@ from places import ROOT
 from support import needs
 
 NOTES = sorted((ROOT / "tests" / "known_answers").glob("*.org"))
-EXAMPLES = sorted(note for note in (ROOT / "notes").glob("*.org") if note.stem != "org-skill-chaos")
+# That on etcd takes a minute, so `workloads/test_linearizable.py` runs one round of it.
+EXAMPLES = sorted(note for note in (ROOT / "notes").glob("*.org") if note.stem not in ("org-skill-chaos", "etcd"))
 
 
 def needs_what_it_runs(note):

@@ -72,4 +72,4 @@ def test_services_and_variables_add_to_those_that_are_used():
     [project] = org_chaos.scan(write("note.org", shared + HEAD + own)).projects
     [experiment] = project.project.criteria[0].experiments
     assert experiment.env == {"A": "1", "B": "2"}
-    assert experiment.services == (("db", "new", "i", None), ("web", "w", None, None))
+    assert [service[:4] for service in experiment.services] == [("db", "new", "i", None), ("web", "w", None, None)]

@@ -25,7 +25,7 @@ class Voids(NamedTuple):
 class NothingEmptied(Checker):
     @property
     def applies(self) -> bool:
-        return not self.experiment.check and {"atomic", "observe"}.isdisjoint(self.settings)
+        return not self.experiment.check and {"atomic", "observe", "linearizable"}.isdisjoint(self.settings)
 
     @property
     def promise(self) -> str:

@@ -7,6 +7,7 @@ from org_chaos.core.registry import Registry
 CHECKERS = Registry[type[Checker]](
     {
         "secret": "checkers.secret:Secret",
+        "linearizable": "checkers.linearizable:Linearizable",
         "hang": "checkers.commands:NoHang",
         "restart": "checkers.commands:ServicesRestart",
         "recover": "checkers.commands:RecoverSucceeds",

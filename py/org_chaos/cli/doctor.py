@@ -17,8 +17,10 @@ from org_chaos.pipeline.settings import Settings
 from org_chaos.pipeline.single import try_keys
 from org_chaos.report.results import FINE, UNDECIDED
 from org_chaos.sandbox import confinement, landlock
+from org_chaos.spec.keys import Toml
 
 _UNSAFE_SAVE = {"setup": "echo old > file", "run": "echo new > file", "atomic": ["file"]}
+_TRUSTED_CLOCK = {"run": "date +%Y", "check": 'test "$(cat "$CHAOS_STDOUT")" -ge "$(date +%Y)"'}
 
 
 class _Finding(NamedTuple):
@@ -30,7 +32,7 @@ class _Finding(NamedTuple):
 def examine() -> tuple[list[str], int]:
     """The lines to show, and the exit status."""
     needed = [_confinement(), _commands(), _tap()]
-    findings = [_bubblewrap(), _landlock(), *needed, _emacs()]
+    findings = [_bubblewrap(), _landlock(), *needed, _clock(), _emacs()]
     system = f"{platform.system()} {platform.release()}"
     lines = [f"org-chaos {org_chaos.__version__}, Python {sys.version.split()[0]}, {system}"]
     lines += [f"{'ok' if works else 'no':<3} {name:<12} {detail}" for name, works, detail in findings]
@@ -57,15 +59,21 @@ def _confinement() -> _Finding:
 
 
 def _commands() -> _Finding:
-    if problem := _trial_problem("none", Held):
+    if problem := _trial_problem(_UNSAFE_SAVE | {"fault": "none"}, Held):
         return _Finding("commands", False, problem)
     return _Finding("commands", True, "a trial ran in a throwaway copy")
 
 
 def _tap() -> _Finding:
-    if problem := _trial_problem("crash", Fractured):
+    if problem := _trial_problem(_UNSAFE_SAVE | {"fault": "crash"}, Fractured):
         return _Finding("seccomp tap", False, f"{problem}; file faults are inconclusive")
     return _Finding("seccomp tap", True, "a known fracture was found")
+
+
+def _clock() -> _Finding:
+    if problem := _trial_problem(_TRUSTED_CLOCK | {"fault": {"kind": "clock", "by": -1e8}}, Fractured):
+        return _Finding("clock", False, f"{problem}; that fault needs the tap, x86-64 and bubblewrap")
+    return _Finding("clock", True, "the wall clock of a command was moved")
 
 
 def _emacs() -> _Finding:
@@ -73,10 +81,10 @@ def _emacs() -> _Finding:
     return _Finding("Emacs", bool(emacs), emacs or "not on PATH; the command line works without it")
 
 
-def _trial_problem(fault: str, expected: type[Held | Fractured]) -> str | None:
-    """Why an unsafe save does not get its known verdict under this fault."""
+def _trial_problem(keys: Toml, expected: type[Held | Fractured]) -> str | None:
+    """Why an experiment does not get its known verdict."""
     with tempfile.TemporaryDirectory() as folder:
-        verdict = try_keys(_UNSAFE_SAVE | {"fault": fault}, Path(folder), Settings(jobs=1, unconfined=True))
+        verdict = try_keys(dict(keys), Path(folder), Settings(jobs=1, unconfined=True))
     if isinstance(verdict, expected):
         return None
     return verdict.reason if isinstance(verdict, Inconclusive) else "a known answer is wrong"

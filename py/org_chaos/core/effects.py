@@ -23,6 +23,12 @@ class Missed(NamedTuple):
     reason: str = ""
 
 
+class Unfelt(NamedTuple):
+    """In a history: a fault has struck, and nothing has met it. If that is so in all its trials, they show nothing."""
+
+    reason: str
+
+
 class Killed(NamedTuple):
     service: str = ""  # As in the next two: empty if it struck the command.
 
@@ -92,6 +98,21 @@ class Duplicated(NamedTuple):
 class Slowed(NamedTuple):
     service: str
     in_pieces: bool = False
+
+
+class Partitioned(NamedTuple):
+    service: str  # Or several, in words.
+
+
+class Healed(NamedTuple):
+    """A fault that lasted is over."""
+
+
+class Jumped(NamedTuple):
+    """The wall clock has."""
+
+    seconds: float
+    service: str = ""
 
 
 class Overlapped(NamedTuple):

@@ -83,7 +83,9 @@ class Namer:
         if isinstance(op, FileCall):  # The new name of a rename is less often made up than the old.
             meaning = actor.service, str(op.operation), op.to or op.path
         elif isinstance(op, Message):
-            meaning = op.service, "request", "" if op.is_nameless else op.verb
+            # Services talk among themselves at their own pace, which must not shift the count of another's requests.
+            operation = f"request from {actor.service}" if actor.service and not actor.copy else "request"
+            meaning = op.service, operation, "" if op.is_nameless else op.verb
         elif moment := _MOMENTS.get(type(op)):
             meaning = "", moment, ""
         else:

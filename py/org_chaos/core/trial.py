@@ -1,9 +1,9 @@
 """One plan, carried out, and what is found in it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
-from org_chaos.core.effects import HungUp, Injected, Killed, Missed, Signalled
+from org_chaos.core.effects import HungUp, Injected, Killed, Missed, Signalled, Unfelt
 from org_chaos.core.history import Event, History, Phase, Result, Start
 from org_chaos.core.plan import Plan
 from org_chaos.core.state import State
@@ -20,6 +20,19 @@ class Tap(NamedTuple):
     is_optional: bool = True  # It only adds to a trace, so a system without it will do.
     closes: bool = False
     orders: bool = False  # The victims' looks, locks and sleeps are held too.
+    clocks: frozenset[str] = frozenset()  # Those whose wall clock can be moved, named as the victims are.
+
+    @staticmethod
+    def of_all(taps: "Sequence[Tap]") -> "Tap":
+        """One that sees what any of them does."""
+        return Tap(
+            victims=frozenset(victim for tap in taps for victim in tap.victims),
+            reads=any(tap.reads for tap in taps),
+            snapshots=max((tap.snapshots for tap in taps), default=0),
+            is_optional=all(tap.is_optional for tap in taps),
+            closes=any(tap.closes for tap in taps),
+            clocks=frozenset(victim for tap in taps for victim in tap.clocks),
+        )
 
 
 class Trial:
@@ -54,6 +67,12 @@ class Trial:
     @property
     def fired(self) -> bool:
         return self.struck >= len(self.plan.injections) and not self.history.count(Missed)
+
+    @property
+    def unfelt(self) -> str:
+        """Why none of its faults has touched anything, if none has."""
+        records = self.history.of(Unfelt)
+        return records[-1].op.reason if records and len(records) >= len(self.strikes) else ""
 
     @property
     def title(self) -> str:
@@ -125,11 +144,14 @@ class Baseline(NamedTuple):
         return next((found for found in self.expectations if isinstance(found, kind)), None)
 
 
-Harm = Literal["state", "files", "recover", "restart", "hang", "failure", "workload", "secret", "leak", "blame"]
+Harm = Literal[
+    "state", "files", "recover", "restart", "hang", "failure", "workload", "secret", "leak", "blame", "history"
+]
 """What sort of thing is wrong.
 
 `state`: a command finds the data wrong. `files`: named files are. `recover`, `restart`: there is no way back.
 `failure`: `run` fails without an excuse. `workload`: the invariant that a workload brings is broken.
+`history`: what clients were told fits no single copy of a value.
 """
 
 

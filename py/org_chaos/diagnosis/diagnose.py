@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import PurePath
 
+from org_chaos.core.fewest import fewest
 from org_chaos.core.fix import Severity
 from org_chaos.core.state import is_folder, same, shown
 from org_chaos.diagnosis.failure import Failure, Hypothesis, Intervention, is_lock
@@ -49,19 +50,6 @@ def _narrowed(failure: Failure, name: str, hypothesis: Hypothesis, helps: Helps)
 
     if not mend or not suffice(files):
         return hypothesis
-    needed = _fewest(files, suffice, _MENDS_OF_A_HANG if failure.harm == "hang" else _MENDS)
+    needed = fewest(files, suffice, _MENDS_OF_A_HANG if failure.harm == "hang" else _MENDS)
     found = CAUSES[name](failure.narrowed(needed or folders))
     return next(iter(found), None) if isinstance(found, list) else found
-
-
-def _fewest(paths: list[str], suffice: Callable[[list[str]], bool], budget: int) -> list[str]:
-    """Delta debugging by halves, which drops the earliest first. Invariant: the paths in hand suffice."""
-    piece = len(paths) // 2
-    while piece:
-        start = 0
-        while start < len(paths) and budget:
-            rest = paths[:start] + paths[start + piece :]
-            budget -= bool(rest)
-            paths, start = (rest, start) if rest and suffice(rest) else (paths, start + piece)
-        piece //= 2
-    return paths

@@ -14,6 +14,7 @@ from org_chaos.core.history import RESTART, Event, Result, Start
 from org_chaos.core.message import Message
 from org_chaos.core.state import Entry, State, has_content, is_noise, is_within, same, shown
 from org_chaos.core.trial import Trial, Violation
+from org_chaos.diagnosis.anomaly import Anomaly
 
 T = TypeVar("T")
 
@@ -166,6 +167,18 @@ class Failure:
         had = (path for path in self.results if has_content(self.before(path)))
         wrong = (p for p in had if not same(self.now(p), self.before(p)) and not same(self.now(p), self.after(p)))
         return self.suspects(dict.fromkeys([*self.lost, *wrong]))
+
+    @cached_property
+    def anomaly(self) -> Anomaly:
+        """Where the harm is to the `history`."""
+        return Anomaly(self.trial)
+
+    @property
+    def title(self) -> str:
+        """Of what was done to it."""
+        if self.harm != "history":
+            return self.trial.title
+        return ", and ".join(spell.begin.op.title for spell in self.anomaly.spells) or "clients at work, with no fault"
 
     @property
     def message(self) -> Message | None:

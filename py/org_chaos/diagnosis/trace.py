@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, takewhile
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from org_chaos.core.access import is_store
 from org_chaos.core.calls import CHANGES, LOCKS, FileCall
@@ -30,15 +30,19 @@ class _Line(NamedTuple):
     essential: bool = False
     steps: int = 1
     is_fixed: bool = False  # It is never left out, and does not count towards the length.
+    place: int | None = None  # In the history, of a call or a request.
 
 
 class Trace(NamedTuple):
     lines: tuple[str, ...]
     columns: tuple[int, ...]  # Of the first lines, from 0: each copy has its own.
+    steps: tuple[Event[object], ...] = ()  # The calls and requests that it tells.
 
 
 def trace(failure: Failure, hypothesis: Hypothesis, command: str) -> Trace:
     trial = failure.trial
+    if failure.harm == "history":
+        return Trace((*failure.anomaly.lines(), failure.violation.summary), ())
     steps = _shortened(_lines(failure, hypothesis.culprit), hypothesis.paths)
     lines = [*(step.text for step in steps), *_endings(trial)]
     if not trial.effects(Rerun) and failure.harm != "restart":
@@ -48,7 +52,8 @@ def trace(failure: Failure, hypothesis: Hypothesis, command: str) -> Trace:
         lines.append("`recover` is run again, and exits with 0" if was_struck else "`recover` exits with 0")
     copies = sorted({step.copy for step in steps if step.copy})
     columns = (copies.index(step.copy) if step.copy else 0 for step in steps if 1 < len(copies) <= _COPIES_NAMED)
-    return Trace((*(lines or [f"start: {clip(command)}"]), failure.violation.summary), tuple(columns))
+    events = tuple(trial.history[step.place] for step in steps if step.place is not None)
+    return Trace((*(lines or [f"start: {clip(command)}"]), failure.violation.summary), tuple(columns), events)
 
 
 def _endings(trial: Trial) -> Iterator[str]:
@@ -87,14 +92,14 @@ def _lines(failure: Failure, culprit: int | None) -> list[_Line]:
         if isinstance(op, FileCall) and event.invoked in failure.done:
             is_idle = (copy and op.operation != "sleep" and op.path not in contested) or only_changes
             if op.operation in CHANGES or not is_idle:
-                _add_call(lines, op, event.actor, fate, event.invoked == culprit)
+                _add_call(lines, cast("Event[FileCall]", event), fate, event.invoked == culprit)
         elif isinstance(op, Message):
             said = f"{op.name} {fate}" if fate else f"{op.service}: {words}" if (words := op.in_own_words) else op
             text = f"{who}{said}{', after it has had to wait' * _has_waited(event, history)}"
             is_essential = bool(fate) or event.invoked == culprit
             is_poll = copy and sum(line.text == text for line in lines[-4:]) > 1
             if is_essential or not (_is_formality(op) or is_poll):
-                lines.append(_Line(text, copy=copy, essential=is_essential))
+                lines.append(_Line(text, copy=copy, essential=is_essential, place=event.invoked))
         elif isinstance(op, Output) and not copy and (said := _last_line(op.stdout)) and _matters(failure, event):
             lines[len(lines) - bool(lines and not lines[-1].steps) :] = [_Line(f"print {said}", steps=0)]
         else:
@@ -162,10 +167,11 @@ def _milestones(failure: Failure, event: Event[object]) -> tuple[str, ...]:
     return () if event.phase == "run" and is_told else (f"`{event.phase}` exits with {op.status}",)
 
 
-def _add_call(lines: list[_Line], call: FileCall, actor: Actor, fate: str, is_culprit: bool) -> None:
+def _add_call(lines: list[_Line], event: Event[FileCall], fate: str, is_culprit: bool) -> None:
+    call, actor = event.op, event.actor
     who, copy, fate = _who(actor), actor.copy, fate or ("it has to wait" if call.blocked else "")
     remark = fate or ("it is not there" if call.absent and call.operation != "create" else "")
-    line = _Line(f"{who}{call}{remark and ': '}{remark}", call, copy, bool(fate) or is_culprit)
+    line = _Line(f"{who}{call}{remark and ': '}{remark}", call, copy, bool(fate) or is_culprit, place=event.invoked)
     # A copy need not be seen to do just the same twice in one turn.
     turn = takewhile(lambda earlier: earlier.copy == copy, reversed(lines))
     if copy and not line.essential and call.operation not in CHANGES and any(e.text == line.text for e in turn):
@@ -185,7 +191,9 @@ def _merged(last: _Line, line: _Line, who: str) -> _Line | None:
         return line._replace(essential=essential)
     if earlier.operation == call.operation == "write" and not essential:
         whole = call._replace(size=call.size and earlier.size and call.size + earlier.size)
-        return _Line(f"{who}{whole}, in {last.steps + 1} writes", whole, line.copy, steps=last.steps + 1)
+        return _Line(
+            f"{who}{whole}, in {last.steps + 1} writes", whole, line.copy, steps=last.steps + 1, place=line.place
+        )
     return None
 
 

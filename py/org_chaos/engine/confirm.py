@@ -17,6 +17,7 @@ from org_chaos.diagnosis import source
 from org_chaos.diagnosis.aftermath import aftermath, difference
 from org_chaos.diagnosis.diagnose import diagnose, hypotheses, symptoms
 from org_chaos.diagnosis.failure import Failure, Intervention
+from org_chaos.diagnosis.timeline import timeline
 from org_chaos.diagnosis.trace import trace
 from org_chaos.engine.finding import REPLAYS, REPLAYS_IN_ANY_ORDER, Finding
 from org_chaos.engine.refusals import refusals
@@ -25,7 +26,8 @@ from org_chaos.engine.sweep import sweep
 from org_chaos.engine.trials import Trials
 from org_chaos.workloads.variation import Variation
 
-_REPLAYS_BESIDE_CHANCE = 12
+_REPLAYS_BESIDE_CHANCE, _REPLAYS_BY_TIMING = 12, 5
+_BY_TIMING = "The replay rests on timing: its block repeats the faults, but not each operation, so it may pass."
 _SHRINKS, _SHRINKS_OF_A_HANG = 60, 6  # Trials to spend on making a plan simpler.
 _NOT_BY_REFUSAL = ("workload", "secret", "leak")
 _PRINTED_LINES, _PRINTED_WIDTH = 12, 300
@@ -64,11 +66,16 @@ class Confirmation:
     def _control(self) -> Trial:
         return self._trials.baseline.trial
 
+    @property
+    def _rests_on_timing(self) -> bool:
+        return isinstance(workload := self._trials.workload, Variation) and workload.rests_on_timing
+
     def _replayed(self, plan: Plan) -> tuple[Failure, Checker] | None:
         """Where the order varies, one with the trial's symptoms is preferred, so that no cause hides another."""
         unlike = None
         # No schedule says which process of a server accepts a connection.
         least = _REPLAYS_BESIDE_CHANCE if plan.is_scheduled and self._runner.services else REPLAYS
+        least = _REPLAYS_BY_TIMING if self._rests_on_timing else least
         for done in range(REPLAYS_IN_ANY_ORDER):
             if done >= least and not self._trials.order_varies:
                 break
@@ -118,7 +125,13 @@ class Confirmation:
         """With a fault less, other causes may fit, and it is enough that the same invariant breaks."""
         if not (broken := self._break(plan)) or broken[0].harm != self._failure.harm:
             return False
-        if not plan.injections and hypotheses(broken[0]).keys() != hypotheses(self._failure).keys():
+        if (
+            not plan.injections
+            and not self._rests_on_timing
+            and hypotheses(broken[0]).keys() != hypotheses(self._failure).keys()
+        ):
+            return False
+        if self._rests_on_timing and not self._break(plan):  # Once may be luck, which a replay block cannot count on.
             return False
         (self._failure, self._checker), self._case = broken, self._case_of(plan) or self._case
         return True
@@ -141,15 +154,20 @@ class Confirmation:
         hypothesis, shown = diagnose(failure, self._helps), fixture.as_shown
         told = trace(failure, hypothesis, self._runner.experiment.run)
         printed = shown(failure.violation.printed).strip().splitlines()[-_PRINTED_LINES:]
+        differs = difference(failure, hypothesis.paths, fixture.sandbox.disk.store)
+        cost = _BY_TIMING if self._rests_on_timing else aftermath(failure, hypothesis.paths, self._run_again)
+        workload = self._trials.workload
         return Finding(
             self._case,
             hypothesis._replace(proofs=(), mend={}),
             failure.violation._replace(printed="\n".join(line[:_PRINTED_WIDTH] for line in printed)),
-            title=f"{trial.title} → {failure.violation.summary}",
+            title=f"{failure.title} → {failure.violation.summary}",
             trace=tuple(map(shown, told.lines)),
             columns=told.columns,
-            difference=shown(difference(failure, hypothesis.paths, fixture.sandbox.disk.store)),
-            aftermath=shown(aftermath(failure, hypothesis.paths, self._run_again)),
+            timeline=shown(timeline(failure, hypothesis, told)),
+            faults=workload.faults_in(self._case.plan) if isinstance(workload, Variation) else (),
+            difference=shown(differs),
+            aftermath=shown(cost),
             source=self._source(hypothesis.culprit if hypothesis.fix else failure.moment),
             curves=tuple(curve for measured in trial.effects(Measured) for curve in measured.curves),
         )

@@ -102,6 +102,8 @@ class Engine:
             self._guarded(Stage(number, number), None)
         for depth in range(2, experiment.depth + 1):
             sweeps, self._deeper = self._deeper, {}
+            if experiment.has_clients:  # Each of its rounds has held that many faults at once.
+                break
             if not sweeps and not self._fractures and not self._is_too_deep:
                 self._gap(f"{depth} faults in one trial, as none has a point after {depth - 1} of them")
                 break
@@ -288,6 +290,8 @@ class Engine:
         doubt = next((outcome.doubt for outcome in outcomes if outcome.doubt), None)
         if outcomes and not fired:
             raise NoEvidence(doubt or f"{label} never fired: no trial reached a point of the control and was struck")
+        if fired and not doubt and all(outcome.unfelt for outcome in fired):
+            raise NoPoint(fired[0].unfelt)
         if doubt or 2 * len(fired) < len(outcomes):
             self._doubt(doubt or f"{label} fired in only {len(fired)} of {len(outcomes)} trials")
         survived = [outcome for outcome in fired if not outcome.violation and not outcome.doubt]

@@ -1,7 +1,6 @@
 """The engine's half that lives in a worker: it holds one experiment, and carries out its cases."""
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from org_chaos.checkers.checker import Checker
@@ -47,6 +46,7 @@ class Outcome(NamedTuple):
     deeper: Mapping[int, Sweep] = {}  # The cases with one more fault, by the place of that fault in the experiment.
     idle: Mapping[str, str] = {}  # The keys of the invariants that it did not put to the test, with the reasons.
     order_varies: bool = False  # Known only for one that broke.
+    unfelt: str = ""  # Why its faults touched nothing, if it passed and they did not.
 
 
 class OtherOrders(NamedTuple):
@@ -74,6 +74,10 @@ class Executor:
         self._experiment, self._seed = experiment, seed
         self._runner = Runner(Fixture(sandbox, experiment, env, is_plain), self._injector)
         self._kinds = [FAULTS[spec.kind](experiment, spec) for spec in experiment.faults]
+        if experiment.has_clients:
+            from org_chaos.workloads.rounds import Rounds
+
+            self._kinds = [Rounds(experiment, number) for number in range(len(self._kinds))]
         self._faults = {n: cast(Fault[Action], kind) for n, kind in enumerate(self._kinds) if isinstance(kind, Fault)}
         self._by_control: dict[int | Tap, Trials] = {}
 
@@ -219,15 +223,17 @@ class Executor:
             from org_chaos.diagnosis.diagnose import symptoms
 
             outcome = outcome._replace(order_varies=self._trials.note_order(trial))
-            seen = symptoms(self._trials.failure(trial, found))
+            seen = symptoms(failure := self._trials.failure(trial, found))
             return outcome._replace(
-                violation=f"{trial.title} → {found.summary}", symptoms=seen, hung=found.harm == "hang"
+                violation=f"{failure.title} → {found.summary}", symptoms=seen, hung=found.harm == "hang"
             )
         if isinstance(found, Unknown):
             return outcome._replace(doubt=found.reason)
         reasons = ((checker, checker.idleness(trial, self._trials.baseline)) for checker in self._trials.checkers)
         idle = {checker.keys[0].name: reason for checker, reason in reasons if reason}
-        return outcome._replace(recovery=_recovery(trial), deeper=self._deeper(case, trial), idle=idle)
+        return outcome._replace(
+            recovery=_recovery(trial), deeper=self._deeper(case, trial), idle=idle, unfelt=trial.unfelt
+        )
 
     def _deeper(self, case: Case, trial: Trial) -> dict[int, Sweep]:
         if case.is_last or not 0 < (depth := case.plan.depth) < self._experiment.depth:
@@ -248,11 +254,8 @@ class Executor:
         later = [fault.tap for fault in self._faults.values() if depth > 1]
         if isinstance(kind, Variation) and not (later and kind.takes_faults):
             return kind.tap
-        taps = later or [self._faults[number].tap]
-        victims = reduce(frozenset.union, (tap.victims for tap in taps))
-        snapshots = ALL_SNAPSHOTS if victims else 0
-        reads, closes = any(tap.reads for tap in taps), any(tap.closes for tap in taps)
-        return Tap(victims, reads, snapshots, all(tap.is_optional for tap in taps), closes)
+        tap = Tap.of_all(later or [self._faults[number].tap])
+        return tap._replace(snapshots=ALL_SNAPSHOTS if tap.victims else 0)
 
     def _injector(self, injection: Injection) -> Injector:
         return self._faults[injection.fault].injector_at(self._runner, injection.action, injection.moment)

@@ -25,3 +25,5 @@ class Finding(NamedTuple):
     test: str = ""
     is_alone: bool = False  # That test shows it without the others.
     columns: tuple[int, ...] = ()
+    timeline: str = ""
+    faults: tuple[int, ...] = ()  # Their places in the experiment, if its plan does not tell.

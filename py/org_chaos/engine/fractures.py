@@ -23,8 +23,10 @@ class Fractures(dict[str, Fracture]):
         """`number` is the place of the fault whose control the trial was held against."""
         hypothesis, violation, redacted = finding.hypothesis, finding.violation, self.redacted
         plan = finding.case.plan
-        numbers = [number] * plan.is_scheduled + [injection.fault for injection in plan.injections] or [number]
+        injected = [injection.fault for injection in plan.injections]
+        numbers = [*finding.faults] or [number] * plan.is_scheduled + injected or [number]
         fault = " + ".join(self._experiment.faults[each].kind for each in numbers)
+        fault = "none" if finding.case.pins[0].get("kind") == "none" else fault  # It has turned out to need none.
         key = finding.site or (hypothesis.cause if hypothesis.fix else f"{fault} {violation.subject}")
         fracture = Fracture(
             id=hashlib.sha256(f"{self._name}\n{key}".encode(errors="replace")).hexdigest()[:8],
@@ -35,6 +37,7 @@ class Fractures(dict[str, Fracture]):
             explanation=redacted(hypothesis.explanation),
             trace=tuple(map(redacted, finding.trace)),
             columns=finding.columns,
+            timeline=redacted(finding.timeline),
             observed=redacted(violation.summary),
             fix=hypothesis.fix,
             replay=self._replay(numbers, finding),

@@ -72,10 +72,12 @@ class Trials:
         A trigger whose subject never comes, such as a temporary file with a random name, is tried again by the shape of
         that name, and at last by its place.
         """
-        needs_files = self.runner.experiment.depth > 1 or any(
-            self.faults[i.fault].sees_unsynced for i in plan.injections
-        )
-        tap = self.baseline.trial.tap._replace(snapshots=ALL_SNAPSHOTS if needs_files else 0)
+        experiment, tap = self.runner.experiment, self.baseline.trial.tap
+        if experiment.has_clients:
+            needs_files = bool(tap.snapshots)
+        else:
+            needs_files = experiment.depth > 1 or any(self.faults[i.fault].sees_unsynced for i in plan.injections)
+        tap = tap._replace(snapshots=ALL_SNAPSHOTS if needs_files else 0)
         while True:
             aimed = tuple(injection._replace(trigger=self.steady(injection.trigger)) for injection in plan.injections)
             trial = self.runner.run(

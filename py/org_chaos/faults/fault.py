@@ -12,8 +12,11 @@ from org_chaos.runner.observer import Injector
 from org_chaos.spec.experiment import Kind
 
 if TYPE_CHECKING:
+    from random import Random
+
     from org_chaos.core.cases import Pin
     from org_chaos.core.history import Event
+    from org_chaos.faults.nemesis import Nemesis
     from org_chaos.faults.recording import Recording
     from org_chaos.runner.runner import Runner
 
@@ -48,6 +51,11 @@ class Fault(Kind, Generic[A]):
         return Tap()
 
     @property
+    def tap_among_clients(self) -> Tap:
+        """What its nemeses need to see."""
+        return Tap()
+
+    @property
     def victim(self) -> str:
         """The service whose calls it strikes. Empty for the command."""
         return ""
@@ -70,6 +78,10 @@ class Fault(Kind, Generic[A]):
     def injector_at(self, runner: Runner, action: A, moment: Moment | None) -> Injector:
         """For a fault whose points have moments."""
         return self.injector(runner, action)
+
+    def nemeses(self, runner: Runner, random: Random) -> Sequence[Nemesis]:
+        """If it `strikes_clients`: a new one for each of its victims and ways, always in the same order."""
+        raise NotImplementedError
 
     def require_points(self, runner: Runner, control: Recording) -> None:
         """Raise `no_point`, to say more exactly why the control gives it nothing to fire at."""

@@ -14,6 +14,8 @@ FAULTS = Registry[type[Kind]](
         "race": "workloads.race:Race",
         "load": "workloads.load:Load",
         "pause": "workloads.pause:Pause",
+        "clock": "faults.clock:Clock",
+        "partition": "faults.network.partition:Partition",
         "hangup": "faults.process.hangup:Hangup",
         "damage": "faults.disk.damage:Damage",
         "missing": "faults.process.missing:Missing",

@@ -62,7 +62,7 @@ def listened_on(processes: Iterable[int]) -> set[Address]:
     found = set()
     for table in ("tcp", "tcp6", "udp", "udp6") if holders else ():
         for _, local, remote, *fields in map(str.split, read_proc(f"net/{table}").splitlines()[1:]):
-            if fields[6] in holders and remote.endswith(":0000"):
+            if fields[6] in holders and (remote.endswith(":0000") or table.startswith("udp")):
                 host, port = local.split(":")
                 words = (int(host[at : at + 8], 16).to_bytes(4, sys.byteorder) for at in range(0, len(host), 8))
                 ip = ip_address(b"".join(words))

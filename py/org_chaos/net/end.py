@@ -26,7 +26,7 @@ class End:
         self.outbox = bytearray()
         self._corked: list[bytes] | None = None
         self.is_open = self.can_send = True
-        self.has_ended = self._is_paused = self._is_finishing = False
+        self.has_ended = self.is_silenced = self._is_paused = self._is_finishing = False
         connection.setblocking(False)
         if connection.family != socket.AF_UNIX:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -46,6 +46,17 @@ class End:
         (poll := select.poll()).register(self._socket, select.POLLRDHUP)
         return bool(poll.poll(0))
 
+    @property
+    def is_reached(self) -> bool:
+        return not self._unreached
+
+    @property
+    def has_unread(self) -> bool:
+        try:
+            return bool(self._socket.recv(1, socket.MSG_PEEK))
+        except OSError:
+            return False
+
     def connect(self) -> None:
         if self._unreached and self.is_open:
             connect(self._socket, self._unreached)
@@ -54,6 +65,11 @@ class End:
 
     def read_now(self) -> None:
         self._read(POLLIN)
+
+    def silence(self, is_silenced: bool) -> None:
+        """Meanwhile its bytes and its close wait in the kernel, as they would for a link that is down."""
+        self.is_silenced = is_silenced
+        self._listen()
 
     def send(self, data: bytes) -> None:
         if not self.can_send or not data:
@@ -104,7 +120,8 @@ class End:
 
     def _listen(self) -> None:
         if self.is_open and not self._unreached:
-            reads = not (self.has_ended or self._is_paused or (self.peer is not self and self.peer.outbox))
+            is_blocked = self._is_paused or self.is_silenced or (self.peer is not self and self.peer.outbox)
+            reads = not (self.has_ended or is_blocked)
             if events := POLLIN * reads | POLLOUT * bool(self.outbox or self._is_finishing):
                 self._loop.watch(self._socket.fileno(), self._on_ready if events != POLLIN else self._read, events)
             else:
@@ -116,6 +133,8 @@ class End:
             self._read(events)
 
     def _read(self, events: int) -> None:
+        if self.is_silenced:
+            return
         try:
             data = self._socket.recv(_READ_SIZE)
         except BlockingIOError:

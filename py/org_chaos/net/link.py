@@ -50,6 +50,7 @@ class Link:
         """
         self.client, self.server, self.dial, self._gate = client, dial(), dial, gate
         self.process: int | None = None  # That has connected, if the tap has seen it do so.
+        self.origin = ""  # The service that it belongs to.
         self._number = next(_NUMBERS)
         self._withheld: tuple[Exchange, bytes] | None = None
         self._is_withholding = False

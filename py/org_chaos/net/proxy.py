@@ -5,6 +5,7 @@ import socket
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from org_chaos.core.errors import NoEvidence
 from org_chaos.net.addresses import Address, family_of
@@ -21,17 +22,36 @@ _GREETING_PATIENCE = 0.05  # Seconds after which a silent client may be waiting 
 Gate = Callable[[Link, Exchange], bool]
 
 
+class Dialler(NamedTuple):
+    process: int | None = None
+    service: str = ""
+
+
+class Cut(NamedTuple):
+    """Which directions are silent, on the connections that one other service makes."""
+
+    requests: bool = False
+    replies: bool = False
+
+
 class Proxy:
     def __init__(self, loop: Loop, service: str, ports: PortPair) -> None:
         self._loop, self._service, self.ports = loop, service, ports
         self._listener: socket.socket | None = None
-        self._doors: dict[tuple[Address, int], tuple[socket.socket, deque[int]]] = {}  # With who is being let in.
+        self._doors: dict[tuple[Address, int], tuple[socket.socket, deque[Dialler]]] = {}  # With who is being let in.
         self._ends: set[End] = set()
+        self._expected: dict[int, Dialler] = {}  # At the listener, by the port that they come from.
+        self._peers: list[Link] = []  # Those that services have made.
+        self._cuts: dict[str, Cut] = {}
         self.toxics: list[Toxic] = []
         self._record: Callable[[Link, Exchange], None] | None = None
         self._gate: Gate | None = None
         self._exchanges = 0
         self.was_contacted = self._greets = False
+
+    @property
+    def is_open(self) -> bool:
+        return self._listener is not None
 
     def open(self) -> None:
         if not self._listener:
@@ -43,14 +63,23 @@ class Proxy:
         for listener in filter(None, (self._listener, *(door for door, _ in self._doors.values()))):
             self._loop.forget(listener.fileno())
             listener.close()
-        self._listener, self._doors = None, {}
+        self._listener, self._doors, self._expected = None, {}, {}
 
     def close(self) -> None:
         self.refuse()
         for end in list(self._ends):
             end.close(reset=True)
 
-    def adopt(self, client: socket.socket, address: Address, process: int) -> int:
+    def admit(self, client: socket.socket, dialler: Dialler) -> int:
+        """Connect a socket to the listener, so that its owner is known however soon it closes. As `adopt`."""
+        if not self._listener:
+            return errno.ECONNREFUSED
+        host = LOOPBACK if client.family == socket.AF_INET else f"::ffff:{LOOPBACK}"
+        if (error := client.connect_ex((host, self.ports.proxy))) in (0, errno.EINPROGRESS):
+            self._expected[client.getsockname()[1]] = dialler
+        return error
+
+    def adopt(self, client: socket.socket, address: Address, dialler: Dialler) -> int:
         """Connect the socket of a process here, in place of that address of the service. The answer is an `errno`."""
         if not self._listener:
             return errno.ECONNREFUSED
@@ -63,8 +92,31 @@ class Proxy:
             self._listen(door, address, self._doors[key][1])
         door, callers = self._doors[key]
         if (error := client.connect_ex(door.getsockname())) in (0, errno.EINPROGRESS):
-            callers.append(process)
+            callers.append(dialler)
         return error
+
+    def cut(self, origin: str, cut: Cut) -> None:
+        """Silence the connections that this service has made, and those that it will make."""
+        self._cuts[origin] = cut
+        for link in self._peers:
+            self._silence(link)
+
+    def heal(self) -> bool:
+        """Whether anything had to wait. What waited arrives, but for a connection whose maker has given up on it."""
+        links, self._cuts = [link for link in self._peers if link.origin in self._cuts], {}
+        ends = (end for link in links for end in (link.client, link.server) if end.is_silenced)
+        has_held = any(end.has_unread or not end.peer.is_reached for end in ends)
+        for link in links:
+            if link.client.is_silenced and not link.server.is_reached and link.client.is_abandoned:
+                link.reset()
+            self._silence(link)
+            link.server.connect()
+        return has_held
+
+    def _silence(self, link: Link) -> None:
+        cut = self._cuts.get(link.origin, Cut())
+        link.client.silence(cut.requests)
+        link.server.silence(cut.replies)
 
     def arm(self, record: Callable[[Link, Exchange], None], gate: Gate | None = None) -> None:
         """From now on number the exchanges, and show each to `record` as it begins, once it has passed the `gate`."""
@@ -78,13 +130,14 @@ class Proxy:
         while self.toxics:
             self.toxics.pop(0).release()
 
-    def _listen(self, listener: socket.socket, address: Address | None, callers: deque[int]) -> None:
+    def _listen(self, listener: socket.socket, address: Address | None, callers: deque[Dialler]) -> None:
         listener.setblocking(False)
         self._loop.watch(listener.fileno(), lambda events: self._accept(listener, address, callers))
 
-    def _accept(self, listener: socket.socket, address: Address | None, callers: deque[int]) -> None:
+    def _accept(self, listener: socket.socket, address: Address | None, callers: deque[Dialler]) -> None:
         try:
-            client = End(self._loop, listener.accept()[0], self._ends, None)
+            connection, source = listener.accept()
+            client = End(self._loop, connection, self._ends, None)
         except (BlockingIOError, ConnectionAbortedError):
             return
         except OSError as error:
@@ -92,7 +145,13 @@ class Proxy:
         conversation = Conversation(partial(Exchange, self._service), lambda: self._exchanges)
         dial = partial(self._dial, address)
         link = Link(self._loop, client, dial, conversation, self._announce, self.toxics, self._withholds)
-        link.process, self.was_contacted = callers.popleft() if callers else None, True
+        dialler = callers.popleft() if callers else Dialler() if address else self._expected.pop(source[1], Dialler())
+        (link.process, link.origin), self.was_contacted = dialler, True
+        if link.origin:
+            self._peers = [*(peer for peer in self._peers if peer.client.is_open), link]
+            self._silence(link)
+        if client.is_silenced:
+            return
         # A server that takes one client at a time must take them in the order in which the gate lets them in.
         if self._gate and not self._greets:
             self._loop.later(_GREETING_PATIENCE, lambda: None if link.is_held else link.server.connect())

@@ -41,6 +41,7 @@ class Loop:
         for descriptor, events in ready:
             if handler := self._handlers.get(descriptor):
                 handler(events)
-        while timers and timers[0][0] <= time.monotonic():
+        now = time.monotonic()  # Timers that set each other again must not keep it from the descriptors.
+        while timers and timers[0][0] <= now:
             heapq.heappop(timers)[2]()
         return bool(ready)

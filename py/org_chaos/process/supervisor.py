@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from org_chaos.syscalls.audit import Audit
     from org_chaos.syscalls.guard import Guard
     from org_chaos.syscalls.reads import ReadLog
+    from org_chaos.syscalls.wall_clock import WallClock
 
 _MOST_RESTARTS = 8  # A command line may differ each time.
 
@@ -56,6 +57,7 @@ class Supervisor(Loop):
         self._is_looking = False
         self.audit: Audit | None = None  # It sees the calls of all that is started from now on.
         self.detour: Detour | None = None
+        self.clocks: dict[int, WallClock] = {}  # By family, for all that is started from now on.
         self._has_unbuffered, self._redirecting = False, set[str]()
         self.may_filter = True  # Even a command that is not tapped, for the guard and the detour.
         self._has_children = False
@@ -112,6 +114,14 @@ class Supervisor(Loop):
             else:
                 self._owned[end] = process
 
+    def release(self, process: Process) -> None:
+        """Close the descriptors of a command that has ended, with all its children."""
+        for descriptor in [descriptor for descriptor, owner in self._owned.items() if owner is process]:
+            process.pipes.pop(descriptor, None)
+            self.forget(descriptor)
+            os.close(descriptor)
+            del self._owned[descriptor]
+
     def _look_later(self) -> None:
         self._is_looking = True
         self.later(self._monitor.interval, self._look)
@@ -122,9 +132,10 @@ class Supervisor(Loop):
 
     def _start_filtered(self, start: Callable[[], None], process: Process, tap: tuple[Rule, ...]) -> None:
         detour = self.detour if process.family < PROBES else None
+        clock = self.clocks.get(process.family)
         rules = (
             *tap,
-            *(rule for one in (self._guard, detour) if one and (self.may_filter or tap) for rule in one.rules),
+            *(rule for one in (self._guard, detour, clock) if one and (self.may_filter or tap) for rule in one.rules),
         )
         rules += (unbuffering.AT_START,) * bool(tap) + (self.audit.rules if self.audit else ())
         others, logged = rules, self._reads.rules if self.may_filter or tap else ()
@@ -260,6 +271,10 @@ class Supervisor(Loop):
 
     def _hand_on(self, stop: Stop, process: Process, tap: tuple[Rule, ...]) -> None:
         is_wanted = bool(tap)
+        if (clock := self.clocks.get(process.family)) and stop.name in clock.calls:
+            if clock.takes(stop):
+                return
+            is_wanted = any(rule.stops(stop) for rule in tap)
         if stop.name == unbuffering.AT_START.call:
             self._has_unbuffered |= unbuffering.decide(stop.thread, next(iter(process.pipes), None), self._redirecting)
             is_wanted = unbuffering.AT_START in tap

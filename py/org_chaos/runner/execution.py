@@ -127,6 +127,17 @@ class Execution:
     def record(self, op: Op) -> Event[Op]:
         return self.history.record(self.phase, op)
 
+    def spawn(self, actor: Actor, text: str, env: Mapping[str, str]) -> Process:
+        """Start a further command, whose calls are seen. What becomes of it is for the caller to record."""
+        process = self.sandbox.supervisor.spawn(text, dict(env), rules := self.scheduler.rules(self.tap))
+        self.tapped += [(actor, process)] if rules else []
+        return process
+
+    def release(self, process: Process) -> None:
+        """Let go of such a one, once nothing of it is left."""
+        self.tapped = [(actor, other) for actor, other in self.tapped if other is not process]
+        self.sandbox.supervisor.release(process)
+
     def prevent(self, event: Event[FileCall]) -> None:
         """Note that a call has no effect."""
         self.history.amend(event._replace(completed=None))
@@ -157,7 +168,7 @@ class Execution:
         """`kill -9` the whole process tree of a service, or of the command."""
         if not service:
             self._killed = {actor: result._replace(killed=True) for actor, result in self._results().items()}
-        self.sandbox.supervisor.end(self.services[service].family if service else COMMANDS)
+        self.sandbox.supervisor.end(self.services.family(service))
 
     def process_of(self, actor: Actor) -> Process:
         return self.services[actor.service].process if actor.service else self.commands[Actor(copy=actor.copy)]
@@ -173,17 +184,16 @@ class Execution:
             commands = [observer.on_start(self, command) for command in commands]
         changes = self._snapshots.first(self._recorded()) if self._is_recording else None
         self.history.record(self.phase, start, changes=changes)
-        rules, self._began = self.scheduler.rules(self.tap), time.monotonic()
+        self._began = time.monotonic()
         for name in sorted(self.tap.victims & self.services.keys()):
             self._take_over(name)
             self.services[name].on_spawn = partial(self._take_over, name, is_restarted=True)
         for command in commands:
             terminal = self.new_terminal() if self.new_terminal else None
             text = terminal.wrap(command.text) if terminal else command.text
-            process = self.sandbox.supervisor.spawn(text, dict(command.env), rules)
-            self.commands[actor := Actor(copy=command.copy)] = process
+            actor = Actor(copy=command.copy)
+            process = self.commands[actor] = self.spawn(actor, text, command.env)
             self.running.append(actor)
-            self.tapped += [(actor, process)] if rules else []
             if terminal:
                 self.terminals[actor] = terminal
                 terminal.attach(process)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import groupby
 from typing import NamedTuple
 
 from org_chaos.core.errors import Unprepared
@@ -78,6 +79,16 @@ class Fixture:
         other.code = code
         return other
 
+    def watch(self, tap: Tap) -> None:
+        """For the trial that is about to begin."""
+        self.tap, supervisor = tap, self.sandbox.supervisor
+        supervisor.clocks = {}
+        for victim in tap.clocks:
+            from org_chaos.syscalls.wall_clock import WallClock
+
+            # A command may rightly use no clock but the monotonic. A service reads that too often to be held for it.
+            supervisor.clocks[self.services.family(victim)] = WallClock(sees_all_clocks=not victim)
+
     def reset(self, anew: bool = False) -> None:
         """Bring about the state after `setup`. `anew` really runs it again, as services always make it."""
         known = self.prepared
@@ -110,8 +121,11 @@ class Fixture:
         """These files in place of `init` and `setup`. A service may fail to start on them."""
         self.sandbox.reset(files, {})
         self.sandbox.supervisor.detour = self.services.router
-        for service in self.services.values():
-            service.launch(self.env, (), self.limit("ready"))
+        for specs in self._waves():
+            for spec in specs:
+                self.services[spec.name].launch(self.env, ())
+            for spec in specs:
+                self.services[spec.name].await_ready(self.limit("ready"))
         self.floor = self.sandbox.disk.settle()
 
     def bare(self) -> Prepared:
@@ -121,14 +135,21 @@ class Fixture:
             self.prepared = self._initialised()
         self.sandbox.reset(self.prepared.base, {})
         self.sandbox.supervisor.detour = self.services.router
-        for spec in self.experiment.services:
-            if spec.name in self.prepared.late_inits:
+        for specs in self._waves():
+            for spec in (spec for spec in specs if spec.name in self.prepared.late_inits):
                 self._initialise(spec)
-            service = self.services[spec.name]
-            if outage := service.launch(self.env, file_rules(self.tap, spec.name), self.limit("ready")):
-                stays = "; `start` must stay in the foreground" * (service.process.status == 0 and not outage.is_hang)
-                raise Unprepared(outage.summary + self.last_words(outage.log, lines=3) + stays)
+            for spec in specs:
+                self.services[spec.name].launch(self.env, file_rules(self.tap, spec.name))
+            for service in (self.services[spec.name] for spec in specs):
+                if outage := service.await_ready(self.limit("ready")):
+                    has_left = service.process.status == 0 and not outage.is_hang
+                    stays = "; `start` must stay in the foreground" * has_left
+                    raise Unprepared(outage.summary + self.last_words(outage.log, lines=3) + stays)
         return self.prepared
+
+    def _waves(self) -> list[list[ServiceSpec]]:
+        """The nodes of a cluster start together, and all else in turn."""
+        return [list(specs) for _, specs in groupby(self.experiment.services, lambda spec: spec.cluster or spec)]
 
     def before(self, path: str) -> Entry | None:
         return self.sandbox.disk.entry(path, self.floor)
@@ -148,7 +169,7 @@ class Fixture:
 
     def _initialise(self, spec: ServiceSpec) -> None:
         if spec.init:
-            env = self.env | {"PORT": str(self.services[spec.name].ports.service)}
+            env = self.env | self.services[spec.name].own_variables
             self._prepare(f"`init` of {spec.name}", spec.init, env, max(self.limit("init"), _SLOW_START_LIMIT))
 
     def _prepare(self, name: str, command: str, env: dict[str, str], limit: float) -> None:

@@ -37,7 +37,8 @@ class Runner:
         self._observers: Sequence[Observer] = ()
 
     def run(self, workload: Workload, plan: Plan, tap: Tap = Tap(), observers: Sequence[Observer] = ()) -> Trial:
-        self._workload, self._plan, self.fixture.tap, self._observers = workload, plan, tap, observers
+        self._workload, self._plan, self._observers = workload, plan, observers
+        self.fixture.watch(tap)
         self._armed = deque((injection.trigger, self._injector(injection)) for injection in plan.injections)
         try:
             workload.perform(self, plan)

@@ -27,7 +27,7 @@ class Service:
     def __init__(self, sandbox: Sandbox, spec: ServiceSpec, index: int) -> None:
         self._sandbox, self._supervisor = sandbox, sandbox.supervisor
         self.name, self._start, self._ready, self.family = spec.name, spec.start, spec.ready, index + 1
-        self.variable = port_variable(spec.name)
+        self.variable, self.node = port_variable(spec.name), spec.node
         self.proxy = Proxy(sandbox.supervisor, spec.name, sandbox.ports.pair(index))
         self.process = Process()
         self.on_spawn: Callable[[], None] | None = None  # To take over the calls of each new `process`.
@@ -41,6 +41,7 @@ class Service:
         self._past_log = b""
         self._boot: Iterator[float] | None = None
         self._probe_output = b""
+        self._looked = 0.0  # When it was last seen not to listen.
 
     @property
     def ports(self) -> PortPair:
@@ -57,13 +58,24 @@ class Service:
         """One that has put itself in the background counts as long as anything of it is left."""
         return self.process.status is None or (self.process.status == 0 and bool(self.processes))
 
-    def launch(self, env: dict[str, str], tap: tuple[Rule, ...], limit: float) -> Outage | None:
-        """Start it for a new trial. With `tap`, an execution can take over its calls."""
+    @property
+    def own_variables(self) -> dict[str, str]:
+        return {"PORT": str(self.ports.service)} | ({"CHAOS_NODE": str(self.node)} if self.node else {})
+
+    @property
+    def is_booting(self) -> bool:
+        return self._boot is not None
+
+    def launch(self, env: dict[str, str], tap: tuple[Rule, ...]) -> None:
+        """Start it for a new trial, while the loop goes on. With `tap`, an execution can take over its calls."""
         self._env, self.process = env, Process()
         self._past_log, self.boot_seconds, self._tap = b"", None, tap
         self.is_launched = True
         self._supervisor.at_end.append(self._end)
-        self._boot = self._booting(is_first=True)
+        self.proxy.heal()
+        self._begin(self._booting(is_first=True))
+
+    def await_ready(self, limit: float) -> Outage | None:
         return self._finish_boot(limit, self._supervisor.wait)
 
     def revive(self, limit: float, wait: Callable[[float], object]) -> Outage | None:
@@ -77,7 +89,10 @@ class Service:
 
     def restart(self) -> None:
         """Start it again, while the loop goes on."""
-        boot = self._boot = self._booting()
+        self._begin(self._booting())
+
+    def _begin(self, boot: Iterator[float]) -> None:
+        self._boot = boot
 
         def advance() -> None:
             if self._boot is boot and (pause := next(boot, None)) is not None:
@@ -158,7 +173,7 @@ class Service:
             yield _SHORT_PAUSE
 
     def _starting(self) -> Iterator[float]:
-        self._env = self._env | {"PORT": str(self.ports.service)}
+        self._env = self._env | self.own_variables
         self.process = self._supervisor.spawn(self._start, self._env, self._tap, self.family)
         self.process.on_stop = self._sandbox.let_pass
         if self.on_spawn:
@@ -168,10 +183,12 @@ class Service:
     def _becoming_ready(self) -> Iterator[float]:
         supervisor, began = self._supervisor, time.monotonic()
         while self.is_alive:
+            self._admit_peers()
             if self._ready:
                 env = self._env | {self.variable: str(self.ports.service)}
                 probe = supervisor.spawn(self._ready, env, (), self.family + PROBES)
                 while probe.status is None and self.is_alive:
+                    self._admit_peers()
                     yield _SHORT_PAUSE
                 supervisor.end(probe.family)
                 self._probe_output = bytes(probe.stdout + probe.stderr)
@@ -179,6 +196,13 @@ class Service:
                 self.proxy.open()
                 return
             yield min(_LONG_PAUSE, (time.monotonic() - began) * _LATENESS) if self._ready else _SHORT_PAUSE
+
+    def _admit_peers(self) -> None:
+        """A node may be ready only once the others have reached it."""
+        if self.node and not self.proxy.is_open and time.monotonic() > self._looked + _LONG_PAUSE:
+            if self.addresses():
+                self.proxy.open()
+            self._looked = time.monotonic()
 
     def _finish_boot(self, limit: float, wait: Callable[[float], object]) -> Outage | None:
         boot, self._boot = self._boot, None

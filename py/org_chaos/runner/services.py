@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from org_chaos.core.history import Actor, Outage
+from org_chaos.process.family import COMMANDS
 from org_chaos.process.process import Process
 from org_chaos.sandbox.sandbox import Sandbox
 from org_chaos.spec.experiment import ServiceSpec
@@ -40,6 +41,10 @@ class Services(dict[str, "Service"]):
     def variables(self) -> dict[str, str]:
         return {service.variable: str(service.ports.proxy) for service in self.values()}
 
+    def family(self, victim: str) -> int:
+        """Of a service, or with no name of the commands."""
+        return self[victim].family if victim else COMMANDS
+
     def as_shown(self, text: str) -> str:
         """`text` with the ports, which may differ from run to run, as the user knows them."""
         for service in self.values():
@@ -51,6 +56,8 @@ class Services(dict[str, "Service"]):
         """Who has connected. Finding out takes a millisecond, which one command with one service is spared."""
         if len(commands) + len(self) <= 2:
             return next(iter(commands), Actor())
+        if link.origin:
+            return Actor(link.origin)
         if not (process := self.process_behind(link)):
             return Actor()
         family = self._supervisor.family_of(process)
@@ -83,6 +90,9 @@ class Services(dict[str, "Service"]):
 
     def revive(self, limit: float, wait: Callable[[float], object] | None = None) -> Outage | None:
         wait = wait or self._supervisor.wait
+        for service in self.values():  # One node may be ready only with the others.
+            if service.node and not service.is_alive and not service.is_booting:
+                service.restart()
         return next(filter(None, (service.revive(limit, wait) for service in self.values())), None)
 
     @property

@@ -24,6 +24,8 @@ class ServiceSpec(NamedTuple):
     start: str
     init: str | None = None
     ready: str | None = None
+    cluster: str = ""  # With `count`, the name of its table.
+    node: int = 0  # And its number there, from 1.
 
 
 def port_variable(service: str) -> str:
@@ -31,7 +33,7 @@ def port_variable(service: str) -> str:
 
 
 class Experiment(NamedTuple):
-    run: str  # Or the command of `suite`.
+    run: str  # Or the command of `suite`, or the `write` of `linearizable`.
     faults: tuple[FaultSpec, ...]
     written: Toml  # The keys as typed, with those from `use`.
     line: int = 0
@@ -63,6 +65,14 @@ class Experiment(NamedTuple):
         return "suite" in self.written
 
     @property
+    def has_clients(self) -> bool:
+        return "linearizable" in self.written
+
+    def named(self, name: str) -> list[str]:
+        """The service of that name, or the nodes of a table with `count`."""
+        return [service.name for service in self.services if name in (service.name, service.cluster)]
+
+    @property
     def is_gauntlet(self) -> bool:
         return "fault" not in self.written
 
@@ -79,11 +89,12 @@ class Experiment(NamedTuple):
     @property
     def commands(self) -> dict[str, str]:
         named = {
-            f"{key} of {service.name}": command
+            f"{key} of {service.cluster or service.name}": command
             for service in self.services
             for key, command in (("init", service.init), ("start", service.start), ("ready", service.ready))
         }
-        named |= {"setup": self.setup, "suite" if self.is_suite else "run": self.run, **self.more_commands}
+        work = {} if self.has_clients else {"suite" if self.is_suite else "run": self.run}
+        named |= {"setup": self.setup, **work, **self.more_commands}
         named |= {"recover": self.recover, "check": self.check}
         return {name: command for name, command in named.items() if command}
 
@@ -96,6 +107,7 @@ class Kind(Configured):
     needs_invariant: ClassVar[bool] = True  # Without one that the experiment states, surviving it shows little.
     needs_service: ClassVar[bool] = False
     strikes_suites: ClassVar[bool] = False  # It can strike inside one episode of a test.
+    strikes_clients: ClassVar[bool] = False  # It can begin and heal while the clients of `linearizable` are at work.
     is_its_own_control: ClassVar[bool] = False  # A control that fails is then a fracture.
     at = AT
 

@@ -22,6 +22,7 @@ class Shape(NamedTuple, Generic[T_co]):
     convert: Callable[[object], T_co]
     choices: tuple[str, ...] = ()  # If it takes no other words.
     is_command: bool = False
+    keys: "tuple[Key[object], ...]" = ()  # Of a table whose keys are declared.
 
 
 class Key(Generic[T_co]):
@@ -91,6 +92,11 @@ def table(wanted: str, names: Shape[str], values: Shape[T]) -> Shape[dict[str, T
     )
 
 
+def table_of(wanted: str, keys: "tuple[Key[object], ...]") -> Shape[Toml]:
+    """Validation goes on into it."""
+    return Shape(wanted, lambda value: _checked(dict, value), keys=keys)
+
+
 def whole_number(least: int, most: int | None = None) -> Shape[int]:
     wanted = f"a whole number from {least}" + (f" to {most}" if most else "")
     return Shape(wanted, lambda value: _checked(int, value, lambda n: type(n) is int and least <= n <= (most or n)))
@@ -139,6 +145,7 @@ PATTERN = Shape("a regular expression", _pattern)
 VARIABLE_NAME = Shape("a variable's name", lambda name: _checked(str, _text(name), re.compile(r"[^=$\s]+").fullmatch))
 VARIABLE_VALUE = Shape("a text in quotes", _spelled)
 SECONDS = from_zero("a number of seconds")
+OFFSET = _number("a number of seconds other than 0", lambda number: 0 < abs(number) <= 1e10)
 FLAG = Shape("true or false", lambda value: _checked(bool, value))
 FAULT = Shape('a name, a table { kind = "…" } or a list of them', lambda value: _checked(object, value, bool))
 _VARIABLES = table('a table such as { NAME = "value" }', VARIABLE_NAME, VARIABLE_VALUE)
@@ -147,7 +154,7 @@ SERVICES: Shape[dict[str, Toml]] = table(
     "tables such as [service.db]", Shape("", str), Shape("", lambda own: _checked(dict, own))
 )
 
-MAX_DEPTH = 8
+MAX_DEPTH, MAX_NODES = 8, 16
 AT = Key("at", whole_number(1), "Try only the Nth point. That can fracture, but never hold.")
 
 EXPERIMENT_KEYS: tuple[Key[object], ...] = (
@@ -176,4 +183,7 @@ SERVICE_KEYS = (
     Key("init", COMMAND, "Runs once, before the first start, to make the server's files."),
     Key("start", COMMAND, "The server. It stays in the foreground and listens on `127.0.0.1:$PORT`. Required."),
     Key("ready", COMMAND, "Tried until it exits with 0. Left out, the server is ready once its port accepts."),
+    Key(
+        "count", whole_number(1, MAX_NODES), "Makes `NAME1`, `NAME2`, …, which start together. `$CHAOS_NODE` is 1, 2, …"
+    ),
 )

@@ -4,7 +4,7 @@ Consent, the digest of a criterion and a replay block then have the code, and no
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from org_chaos.errors import NoteError, Problem, suggest
@@ -19,7 +19,8 @@ from org_chaos.spec.validate import Catalogue
 
 BLOCK = Key("block", NAME, "The `#+NAME` of a source block, which is run as Babel would run it.")
 
-_PURPOSES = {"check": Purpose.VERDICT, "ready": Purpose.VERDICT, "observe": Purpose.ANSWER, "same": Purpose.ANSWER}
+_PURPOSES = dict.fromkeys(("check", "ready", "cas"), Purpose.VERDICT)
+_PURPOSES |= dict.fromkeys(("observe", "same", "read"), Purpose.ANSWER)
 _AFTER_A_PROBLEM = "false"  # Any command will do, so that the key is not refused a second time.
 
 
@@ -55,9 +56,13 @@ class NamedCode:
             return self._table(wish, catalogue.faults[kind].keys)
         return wish
 
-    def _table(self, written: Toml, known: Iterable[Key[object]]) -> dict[str, object]:
+    def _table(self, written: Toml, known: Sequence[Key[object]]) -> dict[str, object]:
         commands = {key.name for key in known if key.shape.is_command}
-        return {name: self._value(name, value) if name in commands else value for name, value in written.items()}
+        resolved = {name: self._value(name, value) if name in commands else value for name, value in written.items()}
+        for key in known:
+            if key.shape.keys and isinstance(inner := written.get(key.name), dict):
+                resolved[key.name] = self._table(inner, key.shape.keys)
+        return resolved
 
     def _value(self, key: str, value: object) -> object:
         if isinstance(value, list):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from org_chaos.errors import NoteError, Problem, suggest
 from org_chaos.spec import toml
@@ -41,7 +41,12 @@ def build(written: Toml, line: int, catalogue: Catalogue, complain: Complain) ->
     """An experiment from keys that have passed `check_keys`, if they also make sense together."""
     keys = convert_keys(written, catalogue.keys, "", complain)
     faults, services = _faults(written, catalogue, complain), keys.pop("service", {})
-    mistakes = list(_service_mistakes(services, faults))
+    specs = tuple(spec for name, own in services.items() for spec in _nodes(name, own))
+    mistakes = list(_service_mistakes(specs, faults))
+    faults = tuple(each for fault in faults for each in _aimed_at_nodes(fault, specs))
+    if "linearizable" in keys:
+        mistakes += _client_mistakes(keys, faults, catalogue)
+        keys["run"] = keys["linearizable"].get("write", "")
     if "suite" in keys:
         mistakes += _suite_mistakes(keys, faults, catalogue)
         keys["run"] = keys.pop("suite")
@@ -55,7 +60,6 @@ def build(written: Toml, line: int, catalogue: Catalogue, complain: Complain) ->
     for place, fault in enumerate(faults):
         own = _commands(catalogue.faults[fault.kind].keys, fault.settings)
         commands |= {f"{name} of fault {place + 1}" if place else name: text for name, text in own.items()}
-    specs = tuple(ServiceSpec(name, **{"start": ""} | own) for name, own in services.items())
     keys = {"run": "", "invariants": invariants, "more_commands": commands} | keys
     experiment = Experiment(faults=faults, written=written, line=line, services=specs, **keys)
     objections = (catalogue.faults[fault.kind](experiment, fault).objection() for fault in faults)
@@ -80,11 +84,13 @@ def standalone(written: Toml, catalogue: Catalogue) -> Experiment:
 
 def _commands(keys: Iterable[Key[object]], settings: Toml) -> dict[str, str]:
     commands: dict[str, str] = {}
-    for name in (key.name for key in keys if key.shape.is_command and key.name in settings):
-        if isinstance(value := settings[name], tuple):
-            commands |= {f"{name} {number}": str(command) for number, command in enumerate(value, 1)}
+    for key in (key for key in keys if (key.shape.is_command or key.shape.keys) and key.name in settings):
+        if isinstance(value := settings[key.name], dict):
+            commands |= _commands(key.shape.keys, value)
+        elif isinstance(value, tuple):
+            commands |= {f"{key.name} {number}": str(command) for number, command in enumerate(value, 1)}
         else:
-            commands[name] = str(value)
+            commands[key.name] = str(value)
     return commands
 
 
@@ -104,16 +110,45 @@ def _suite_mistakes(keys: Toml, faults: tuple[FaultSpec, ...], catalogue: Catalo
                 yield name, f'"{name}" does not go with "suite", where only changes by the project\'s code are struck'
 
 
-def _service_mistakes(services: Mapping[str, Toml], faults: tuple[FaultSpec, ...]) -> Iterator[tuple[str, str]]:
-    variables: dict[str, str] = {}
-    for name, own in services.items():
-        if "start" not in own:
-            yield name, f'the service {name} has no "start"; add the command that runs the server'
-        if (twin := variables.setdefault(port_variable(name), name)) != name:
-            yield name, f"the services {twin} and {name} would share one variable; rename one"
+def _client_mistakes(keys: Toml, faults: tuple[FaultSpec, ...], catalogue: Catalogue) -> Iterator[tuple[str, str]]:
+    for name in ("write", "read"):
+        if name not in cast(Toml, keys["linearizable"]):
+            yield "linearizable", f'"linearizable" has no "{name}"; add the command that {name}s the value'
+    for name in ("run", "dialogue", "atomic", "observe", "blame"):
+        if name in keys:
+            yield name, f'"{name}" does not go with "linearizable", whose clients are the work; give it its own block'
+    for fault in faults:
+        if not catalogue.faults[fault.kind].strikes_clients:
+            fitting = listing([kind for kind, known in catalogue.faults.items() if known.strikes_clients], 20)
+            yield fault.kind, f'{fault.kind} does not go with "linearizable", whose faults are {fitting}'
+        elif "request" in fault.settings:
+            yield "request", '"request" does not go with "linearizable", where the seed says when a fault begins'
+
+
+def _nodes(name: str, written: Mapping[str, Any]) -> list[ServiceSpec]:
+    spec = ServiceSpec(name, written.get("start", ""), written.get("init"), written.get("ready"))
+    numbers = range(1, written.get("count", 0) + 1)
+    return [spec._replace(name=f"{name}{number}", cluster=name, node=number) for number in numbers] or [spec]
+
+
+def _aimed_at_nodes(fault: FaultSpec, services: tuple[ServiceSpec, ...]) -> list[FaultSpec]:
+    """A `target` that names a table with `count` stands for each of its nodes in turn."""
+    aims = [{"target": service.name} for service in services if service.cluster == fault.settings.get("target")]
+    return [FaultSpec(fault.kind, {**fault.settings, **aim}, {**fault.written, **aim}) for aim in aims] or [fault]
+
+
+def _service_mistakes(services: tuple[ServiceSpec, ...], faults: tuple[FaultSpec, ...]) -> Iterator[tuple[str, str]]:
+    variables: dict[str, ServiceSpec] = {}
+    for service in services:
+        table = service.cluster or service.name
+        if not service.start and service.node <= 1:
+            yield table, f'the service {table} has no "start"; add the command that runs the server'
+        if (twin := variables.setdefault(port_variable(service.name), service)) != service:
+            yield table, f"the services {twin.cluster or twin.name} and {table} would share one variable; rename one"
+    names = dict.fromkeys(name for service in services for name in (service.name, service.cluster) if name)
     for target in (str(fault.settings.get("target", "")) for fault in faults):
-        if target and target not in services:
-            yield "target", f'no service is named "{target}"; {suggest(target, services)}'
+        if target and target not in names:
+            yield "target", f'no service is named "{target}"; {suggest(target, names)}'
 
 
 def convert_keys(written: Toml, known: Iterable[Key[object]], owner: str, complain: Complain) -> dict[str, Any]:
@@ -125,6 +160,8 @@ def convert_keys(written: Toml, known: Iterable[Key[object]], owner: str, compla
             continue
         try:
             converted[name] = keys[name].shape.convert(value)
+            if inner := keys[name].shape.keys:
+                converted[name] = convert_keys(cast(Toml, value), inner, f" in {name}", complain)
         except ValueError as error:
             reason = f": {error}" if error.args else ""
             complain(name, f'"{name}" must be {keys[name].shape.wanted}, not {clip(toml.value(value), 40)}{reason}')
@@ -133,7 +170,10 @@ def convert_keys(written: Toml, known: Iterable[Key[object]], owner: str, compla
 
 def _faults(written: Toml, catalogue: Catalogue, complain: Complain) -> tuple[FaultSpec, ...]:
     strikes_services = written.get("service") and "suite" not in written
-    usable = (kind for kind in catalogue.gauntlet if strikes_services or not catalogue.faults[kind].needs_service)
+    gauntlet = catalogue.gauntlet
+    if "linearizable" in written:
+        gauntlet = tuple(kind for kind in (*gauntlet, "partition") if catalogue.faults[kind].strikes_clients)
+    usable = (kind for kind in gauntlet if strikes_services or not catalogue.faults[kind].needs_service)
     wishes = written.get("fault") or list(usable)
     specs = []
     for wish in wishes if isinstance(wishes, list) else [wishes]:

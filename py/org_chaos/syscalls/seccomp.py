@@ -35,9 +35,11 @@ class Rule(NamedTuple):
     argument: int = 0
     mask: int = 0
     value: int = 0
+    given: int | None = None  # And if this other argument is not zero.
 
     def stops(self, stop: "Stop") -> bool:
-        return stop.name == self.call and stop.arguments[self.argument] & self.mask == self.value
+        fits = stop.name == self.call and stop.arguments[self.argument] & self.mask == self.value
+        return fits and (self.given is None or bool(stop.arguments[self.given]))
 
 
 ASKS_FOR_LISTENER = Rule("seccomp", 1, _NEW_LISTENER, _NEW_LISTENER)
@@ -69,9 +71,10 @@ def _compiled(rules: tuple[Rule, ...], stops_foreign_programs: bool, refuses: bo
     builder.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.NOTIFY if stops_foreign_programs else seccomp.ALLOW)
     for call in REFUSED * refuses:
         builder.add_rule(seccomp.ERRNO(errno.ENOSYS), call)
-    for call, argument, mask, value in rules:
+    for call, argument, mask, value, given in rules:
         if number_of(call) >= 0:
             tests = [seccomp.Arg(argument, seccomp.MASKED_EQ, mask, value)] if mask else []
+            tests += [] if given is None else [seccomp.Arg(given, seccomp.NE, 0)]
             builder.add_rule(seccomp.NOTIFY, number_of(call), *tests)
     source, sink = os.pipe()  # A filter of ours is far smaller than a pipe.
     with open(source, "rb") as code:

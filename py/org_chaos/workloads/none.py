@@ -22,6 +22,7 @@ class NoFault(Variation):
     checkers = (RunSucceeds,)
     is_its_own_control = True
     needs_invariant = False
+    strikes_clients = True
 
     def sweep(self, runner: Runner, control: Trial, seed: int) -> Sweep:
         return Sweep([Case(Plan())], 1)

@@ -21,6 +21,7 @@ class Variation(Kind, Workload):
     checkers: ClassVar[tuple[type[Checker], ...]] = ()  # Those that it brings.
     unfit_keys: ClassVar[tuple[str, ...]] = ()
     takes_faults: ClassVar[bool] = False  # Whether, with a `depth`, the other faults strike in its trials.
+    rests_on_timing: ClassVar[bool] = False  # No plan can make one of its trials happen again in the same way.
 
     @property
     def tap(self) -> Tap:
@@ -36,6 +37,10 @@ class Variation(Kind, Workload):
     def sweep(self, runner: Runner, control: Trial, seed: int) -> Sweep:
         """Raises `NoPoint` if there is nothing to try."""
         raise NotImplementedError
+
+    def faults_in(self, plan: Plan) -> tuple[int, ...]:
+        """Their places in the experiment, if it brings in faults by itself."""
+        return ()
 
     def leads(self, trial: Trial) -> Leads | None:
         return None

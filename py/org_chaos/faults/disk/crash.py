@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple
 
 from org_chaos.core.access import accesses
 from org_chaos.core.calls import FileCall, mapping_gap
 from org_chaos.core.effects import Injected, Killed
 from org_chaos.core.history import Event, Result
+from org_chaos.core.limits import MAX_POINTS
 from org_chaos.core.message import Message
 from org_chaos.core.plan import Moment
 from org_chaos.core.state import State
+from org_chaos.core.trial import Tap
 from org_chaos.faults.fault import A, Point
 from org_chaos.faults.process.process_fault import Blow, ProcessFault
 from org_chaos.faults.recording import Recording
 
 if TYPE_CHECKING:
+    from random import Random
+
+    from org_chaos.faults.nemesis import Nemesis
     from org_chaos.runner.execution import Execution
     from org_chaos.runner.runner import Runner
     from org_chaos.syscalls.seccomp import Stop
@@ -33,6 +38,19 @@ class KillFault(ProcessFault[A]):
     """The tap holds the program before each change, so the files at each stop of one run are the crash states."""
 
     blow: ClassVar[str] = "kill -9"
+
+    @property
+    def tap_among_clients(self) -> Tap:
+        return self.tap._replace(snapshots=MAX_POINTS * self.sees_unsynced)
+
+    def ways(self, recording: Recording, event: Event[object]) -> Sequence[A]:
+        """The actions to try at that event: the mildest first, and the harshest next."""
+        raise NotImplementedError
+
+    def nemeses(self, runner: Runner, random: Random) -> list[Nemesis]:
+        from org_chaos.faults.disk.sudden_death import SuddenDeath
+
+        return [SuddenDeath(self, runner, random)]
 
     def moments(self, recording: Recording) -> list[Event[object]]:
         """Before each call, and after each command that has ended by itself."""
@@ -123,6 +141,10 @@ class Crash(KillFault[None]):
     summary = (
         "`kill -9` of the whole process tree before each change or sync of a file, at each exchange, and at the end."
     )
+    strikes_clients = True
+
+    def ways(self, recording: Recording, event: Event[object]) -> list[None]:
+        return [None]
 
     def points(self, recording: Recording) -> Iterable[Point[None]]:
         yield from (Point(event, [None]) for event in self.moments(recording))

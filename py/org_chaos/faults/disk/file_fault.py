@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from org_chaos.core.calls import CHANGES, READS, FileCall
-from org_chaos.core.history import RESTART
+from org_chaos.core.history import RESTART, Start
 from org_chaos.core.message import Message
 from org_chaos.core.state import shown
 from org_chaos.core.trial import Tap
@@ -93,4 +93,4 @@ def _meaning(point: Point[A]) -> str:
         return " ".join(filter(None, (point.moment, event.op.verb, "to", event.op.service)))
     if isinstance(call := event.op, FileCall):
         return " ".join([call.operation, *map(shown, call.paths[-1:])])
-    return f"exit {event.phase}"
+    return f"{'start' if isinstance(event.op, Start) else 'exit'} {event.phase}"

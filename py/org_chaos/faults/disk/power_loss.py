@@ -27,7 +27,7 @@ class PowerLoss(KillFault[Loss]):
     strict = Key(
         "strict", FLAG, "A name is safe only once its own folder is synced; what a file grew by may be zeros.", False
     )
-    blow = "power loss"
+    blow, strikes_clients = "power loss", True
 
     @property
     def sees_unsynced(self) -> bool:
@@ -37,10 +37,13 @@ class PowerLoss(KillFault[Loss]):
     def _model(self) -> DiskModel:
         return DiskModel(self.victim, self.strict)
 
+    def ways(self, recording: Recording, event: Event[object]) -> list[Loss]:
+        coming = event.op if isinstance(event.op, FileCall) else None
+        return list(dict.fromkeys(losses(self._model.at(recording, event.invoked), coming)))
+
     def points(self, recording: Recording) -> Iterable[Point[Loss]]:
         def ways(event: Event[object]) -> Iterator[Loss]:
-            coming = event.op if isinstance(event.op, FileCall) else None
-            yield from dict.fromkeys(losses(self._model.at(recording, event.invoked), coming))
+            yield from self.ways(recording, event)  # Only when asked, since the model is quick only in their order.
 
         start = self._model.start(recording)
         points = [Point(event, ways(event)) for event in self.moments(recording)]

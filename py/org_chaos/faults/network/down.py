@@ -15,6 +15,7 @@ from org_chaos.core.message import Message
 from org_chaos.core.plan import Plan
 from org_chaos.core.trial import Trial
 from org_chaos.faults.fault import Point
+from org_chaos.faults.network.absences import Restarted, Unreachable
 from org_chaos.faults.network.service_fault import ServiceFault
 from org_chaos.net.link import Toxic
 from org_chaos.runner.observer import Command, Injector
@@ -24,6 +25,9 @@ from org_chaos.spec.keys import SECONDS, Key
 from org_chaos.words import duration, listing
 
 if TYPE_CHECKING:
+    from random import Random
+
+    from org_chaos.faults.nemesis import Nemesis
     from org_chaos.faults.recording import Recording
     from org_chaos.runner.execution import Execution
     from org_chaos.runner.runner import Runner
@@ -41,6 +45,7 @@ class Down(ServiceFault[Absence]):
     seconds = Key(
         "seconds", SECONDS, "When it is back, counted from when the control first needs it. Left out, after `run`."
     )
+    strikes_clients = True
 
     def points(self, recording: Recording) -> Iterator[Point[Absence]]:
         for start, result in recording.starts():
@@ -63,6 +68,10 @@ class Down(ServiceFault[Absence]):
     def injector(self, runner: Runner, action: Absence) -> Injector:
         how_long = f" for {duration(self.seconds)}" if self.seconds else ""
         return _Refusal(runner.services[action.service], action.seconds, f"{action.service} is down{how_long}")
+
+    def nemeses(self, runner: Runner, random: Random) -> list[Nemesis]:
+        services = (runner.services[name] for name in self.targets)
+        return [Unreachable(service) if service.has_port else Restarted(service) for service in services]
 
     def _is_used(self, runner: Runner, control: Trial, name: str) -> bool:
         """No proxy sees the use of a service with no port. But to be used, it must either wake or be missed."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from org_chaos.core.effects import (
     Unanswered,
 )
+from org_chaos.faults.network.absences import Frozen, Restarted
 from org_chaos.faults.network.service_fault import ExchangeFault, Tamper
 from org_chaos.faults.network.toxics import ExchangeToxic
 from org_chaos.net.exchange import Exchange
@@ -17,6 +18,9 @@ from org_chaos.spec.keys import SECONDS, Key
 from org_chaos.words import duration
 
 if TYPE_CHECKING:
+    from random import Random
+
+    from org_chaos.faults.nemesis import Nemesis
     from org_chaos.runner.runner import Runner
 
 
@@ -57,9 +61,13 @@ class _Swallowing(ExchangeToxic):
 class Freeze(ExchangeFault):
     summary = "At each exchange, all processes of the service are stopped just before the request arrives."
     seconds = Key("seconds", SECONDS, "When they go on. Left out, once `run` has ended.")
+    strikes_clients = True
 
     def injector(self, runner: Runner, action: Tamper) -> Injector:
         return _Freezing(action, self.seconds)
+
+    def nemeses(self, runner: Runner, random: Random) -> list[Nemesis]:
+        return [Frozen(runner.services[name]) for name in self.targets]
 
 
 class _Freezing(ExchangeToxic):
@@ -89,9 +97,13 @@ class _Freezing(ExchangeToxic):
 class Restart(ExchangeFault):
     summary = "At each exchange, the service gets `kill -9` just before the request arrives, and is started again."
     seconds = Key("seconds", SECONDS, "How long it stays away, or until `run` has ended.", 0)
+    strikes_clients = True
 
     def injector(self, runner: Runner, action: Tamper) -> Injector:
         return _Restarting(action, self.seconds)
+
+    def nemeses(self, runner: Runner, random: Random) -> list[Nemesis]:
+        return [Restarted(runner.services[name]) for name in self.targets]
 
 
 class _Restarting(ExchangeToxic):

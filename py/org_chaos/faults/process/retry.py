@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 class Retry(Crash):
     summary = "`run` is killed at each point, or finishes, and is then run again. The check sees both outputs."
-    runs_again = True
+    runs_again, strikes_clients = True, False
 
     def moments(self, recording: Recording) -> list[Event[object]]:
         return [event for event in super().moments(recording) if event.phase == "run"]

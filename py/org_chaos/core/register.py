@@ -1,0 +1,28 @@
+"""What clients do to one shared value, and what they are told."""
+
+from typing import Literal, NamedTuple
+
+
+class Operation(NamedTuple):
+    """In a history, its event is invoked before its command starts, and completed after that has exited."""
+
+    kind: Literal["read", "write", "cas"]
+    value: str = ""  # Written or read. Empty if there was none to read.
+    old: str = ""  # That a `cas` replaces.
+    outcome: Literal["ok", "refused", "unknown"] = "unknown"
+    node: str = ""  # The service that it was told to talk to, where that says something.
+    printed: str = ""  # By one that has failed.
+
+    @property
+    def is_sure(self) -> bool:
+        return self.outcome != "unknown"
+
+    @property
+    def may_write(self) -> bool:
+        return self.kind != "read" and self.outcome != "refused"
+
+
+class Witness(NamedTuple):
+    """In a history: the places of the few operations that no single copy of the value could have given."""
+
+    places: tuple[int, ...]

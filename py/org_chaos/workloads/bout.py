@@ -1,0 +1,85 @@
+"""One stretch of a round: the clients work, faults begin and heal, and the clients work on."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from math import inf
+from typing import TYPE_CHECKING
+
+from org_chaos.runner.observer import Command, Observer
+from org_chaos.runner.scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from org_chaos.faults.nemesis import Nemesis
+    from org_chaos.runner.execution import Execution
+    from org_chaos.runner.runner import Runner
+    from org_chaos.workloads.clients import Clients
+
+_TO_STRIKE = 5.0  # Seconds.
+
+
+class Bout(Observer, Scheduler):
+    """It is one start of `run`, whose own command does nothing. The clients keep their own time limits."""
+
+    tick = 0.002
+
+    def __init__(self, runner: Runner, clients: Clients, nemeses: Sequence[Nemesis], calm: float, length: float):
+        self._runner, self._clients, self._nemeses, self._calm, self._length = runner, clients, nemeses, calm, length
+        self._course: Iterator[bool] | None = None
+        self._is_over, self._ticked = False, time.monotonic()
+
+    def fight(self) -> bool:
+        """Whether all is ready for another."""
+        self._runner.work(Command(":", self._runner.fixture.env), scheduler=self, also=self)
+        self._clients.let_go()
+        return self._runner.revive() and not self._clients.hung_after
+
+    def is_busy(self, execution: Execution) -> bool:
+        is_waiting = self._clients.are_waiting and not self._clients.hung_after
+        return not self._is_over or is_waiting or bool(execution.running)
+
+    def on_tick(self, execution: Execution) -> None:
+        execution.excuse((now := time.monotonic()) - self._ticked)
+        self._ticked = now
+        self._clients.collect(execution)
+        self._course = self._course or self._run(execution)
+        if next(self._course, False):
+            self._clients.start(execution)
+        else:
+            self._is_over = True
+
+    def _run(self, execution: Execution) -> Iterator[bool]:
+        """It goes on at each tick."""
+        clients, nemeses = self._clients, self._nemeses
+        clients.read_next()
+        yield from self._waiting(self._calm, lambda: clients.have_begun)
+        yield from self._waiting(0, lambda: clients.have_worked, clients.spec.seconds + 1)
+        if clients.hung_after:
+            return
+        clients.trouble(bool(nemeses))
+        for nemesis in nemeses:
+            execution.observers.append(nemesis)
+            nemesis.begin(execution)
+        yield from self._waiting(0, lambda: all(nemesis.has_struck for nemesis in nemeses), _TO_STRIKE)
+        goes_on = not any(nemesis.ends_work for nemesis in nemeses)
+        clients.read_next()
+        yield from self._waiting(self._length if nemeses and goes_on else 0)
+        for nemesis in nemeses:
+            nemesis.heal(execution)
+        clients.read_next()
+        if goes_on:
+            services, limit = execution.services.values(), self._runner.fixture.limit("ready")
+            yield from self._waiting(0, lambda: not any(service.is_booting for service in services), limit)
+        clients.trouble(False)
+        before = clients.progress
+        while goes_on and not clients.hung_after and min(map(int.__sub__, clients.progress, before)) < 2:
+            yield True
+
+    def _waiting(self, seconds: float, is_done: Callable[[], bool] = lambda: True, most: float = inf) -> Iterator[bool]:
+        """For at least so many `seconds`, and then until it is done, or for at `most` so many."""
+        began = time.monotonic()
+        while not self._clients.hung_after and ((gone := time.monotonic() - began) < seconds or not is_done()):
+            if gone > most:
+                return
+            yield True

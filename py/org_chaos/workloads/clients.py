@@ -1,0 +1,194 @@
+"""Clients that write and read one value, each operation a command of its own.
+
+Invariant: an operation is in the history before its command starts, and is completed only after that has exited. So
+its interval holds the real one, and a slow machine can hide a flaw but never make one up.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from itertools import count
+from random import Random
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from org_chaos.core.history import Actor, Event, Result
+from org_chaos.core.register import Operation
+from org_chaos.words import clip
+
+if TYPE_CHECKING:
+    from org_chaos.process.process import Process
+    from org_chaos.runner.execution import Execution
+    from org_chaos.runner.runner import Runner
+    from org_chaos.spec.clients import ClientSpec
+
+Kind = Literal["read", "write", "cas"]
+
+_PER_SECOND = 100  # Operations of one client, at most, on average.
+_AFTER_A_FAILURE = 0.03  # Seconds.
+_LEAST_PATIENCE, _MOST_OPEN = 0.25, 8  # Seconds, and operations of one client.
+_READS, _READS_IN_TROUBLE = 0.5, 0.9
+_OPENING: tuple[Kind, ...] = ("read", "write", "read")
+_KEPT = 2**16  # Bytes of what each command prints.
+
+
+class _Open(NamedTuple):
+    event: Event[Operation]
+    process: Process
+    began: float
+
+
+class _Client:
+    def __init__(self, number: int, node: tuple[int, str], variables: dict[str, str]) -> None:
+        self.number, self.node = number, node[1]
+        self.variables = variables | {"CHAOS_CLIENT": str(number), "CHAOS_NODE": str(node[0])}
+        self.script: list[Kind] = list(_OPENING)  # Its next operations, before chance has a say.
+        self.open: list[_Open] = []
+        self.rests_until = 0.0
+        self.has_succeeded = False  # In its latest operation.
+        self.done = 0
+
+
+class Clients:
+    def __init__(self, runner: Runner, spec: ClientSpec, random: Random, first_node: int) -> None:
+        self._runner, self.spec, self._random = runner, spec, random
+        self._clients = [self._client(number + 1, first_node + number) for number in range(spec.clients)]
+        self._values, self._latest = map(str, count(101)), ""
+        self._ended: list[Process] = []  # Whose children may still be at work.
+        self._usual = 0.0  # Seconds that an operation takes with no fault, as a moving mean.
+        self._stdout, self._stderr = bytearray(), bytearray()
+        self.hung_after = 0.0
+        self._worked: set[Kind] = set()
+        self._is_troubled = self._was_troubled = False
+        self._calm_since = 0.0
+
+    def _client(self, number: int, turn: int) -> _Client:
+        services = list(self._runner.services.values())
+        first = next((spec.cluster for spec in self._runner.experiment.services if spec.cluster), None)
+        nodes = [self._runner.services[name] for name in self._runner.experiment.named(first)] if first else services
+        if not nodes:
+            return _Client(number, (number, ""), {})
+        node, commands = nodes[place := turn % len(nodes)], f"{self.spec.write} {self.spec.read}"
+        is_meant = bool(first) or (len(nodes) > 1 and "CHAOS_NODE" in commands)
+        return _Client(number, (place + 1, node.name * is_meant), {"CHAOS_NODE_PORT": str(node.ports.proxy)})
+
+    @property
+    def are_waiting(self) -> bool:
+        return any(client.open for client in self._clients)
+
+    @property
+    def have_begun(self) -> bool:
+        """Each has tried to read and to write."""
+        return all(client.done >= len(_OPENING) for client in self._clients)
+
+    @property
+    def have_worked(self) -> bool:
+        return {"read", "write"} <= self._worked
+
+    @property
+    def progress(self) -> list[int]:
+        return [client.done for client in self._clients]
+
+    @property
+    def result(self) -> Result:
+        """All their commands as one."""
+        return Result(0, bytes(self._stdout), bytes(self._stderr), hung_after=self.hung_after)
+
+    def trouble(self, is_in_force: bool) -> None:
+        """The time limit of a command does not run while a fault may be what holds it up."""
+        self._calm_since = time.monotonic() if self._is_troubled else self._calm_since
+        self._is_troubled = is_in_force
+        self._was_troubled |= is_in_force
+
+    def read_next(self) -> None:
+        """A write would cover up what a fault has just done."""
+        for client in self._clients:
+            client.script = client.script or ["read"]
+
+    def start(self, execution: Execution) -> None:
+        """Give each client that is free its next operation."""
+        now = time.monotonic()
+        for client in self._clients:
+            if now >= client.rests_until and (not client.open or self._moves_on(client, now)):
+                self._invoke(execution, client, self._next(client))
+
+    def collect(self, execution: Execution) -> None:
+        """Complete the operations whose commands have exited."""
+        now, limit = time.monotonic(), self._runner.fixture.limit("run")
+        for client in self._clients:
+            for call in [call for call in client.open if call.process.status is not None]:
+                self._complete(execution, client, call)
+            if client.open and not self._is_troubled and now - max(client.open[0].began, self._calm_since) > limit:
+                self.hung_after = limit
+        for process in [process for process in self._ended if _is_gone(process)]:
+            self._ended.remove(process)
+            execution.release(process)
+
+    def let_go(self) -> None:
+        """All commands have been ended. Those that were still open keep their unknown outcome."""
+        self._ended = []
+        for client in self._clients:
+            client.open = []
+
+    def _moves_on(self, client: _Client, now: float) -> bool:
+        """A write that waits for a quorum must not keep its client from reading meanwhile. It stays open."""
+        is_overdue = now - client.open[-1].began > max(_LEAST_PATIENCE, 4 * self._usual)
+        return self._is_troubled and is_overdue and len(client.open) < _MOST_OPEN and bool(self._runner.services)
+
+    def _next(self, client: _Client) -> Operation:
+        is_wary = self._was_troubled and not client.has_succeeded
+        if client.script:
+            kind = client.script.pop(0)
+        elif self._random.random() < (_READS_IN_TROUBLE if is_wary else _READS):
+            kind = "read"
+        else:
+            kind = "cas" if self.spec.cas and self._latest and self._random.random() < 0.6 else "write"
+        value = "" if kind == "read" else next(self._values)
+        return Operation(kind, value, self._latest * (kind == "cas"), node=client.node)
+
+    def _invoke(self, execution: Execution, client: _Client, op: Operation) -> None:
+        event = execution.history.record("run", op, actor := Actor(copy=client.number))._replace(completed=None)
+        execution.history.amend(event)
+        given = {name: value for name, value in (("CHAOS_VALUE", op.value), ("CHAOS_OLD", op.old)) if value}
+        env = self._runner.fixture.env | client.variables | given
+        process = execution.spawn(actor, str(self.spec.settings[op.kind]), env)
+        client.has_succeeded = False
+        client.open.append(_Open(event, process, now := time.monotonic()))
+        # All wait for the same beat, so that quick commands overlap.
+        client.rests_until = (now * _PER_SECOND // 1 + 1) / _PER_SECOND
+
+    def _complete(self, execution: Execution, client: _Client, call: _Open) -> None:
+        event, process, began = call
+        process.drain()
+        op, status = event.op, process.status
+        if status in ((0,) if op.kind == "cas" else self._runner.experiment.success):
+            said = process.stdout.decode(errors="replace").strip()
+            op = op._replace(outcome="ok", value=said if op.kind == "read" else op.value)
+            self._worked.add(op.kind)
+            self._latest = op.value if op.value.isdecimal() else self._latest
+            self._usual += 0 if self._was_troubled else (process.exited_at - began - self._usual) / 4
+        elif op.kind == "cas" and status == 1:
+            op = op._replace(outcome="refused")
+        else:
+            said = (process.stderr or process.stdout).decode(errors="replace").strip().rpartition("\n")[2]
+            op = op._replace(printed=f"exits with {status}" + (said and f" ({clip(said, 200)})"))
+            client.rests_until = time.monotonic() + _AFTER_A_FAILURE
+        returned = execution.history.record("run", Returned(), event.actor).invoked
+        execution.history.amend(event._replace(op=op, completed=returned))
+        client.open.remove(call)
+        client.has_succeeded, client.done = op.is_sure, client.done + 1
+        self._stdout += process.stdout[:_KEPT]
+        self._stderr += process.stderr[:_KEPT]
+        self._ended.append(process)
+
+
+class Returned(NamedTuple):
+    """In a history: the moment at which an operation is completed."""
+
+
+def _is_gone(process: Process) -> bool:
+    try:
+        os.killpg(process.id, 0)
+    except ProcessLookupError:
+        return not process.has_tapped_children
+    return False

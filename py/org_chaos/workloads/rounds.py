@@ -1,0 +1,113 @@
+"""The work of `linearizable`: rounds in which clients use one value, while faults begin and heal.
+
+All choices in a round come from its number, so the seed only picks the numbers, and `at` names a round for good.
+"""
+
+from __future__ import annotations
+
+import time
+from random import Random
+from typing import TYPE_CHECKING
+
+from org_chaos.core.cases import Case, Pin, Sweep
+from org_chaos.core.errors import NoEvidence
+from org_chaos.core.plan import Action, Plan
+from org_chaos.core.register import Operation
+from org_chaos.core.trial import Tap, Trial
+from org_chaos.faults.fault import Fault
+from org_chaos.faults.registry import FAULTS
+from org_chaos.spec.clients import ClientSpec
+from org_chaos.workloads.bout import Bout
+from org_chaos.workloads.clients import Clients
+from org_chaos.workloads.variation import Variation
+
+if TYPE_CHECKING:
+    from org_chaos.runner.runner import Runner
+    from org_chaos.spec.experiment import Experiment
+
+_ROUNDS, _TRIES = 3, 4  # At least so many for each fault, and so many runs of one that is pinned.
+_LONG = 0.7  # The share of a round that its last bout lasts.
+_FAULTS = ("faults", "on")
+
+
+class Rounds(Variation):
+    rests_on_timing = True
+
+    def __init__(self, experiment: Experiment, number: int) -> None:
+        """With a `depth`, the faults after that one strike together with it."""
+        super().__init__(experiment, spec := experiment.faults[number])
+        self._written, self._spec = spec.written, ClientSpec.of(experiment.invariants)
+        specs = experiment.faults
+        self._numbers = [(number + step) % len(specs) for step in range(min(experiment.depth, len(specs)))]
+        kinds = (FAULTS[specs[each].kind](experiment, specs[each]) for each in self._numbers)
+        self._latest = ""  # The number of the last round that was made.
+        self._faults: list[Fault[Action]] = [kind for kind in kinds if isinstance(kind, Fault)]
+
+    @property
+    def tap(self) -> Tap:
+        return Tap.of_all([fault.tap_among_clients for fault in self._faults])
+
+    def faults_in(self, plan: Plan) -> tuple[int, ...]:
+        return tuple(self._numbers if _FAULTS in plan.params else self._numbers[:1])
+
+    def sweep(self, runner: Runner, control: Trial, seed: int) -> Sweep:
+        for fault in self._faults:
+            if fault.needs_service and not self.experiment.services:
+                raise fault.no_point("there is no service; add a [service.NAME]")
+        calls = [event.op for event in control.history.of(Operation)]
+        for kind in ("write", "read"):
+            if not any(op.is_sure for op in calls if op.kind == kind):
+                ending = next((op.printed for op in reversed(calls) if op.kind == kind and op.printed), "never ends")
+                raise NoEvidence(f"no written value was ever read: with no fault at all, `{kind}` {ending}")
+        rounds = max([_ROUNDS, *(len(fault.nemeses(runner, Random(0))) for fault in self._faults)])
+        first = 1 + Random(seed).randrange(10_000)
+        tries = [(self.at, n) for n in range(_TRIES)] if self.at else [(first + n, 0) for n in range(rounds)]
+        cases = []
+        for number, attempt in tries:
+            plan = Plan(
+                (("round", str(number)), *[("try", str(attempt))] * bool(attempt), *[_FAULTS] * bool(self._faults))
+            )
+            cases.append(Case(plan, number, ({"at": number},) * len(self.faults_in(plan))))
+        gaps = ("histories other than those that the clients happened to make", *self._gaps)
+        return Sweep(cases, 1 if self.at else rounds, gaps, is_sample=True)
+
+    @property
+    def _gaps(self) -> tuple[str, ...]:
+        spared = (fault for fault in self._faults if not fault.needs_service and not fault.victim)
+        return tuple(
+            f"{fault.kind} of a service, which takes a `target`" for fault in spared if self.experiment.services
+        )
+
+    def pin(self, plan: Plan) -> Pin | None:
+        """The one simpler plan is the same round with no fault."""
+        names, number = [name for name, _ in plan.params], dict(plan.params).get("round")
+        if names != ["round"] or not self._faults or number != self._latest:
+            return None
+        return dict.fromkeys(self._written) | {"kind": "none", "at": int(number or 0)}
+
+    def perform(self, runner: Runner, plan: Plan) -> None:
+        self.set_up(runner, plan)
+        self._latest = dict(plan.params).get("round", "0")
+        number, seconds = int(self._latest), self._spec.seconds if plan.params else 0
+        random, faults = Random(number), self._faults if _FAULTS in plan.params else []
+        clients, began = Clients(runner, self._spec, Random(number), number * self._spec.clients), time.monotonic()
+
+        def bout(turn: int, share: float) -> bool:
+            """Whether there can be another."""
+            every = [fault.nemeses(runner, random) for fault in faults]
+            nemeses = [own[turn % len(own)] for own in every]
+            stated = [own for fault in faults if isinstance(own := fault.settings.get("seconds"), int | float)]
+            calm = seconds * random.uniform(0.01, 0.05)
+            return Bout(runner, clients, nemeses, calm, max(stated, default=0) or seconds * share).fight()
+
+        if not faults:
+            Bout(runner, clients, [], seconds / 2, 0).fight()
+        else:
+            lasts = not any(fault.nemeses(runner, random)[0].ends_work for fault in faults)
+            # Brief bouts on anybody, then a long one on the victim whose round it is.
+            while bout(random.randrange(720), random.uniform(0.03, 0.1)):
+                if time.monotonic() - began > seconds * (1 - _LONG * lasts):
+                    if bout(number, _LONG):
+                        Bout(runner, clients, [], seconds / 20, 0).fight()
+                    break
+        runner.record(clients.result)
