@@ -47,6 +47,7 @@ class Loop:
                 goes_on &= handler is not None and handler(events) is UNEVENTFUL
             if not goes_on:
                 break
-        while timers and timers[0][0] <= time.monotonic():
+        now = time.monotonic()  # Timers that set each other again must not keep it from the descriptors.
+        while timers and timers[0][0] <= now:
             heapq.heappop(timers)[2]()
         return has_been_busy
