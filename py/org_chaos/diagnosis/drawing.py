@@ -37,10 +37,12 @@ def bars(rows: Sequence[Bar]) -> str:
 def lanes(steps: Sequence[tuple[str, str]]) -> str:
     """A row for each actor, and a column for each of the steps, which are an actor and a label."""
     actors = sorted({actor for actor, _ in steps})
-    cells = {
-        actor: (f"[{label}]" if own == actor else "-" * (len(label) + 2) for own, label in steps) for actor in actors
-    }
-    return _fitting([f"{actor:<{max(map(len, actors))}}  -{'-'.join(cells[actor])}->" for actor in actors])
+
+    def drawn(actor: str) -> str:
+        cells = (f"[{label}]" if own == actor else "-" * (len(label) + 2) for own, label in steps)
+        return f"{actor:<{max(map(len, actors))}}  -{'-'.join(cells)}->"
+
+    return _fitting(list(map(drawn, actors)))
 
 
 def arrows(client: str, service: str, rows: Sequence[Arrow]) -> str:

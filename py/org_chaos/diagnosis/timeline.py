@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from org_chaos.core.calls import FileCall
+from org_chaos.core.calls import READS, FileCall
 from org_chaos.core.effects import Duplicated, Healed, Injected, Overlapped, Spoiled, Unanswered
 from org_chaos.core.history import Event
 from org_chaos.core.message import Message, without_ids
@@ -53,13 +53,26 @@ def _race(steps: tuple[Event[object], ...], hypothesis: Hypothesis) -> str:
         return isinstance(op, Message)
 
     own = [event for event in steps if event.actor.copy and matters(event.op)]
-    own = [list(alike)[-1] for _, alike in groupby(own, _step)]
+    own = [list(alike)[-1] for _, alike in groupby(_without_second_looks(own, hypothesis.culprit), _step)]
     while len(turns := [copy for copy, _ in groupby(event.actor.copy for event in own)]) > 1:
         if drawing := lanes(list(map(_step, own))):
             return drawing if len(turns) > 2 or hypothesis.fix else ""
         culprit = own[-1].invoked if hypothesis.culprit is None else hypothesis.culprit
         own = own[:-1] if len(own) > 1 and own[-2].invoked >= culprit else own[1:]
     return ""
+
+
+def _without_second_looks(events: list[Event[object]], culprit: int | None) -> Iterator[Event[object]]:
+    """What a copy has first seen of a file is what goes stale."""
+    seen = set[tuple[int, str]]()
+    looks = [(e.actor.copy, e.op) for e in events if isinstance(e.op, FileCall) and e.op.operation in READS]
+    read = {(copy, op.path) for copy, op in looks if op.operation in ("open", "read")}
+    for event in events:
+        if isinstance(op := event.op, FileCall) and op.operation in READS and event.invoked != culprit:
+            if (key := (event.actor.copy, op.path)) in seen or (key in read and op.operation not in ("open", "read")):
+                continue
+            seen.add(key)
+        yield event
 
 
 def _step(event: Event[object]) -> tuple[str, str]:
