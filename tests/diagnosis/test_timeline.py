@@ -32,11 +32,11 @@ def test_a_drawing_that_is_too_wide_is_left_out():
 
 
 def test_a_race_has_a_lane_for_each_copy():
-    run = "test -e seat || { : > seat; echo won; }"
+    run = "test -e seat || { echo 1 > seat; echo won; }"
     [fracture] = fractures({"run": run, "fault": "race", "check": 'test "$(cat "$CHAOS_STDOUT")" = won'})
     assert fracture.timeline.splitlines() == [
-        "copy 1  -[look for seat]-------------------------------[empty seat]->",
-        "copy 2  -----------------[look for seat]-[create seat]-------------->",
+        "copy 1  -[look for seat]--------------------------------------------[empty seat]-[write seat]->",
+        "copy 2  -----------------[look for seat]-[create seat]-[write seat]--------------------------->",
     ]
 
 

@@ -22,6 +22,8 @@ NODE = """
         value = said or value
         if verb == b"put" and way == "udp":
             datagrams.send(said)
+        elif verb == b"probe":
+            socket.create_connection(("127.0.0.1", int(os.environ["N2_PORT"]))).close()
         elif verb in (b"put", b"sure"):
             with socket.create_connection(("127.0.0.1", base + 2 if base else int(os.environ["N2_PORT"]))) as peer:
                 peer.sendall(b"copy " + said)
@@ -74,6 +76,10 @@ def test_one_way_silences_only_that_direction():
 def test_a_partition_that_cuts_no_traffic_is_no_evidence():
     assert "cuts no traffic" in doubt(cluster("put", count=3, target="n3"))
     assert "two sides" in doubt(cluster("get", count=1), check="bash ask $N1_PORT get")
+
+
+def test_a_service_that_takes_an_open_connection_for_a_sign_of_life_is_named():
+    assert "n1 only tries whether n2" in doubt(cluster("probe"), check="bash ask $N1_PORT get | grep new")
 
 
 def test_datagrams_between_the_sides_are_named():

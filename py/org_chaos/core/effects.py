@@ -26,6 +26,7 @@ class Missed(NamedTuple):
 class Unfelt(NamedTuple):
     """In a history: a fault has struck, and nothing has met it. If that is so in all its trials, they show nothing."""
 
+    effect: type
     reason: str
 
 

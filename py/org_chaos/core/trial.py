@@ -70,9 +70,10 @@ class Trial:
 
     @property
     def unfelt(self) -> str:
-        """Why none of its faults has touched anything, if none has."""
-        records = self.history.of(Unfelt)
-        return records[-1].op.reason if records and len(records) >= len(self.strikes) else ""
+        """Why a fault has touched nothing whenever it struck, if so. One that follows another need not."""
+        records = [event.op for event in self.history.of(Unfelt)] if self.plan.depth <= 1 else []
+        idle = (one for one in records if records.count(one) >= len(self.effects(one.effect)))
+        return next((one.reason for one in idle), "")
 
     @property
     def title(self) -> str:

@@ -16,7 +16,6 @@ from org_chaos.diagnosis.trace import Trace
 _SPOILED = {"lost": "lost", "cut": "cut short", "garbled": "garbled", "error": "replaced by an error"}
 _LATER = 2  # Exchanges that are drawn after the one that was struck.
 _VERBS = {
-    "open": "read",
     "look": "look for",
     "inspect": "look at",
     "share": "lock",
@@ -65,11 +64,9 @@ def _race(steps: tuple[Event[object], ...], hypothesis: Hypothesis) -> str:
 def _without_second_looks(events: list[Event[object]], culprit: int | None) -> Iterator[Event[object]]:
     """What a copy has first seen of a file is what goes stale."""
     seen = set[tuple[int, str]]()
-    looks = [(e.actor.copy, e.op) for e in events if isinstance(e.op, FileCall) and e.op.operation in READS]
-    read = {(copy, op.path) for copy, op in looks if op.operation in ("open", "read")}
     for event in events:
         if isinstance(op := event.op, FileCall) and op.operation in READS and event.invoked != culprit:
-            if (key := (event.actor.copy, op.path)) in seen or (key in read and op.operation not in ("open", "read")):
+            if (key := (event.actor.copy, op.path)) in seen:
                 continue
             seen.add(key)
         yield event

@@ -97,7 +97,7 @@ class _Jumping(Nemesis):
             execution.record(Missed(self._clock.unreached))
         elif not self._was_read:
             execution.record(
-                Unfelt(f"clock moves nothing: {self._victim or 'the program'} reads no clock after a jump")
+                Unfelt(Jumped, f"clock moves nothing: {self._victim or 'the program'} reads no clock after a jump")
             )
 
     def _on_reading(self, is_of_the_wall: bool) -> None:

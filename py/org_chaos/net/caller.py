@@ -30,6 +30,14 @@ def caller_of(end: End, known: int | None, processes: Callable[[], list[int]]) -
     return None
 
 
+def has_gone(end: End) -> bool:
+    """Whether the other side has closed its socket. One that has only finished sending may still wait for a reply."""
+    try:
+        return end.is_abandoned and not _inode(*end.addresses)
+    except (OSError, IndexError, TypeError, struct.error):  # Only IPv4 can be asked about.
+        return True
+
+
 def _inode(source: tuple[str, int], target: tuple[str, int]) -> int:
     """Asks for the one socket, since reading /proc/net/tcp takes milliseconds."""
     hosts = (socket.inet_aton(host) for host, _ in (source, target))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from org_chaos.core.errors import NoEvidence
 from org_chaos.net.addresses import Address, family_of
+from org_chaos.net.caller import has_gone
 from org_chaos.net.conversation import Conversation
 from org_chaos.net.end import End
 from org_chaos.net.exchange import Exchange
@@ -18,6 +19,7 @@ from org_chaos.process.loop import Loop
 
 _BACKLOG = 4096
 _GREETING_PATIENCE = 0.05  # Seconds after which a silent client may be waiting for the server to speak first.
+_AT_ONCE = 0.02  # Seconds.
 
 Gate = Callable[[Link, Exchange], bool]
 
@@ -34,6 +36,13 @@ class Cut(NamedTuple):
     replies: bool = False
 
 
+class Toll(NamedTuple):
+    """What the cuts have done."""
+
+    has_held: bool = False
+    prober: str = ""  # A service that has connected and left at once, and so has wrongly found this one within reach.
+
+
 class Proxy:
     def __init__(self, loop: Loop, service: str, ports: PortPair) -> None:
         self._loop, self._service, self.ports = loop, service, ports
@@ -43,6 +52,8 @@ class Proxy:
         self._expected: dict[int, Dialler] = {}  # At the listener, by the port that they come from.
         self._peers: list[Link] = []  # Those that services have made.
         self._cuts: dict[str, Cut] = {}
+        self._toll = Toll()
+        self._newest: set[Link] = set()  # Silenced, and made just now.
         self.toxics: list[Toxic] = []
         self._record: Callable[[Link, Exchange], None] | None = None
         self._gate: Gate | None = None
@@ -101,17 +112,29 @@ class Proxy:
         for link in self._peers:
             self._silence(link)
 
-    def heal(self) -> bool:
-        """Whether anything had to wait. What waited arrives, but for a connection whose maker has given up on it."""
+    def heal(self) -> Toll:
+        """What has waited arrives, but for a new connection whose maker has given up on it."""
+        self._drop_abandoned()
         links, self._cuts = [link for link in self._peers if link.origin in self._cuts], {}
-        ends = (end for link in links for end in (link.client, link.server) if end.is_silenced)
-        has_held = any(end.has_unread or not end.peer.is_reached for end in ends)
+        has_waited = any(end.is_silenced and end.has_unread for link in links for end in (link.client, link.server))
         for link in links:
-            if link.client.is_silenced and not link.server.is_reached and link.client.is_abandoned:
-                link.reset()
             self._silence(link)
             link.server.connect()
-        return has_held
+        toll, self._toll = self._toll, Toll()
+        return toll._replace(has_held=toll.has_held or has_waited)
+
+    def _drop_abandoned(self) -> None:
+        for link in self._peers:
+            if link.client.is_silenced and link.client.is_open and not link.server.is_reached and has_gone(link.client):
+                if link in self._newest:
+                    self._note_probe(link)
+                link.reset()
+        self._peers = [link for link in self._peers if link.client.is_open]
+
+    def _note_probe(self, link: Link) -> None:
+        self._newest.discard(link)
+        if link.client.is_silenced and link.client.is_open and link.client.is_abandoned and not link.client.has_unread:
+            self._toll = self._toll._replace(prober=link.origin)
 
     def _silence(self, link: Link) -> None:
         cut = self._cuts.get(link.origin, Cut())
@@ -148,9 +171,13 @@ class Proxy:
         dialler = callers.popleft() if callers else Dialler() if address else self._expected.pop(source[1], Dialler())
         (link.process, link.origin), self.was_contacted = dialler, True
         if link.origin:
-            self._peers = [*(peer for peer in self._peers if peer.client.is_open), link]
+            self._drop_abandoned()
+            self._peers.append(link)
             self._silence(link)
         if client.is_silenced:
+            self._toll = self._toll._replace(has_held=True)
+            self._newest.add(link)
+            self._loop.later(_AT_ONCE, partial(self._note_probe, link))
             return
         # A server that takes one client at a time must take them in the order in which the gate lets them in.
         if self._gate and not self._greets:

@@ -86,8 +86,7 @@ class Fixture:
         for victim in tap.clocks:
             from org_chaos.syscalls.wall_clock import WallClock
 
-            # A command may rightly use no clock but the monotonic. A service reads that too often to be held for it.
-            supervisor.clocks[self.services.family(victim)] = WallClock(sees_all_clocks=not victim)
+            supervisor.clocks[self.services.family(victim)] = WallClock()
 
     def reset(self, anew: bool = False) -> None:
         """Bring about the state after `setup`. `anew` really runs it again, as services always make it."""

@@ -107,6 +107,11 @@ class Service:
         self._supervisor.end(self.family)
         self.process.status = self.process.status or 128 + signal.SIGKILL
 
+    def halt(self) -> None:
+        """Kill it, even if it is starting. That is then no failure to start."""
+        self._boot = None
+        self.kill()
+
     def await_death(self) -> None:
         """After a signal. One that takes too long is killed, as by an init system."""
         deadline = time.monotonic() + _SHUTDOWN_PATIENCE

@@ -34,7 +34,7 @@ _DEADLINES = {
     "mq_timedsend": (4, 0), "mq_timedreceive": (4, 0),
 }  # fmt: skip
 _RULES = (
-    *(Rule(call) for call in (*_STARTS, "exit_group", "gettimeofday", "time", "mq_timedsend", "mq_timedreceive")),
+    *(Rule(call) for call in (*_STARTS, *_READS, "exit_group", "mq_timedsend", "mq_timedreceive")),
     # Not the waits without a deadline, which the thread that starts a command makes too.
     *(Rule("futex", 1, _FUTEX_REALTIME | _FUTEX_COMMAND, _FUTEX_REALTIME | wait, given=3) for wait in (9, 11, 13)),
     *(Rule(call, 1, _ABSOLUTE, _ABSOLUTE) for call in ("clock_nanosleep", "timerfd_settime")),
@@ -42,13 +42,11 @@ _RULES = (
 
 
 class WallClock:
-    """Of one family of processes."""
+    """Of one family of processes. It sees the readings of all clocks, since a program may rightly use only another."""
 
-    def __init__(self, sees_all_clocks: bool) -> None:
-        """One that `sees_all_clocks` also tells of readings of the others, each of which then costs a stop."""
-        readings = [Rule("clock_gettime")] if sees_all_clocks else [Rule("clock_gettime", 0, _INT, n) for n in _WALL]
-        self.rules = (*_RULES, *readings)
-        self.calls = frozenset(rule.call for rule in self.rules)
+    rules, calls = _RULES, frozenset(rule.call for rule in _RULES)
+
+    def __init__(self) -> None:
         self._patches = _patches()
         self.offset = 0  # Nanoseconds.
         self.unreached = ""  # Why a process has kept the true time.

@@ -12,7 +12,7 @@ from itertools import count
 from random import Random
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from org_chaos.core.history import Actor, Event, Result
+from org_chaos.core.history import KILLED, Actor, Event, Result
 from org_chaos.core.register import Operation
 from org_chaos.words import clip
 
@@ -160,7 +160,8 @@ class Clients:
     def _complete(self, execution: Execution, client: _Client, call: _Open) -> None:
         event, process, began = call
         process.drain()
-        op, status = event.op, process.status
+        # A kill of all commands closes their pipes, so what one that had just exited has printed may be lost.
+        op, status = event.op, process.status if process.pipes else KILLED
         if status in ((0,) if op.kind == "cas" else self._runner.experiment.success):
             said = process.stdout.decode(errors="replace").strip()
             op = op._replace(outcome="ok", value=said if op.kind == "read" else op.value)

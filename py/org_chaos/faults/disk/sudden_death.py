@@ -56,7 +56,7 @@ class SuddenDeath(Nemesis, Generic[A]):
         if not self.has_struck:
             return
         if fault.target:
-            execution.services[fault.target].kill()
+            execution.services[fault.target].halt()
         recording = Recording(self._runner.trial, disk, bool(execution.services))
         ways = fault.ways(recording, history[len(history) - 1])
         # Half of the time it takes all that it can, or a flaw would need luck twice.
@@ -68,7 +68,9 @@ class SuddenDeath(Nemesis, Generic[A]):
             execution.record(injected)
         if not any(map(self._concerns, history.of(FileCall))) and (fault.path or not self._is_in_use(execution)):
             which = f" that matches {fault.path}" if fault.path else ""
-            execution.record(Unfelt(f"{fault.kind} takes nothing: {fault.target or 'a client'} changes no file{which}"))
+            execution.record(
+                Unfelt(Killed, f"{fault.kind} takes nothing: {fault.target or 'a client'} changes no file{which}")
+            )
 
     def _is_in_use(self, execution: Execution) -> bool:
         """A service has its memory to lose, and a client the rest of its exchanges."""
@@ -84,6 +86,6 @@ class SuddenDeath(Nemesis, Generic[A]):
         title = f"{self._fault.blow} of {victim or 'the clients'}"
         execution.record(Injected(Killed(victim), title, (title + when,)))
         if victim:
-            execution.services[victim].kill()
+            execution.services[victim].halt()
         else:
             execution.sandbox.supervisor.end()

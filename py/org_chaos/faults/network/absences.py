@@ -36,7 +36,7 @@ class Absence(Nemesis):
 
     def on_end(self, execution: Execution) -> None:
         if not any(service.proxy.was_contacted or not service.has_port for service in execution.services.values()):
-            execution.record(Unfelt("the clients talk to no service, so none is missed"))
+            execution.record(Unfelt(Unanswered, "the clients talk to no service, so none is missed"))
 
 
 class Frozen(Absence):

@@ -32,6 +32,10 @@ if TYPE_CHECKING:
 
 _GROUPS = several(several(NAME))._replace(wanted='lists of services, such as [["a"], ["b", "c"]]')
 _UNFELT = "partition cuts no traffic: while it lasts, no service sends anything to one on its other side"
+_PROBED = (
+    "{prober} only tries whether {service} accepts a connection, and partition cannot keep one from opening; "
+    "let it wait for an answer"
+)
 
 
 class Split(NamedTuple):
@@ -116,13 +120,15 @@ class _Cutting(Nemesis):
         execution.record(Injected(Partitioned(minority), title + when, (title,)))
 
     def heal(self, execution: Execution) -> None:
-        has_held = [service.proxy.heal() for service in execution.services.values()]
+        tolls = {name: service.proxy.heal() for name, service in execution.services.items()}
         execution.record(Injected(Healed(), lines=("the partition heals",)))
         bypasses = execution.services.router.between_services() if execution.services.router else []
         if bypass := next((each for each in bypasses if each[:2] in self._split.silent), None):
             execution.record(Missed(bypass.doubt("partition")))
-        elif not any(has_held):
-            execution.record(Unfelt(_UNFELT))
+        elif probed := next((name for name, toll in tolls.items() if toll.prober), None):
+            execution.record(Missed(_PROBED.format(prober=tolls[probed].prober, service=probed)))
+        elif not any(toll.has_held for toll in tolls.values()):
+            execution.record(Unfelt(Partitioned, _UNFELT))
 
 
 class _AtPoint(_Cutting):
