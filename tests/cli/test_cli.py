@@ -109,7 +109,7 @@ def test_a_terminal_gets_a_progress_bar():
     output, status = pexpect.run(
         "org-chaos actuate note.org", withexitstatus=True, env=os.environ | {"TERM": "xterm"}, timeout=120
     )
-    assert status == 0 and re.search(r"[1-4]/4 .*Demo: crash: Slow", output.decode())
+    assert status == 0 and re.search(r"[1-4] of 4 trials.*Demo: crash: Slow", output.decode())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)

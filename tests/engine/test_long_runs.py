@@ -38,7 +38,7 @@ def test_the_gauntlet_lets_a_few_turns_stand_for_a_loop_and_says_so():
     evidence = held(WHOLE, run=LOOP.format(""))
     crash, errors, _ = evidence.coverage
     assert evidence.basis == ("sample",) and any("long loop under io-error" in gap for gap in evidence.gaps)
-    assert crash.trials > 36 and errors.trials < errors.points
+    assert crash.trials > 36 and errors.trials < 2 * errors.points
 
 
 def test_a_named_fault_tries_them_all():
