@@ -34,6 +34,10 @@
   "Give the fractures and stale results of the buffer's file to REPORT."
   (org-chaos--check "diagnostics" (and (org-chaos--source-p) (org-chaos--source-arguments)) report))
 
+(defun org-chaos--look-again ()
+  "Start Flymake now if the buffer is in sight, or else once it is."
+  (flymake-start (and (not (get-buffer-window)) '(on-display))))
+
 (defun org-chaos--restore-checks ()
   "Once Flymake is turned off, give it back what the major mode had set up."
   (when (and org-chaos--other-checks (not (bound-and-true-p flymake-mode)))
@@ -47,14 +51,15 @@
     (setq org-chaos--other-checks (list flymake-diagnostic-functions))
     (setq-local flymake-diagnostic-functions (list #'org-chaos-source-flymake))
     (add-hook 'flymake-mode-hook #'org-chaos--restore-checks nil t)
-    (flymake-mode)))
+    (flymake-mode)
+    (org-chaos--look-again)))
 
 (defun org-chaos--check-source ()
   "Show what the results say about the buffer's file, if they say anything."
   (when (and org-chaos-flymake (not noninteractive) (org-chaos--source-p))
     (add-hook 'flymake-diagnostic-functions #'org-chaos-source-flymake nil t)
     (if (bound-and-true-p flymake-mode)
-        (flymake-start t)
+        (org-chaos--look-again)
       (let ((buffer (current-buffer)))
         (org-chaos--send "diagnostics" (org-chaos--source-arguments)
                          (lambda (answer)
@@ -71,7 +76,7 @@
     (with-current-buffer buffer
       (cond ((not buffer-file-name))
             ((not (org-chaos--note-p)) (org-chaos--check-visited))
-            ((bound-and-true-p flymake-mode) (flymake-start t))
+            ((bound-and-true-p flymake-mode) (org-chaos--look-again))
             (t (org-chaos--start-flymake))))))
 
 (defun org-chaos--after-change-on-disk ()

@@ -283,7 +283,7 @@ class Supervisor(Loop):
             if not stop.arguments[2]:
                 stop.fail(errno.EFAULT)  # Only a probe for what the kernel supports.
             elif tap or self.audit:
-                raise NoEvidence("`run` taps system calls itself, and Linux allows one tap at a time; use fault none")
+                raise NoEvidence("`run` watches system calls itself, and Linux allows one watcher; use fault none")
             else:
                 self.may_filter = False  # It wants to tap its own children.
                 raise StartedWrongly

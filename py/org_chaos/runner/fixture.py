@@ -22,7 +22,7 @@ _SLOW_START_LIMIT, _LEAST_TO_START = 60.0, 5.0  # For `recover` too.
 _HINTS = {
     "Read-only file system": "commands may write only inside the trial and `writable`",
     "Permission denied": "commands have no special rights, and may write only inside the trial and `writable`",
-    "Interrupted system call": "a signal that a program catches can interrupt a call that the tap is about to hold",
+    "Interrupted system call": "a signal that a program catches can interrupt a call that org-chaos is watching",
     "Invalid cross-device link": "in a trial, the project, HOME and TMPDIR are separate file systems",
     "Function not implemented": "io_uring is reported as absent, because no fault could reach its work",
     "Network is unreachable": "commands have no network without `network = true`",

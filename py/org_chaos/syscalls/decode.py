@@ -67,13 +67,13 @@ class Decoder:
     def decode(self, stop: Stop) -> FileCall | None:
         """None if the call leaves the trial's files alone."""
         if not stop.name:
-            raise Unsupported("the tap cannot follow a program built for another architecture, such as a 32-bit one")
+            raise Unsupported("org-chaos cannot watch a program built for another architecture, such as a 32-bit one")
         try:
             return self._decode(stop)
         except PermissionError:
             if stop.is_waiting() and not os.access(f"/proc/{stop.thread}/fd", os.R_OK):
                 program = read_proc(f"{stop.thread}/comm").strip()
-                raise Unsupported(f"{program} forbids other processes to inspect it, so the tap is blind") from None
+                raise Unsupported(f"{program} forbids other processes to inspect it, so its calls cannot be watched") from None
         except (OSError, OverflowError, ValueError, struct.error):
             pass  # The call is about to fail for the same reason, or its thread has been killed.
         return None
