@@ -42,9 +42,7 @@ class Sighting(NamedTuple):
 
 class Secret(Checker):
     after = ("run", "recover")
-    variables = Key(
-        "secret", several(VARIABLE_NAME), "It gets a made-up value, which must not show in output or a file.", ()
-    )
+    variables = Key("secret", several(VARIABLE_NAME), "A variable that gets a made-up value, which must not leak.", ())
 
     @property
     def promise(self) -> str:

@@ -66,13 +66,13 @@ def _commands() -> _Finding:
 
 def _tap() -> _Finding:
     if problem := _trial_problem(_UNSAFE_SAVE | {"fault": "crash"}, Fractured):
-        return _Finding("seccomp tap", False, f"{problem}; file faults are inconclusive")
-    return _Finding("seccomp tap", True, "a known fracture was found")
+        return _Finding("seccomp", False, f"{problem}; file faults are inconclusive")
+    return _Finding("seccomp", True, "a known fracture was found")
 
 
 def _clock() -> _Finding:
     if problem := _trial_problem(_TRUSTED_CLOCK | {"fault": {"kind": "clock", "by": -1e8}}, Fractured):
-        return _Finding("clock", False, f"{problem}; that fault needs the tap, x86-64 and bubblewrap")
+        return _Finding("clock", False, f"{problem}; that fault needs seccomp, x86-64 and bubblewrap")
     return _Finding("clock", True, "the wall clock of a command was moved")
 
 

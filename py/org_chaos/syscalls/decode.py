@@ -73,7 +73,9 @@ class Decoder:
         except PermissionError:
             if stop.is_waiting() and not os.access(f"/proc/{stop.thread}/fd", os.R_OK):
                 program = read_proc(f"{stop.thread}/comm").strip()
-                raise Unsupported(f"{program} forbids other processes to inspect it, so its calls cannot be watched") from None
+                raise Unsupported(
+                    f"{program} forbids other processes to inspect it, so its calls cannot be watched"
+                ) from None
         except (OSError, OverflowError, ValueError, struct.error):
             pass  # The call is about to fail for the same reason, or its thread has been killed.
         return None

@@ -104,7 +104,9 @@ class Filter:
                 return Listener(libc("syscall", self._seccomp, _SET_MODE_FILTER, flags, self._program), self)
             except OSError as error:
                 if error.errno == errno.EBUSY:
-                    raise Unsupported("org-chaos is itself being watched, and Linux allows one watcher at a time") from None
+                    raise Unsupported(
+                        "org-chaos is itself being watched, and Linux allows one watcher at a time"
+                    ) from None
         raise Unsupported(_NOT_ALLOWED)
 
 

@@ -35,9 +35,9 @@ class Race(Copies):
     """Each trial names the orders worth trying next, so the search goes from few switches to more."""
 
     summary = "Copies of `run` at once, interleaved at their file operations, locks and requests, thread by thread."
-    switches = Key("switches", whole_number(0, 8), "How often a copy that could go on is made to wait, at most.", 2)
+    switches = Key("switches", whole_number(0, 8), "The most times that a running copy is interrupted.", 2)
     turns = Key("turns", _ORDER, "One exact interleaving, as a replay block gives it. It can fracture, but never hold.")
-    order = Key("order", _ORDER, "The same, where only the file operations of whole copies count as turns.")
+    order = Key("order", _ORDER, "Like `turns`, but it counts only file operations, as older reports do.")
 
     @property
     def orders_services(self) -> bool:

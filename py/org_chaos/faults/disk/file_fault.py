@@ -27,7 +27,7 @@ class FileFault(Fault[A]):
     path = Key("path", PATH, "A glob. Only operations on files that match it are points.")
     target = Key("target", NAME, "A service whose operations are the points, in place of those of `run`.")
     strikes_suites = True
-    step = Key("step", NAME, 'With `at`: the point by its meaning, such as "write log #2". It wins if it is there.')
+    step = Key("step", NAME, 'Names the point, such as "write log #2". If no point has that name, `at` decides.')
 
     def objection(self) -> str | None:
         return "`step` pins a fault together with `at`; remove it, or add `at`" if self.step and not self.at else None

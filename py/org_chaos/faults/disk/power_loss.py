@@ -25,7 +25,7 @@ class PowerLoss(KillFault[Loss]):
 
     summary = "Like `crash`, and what was not synced is lost, wholly or in part."
     strict = Key(
-        "strict", FLAG, "A name is safe only once its own folder is synced; what a file grew by may be zeros.", False
+        "strict", FLAG, "A harsher disk: a new name needs a sync of its folder, and a file may end in zeros.", False
     )
     blow, strikes_clients = "power loss", True
 

@@ -98,7 +98,7 @@ class _Cutting(ReplyToxic):
 
 
 class Garble(ExchangeFault):
-    summary = "At each exchange, the reply is nonsense, and the connection closes. For HTTP, also only the body."
+    summary = "At each exchange, the reply is nonsense, and the connection closes. For HTTP, the body alone too."
     lack = "no reply comes from"
 
     def ways(self, usual: Message) -> list[str]:

@@ -62,7 +62,7 @@ class ExchangeFault(ServiceFault[Tamper]):
     request = Key(
         "request",
         NAME,
-        'Only requests that begin so, such as "POST /pay", "INCR", "INSERT INTO orders", or a first word.',
+        'Only requests that begin with this text, such as "POST /pay", "INCR" or "INSERT INTO orders".',
     )
     lack: ClassVar[str] = _UNUSED  # Why a service that is talked to may still give no point.
     needs_plain_requests: ClassVar[bool] = False
