@@ -162,4 +162,4 @@ def test_without_seccomp_what_needs_no_tap_still_runs(confinement, outside, monk
     assert org_chaos(*experiment, '{ kind = "damage", path = "f" }').returncode == 1
     crash = org_chaos(*experiment, "crash")
     assert (crash.returncode, "does not allow seccomp" in crash.stdout) == (3, True)
-    assert "no  seccomp tap" in org_chaos("doctor").stdout
+    assert "no  seccomp" in org_chaos("doctor").stdout

@@ -44,6 +44,17 @@ def keep():
     held(project(code.replace("""Path("store").write_text('{"a": 1}')""", 'save("store")') + SAFE, test))
 
 
+def test_a_store_that_is_looked_for_is_data_though_every_save_reads_it_back():
+    code = """\
+def start():
+    return keep({}) if not Path("store").exists() else None
+def keep(value):
+    Path("store").write_text(json.dumps(value))
+    return json.loads(Path("store").read_text())
+"""
+    assert lines(project(code + SAFE, 'store.start(); store.keep([1]); store.save("data")')) == [6]
+
+
 def test_a_store_that_is_created_and_kept_open_is_data():
     code = """\
 def start():

@@ -19,7 +19,7 @@ _PATIENCE, _TICK, _LOOKS = 10.0, 0.001, 3
 
 
 class Agents:
-    def __init__(self, sandbox: Sandbox, only: str, meanwhile: Callable[[], None]) -> None:
+    def __init__(self, sandbox: Sandbox, only: str, meanwhile: Callable[[], bool]) -> None:
         """With `only`, a test runner leaves out all other tests. `meanwhile` is called while an answer is awaited."""
         self._supervisor, self._meanwhile = sandbox.supervisor, meanwhile
         self._folder = folder = os.path.dirname(sandbox.put_aside("agent/only", os.fsencode(only)))
@@ -91,8 +91,7 @@ class Agents:
         while self._answer is None and process in self._lines and asleep < _LOOKS and time.monotonic() < deadline:
             self._supervisor.wait(_TICK)
             if self._answer is None:
-                self._meanwhile()
-                asleep = asleep + 1 if proc.rest_mark([process]) is not None else 0
+                asleep = asleep + 1 if not self._meanwhile() and proc.rest_mark([process]) is not None else 0
         return self._answer
 
     def _accept(self) -> bool:

@@ -23,6 +23,7 @@ from org_chaos.suite.uses import Uses, opens_to_read
 from org_chaos.syscalls import proc
 from org_chaos.syscalls.decode import CHANGE_RULES, open_flags
 from org_chaos.syscalls.programs import PROGRAM_RULES
+from org_chaos.syscalls.reads import NAME_LOOKS
 from org_chaos.syscalls.seccomp import Rule, Stop
 from org_chaos.syscalls.table import SYSCALLS, UNLISTED
 
@@ -30,6 +31,7 @@ MAX_CALLS = 2000  # Of one episode.
 _ALWAYS_FOLLOWED = 4  # Episodes of one test that begin alike. After these, the 8th, the 16th and so on.
 _AT_START, _AT_EXIT = (rule.call for rule in PROGRAM_RULES)
 _PASS = FileCall("pass")
+_MODULES = (".py", ".pyc", ".so")  # Python looks for many, and each look would cost a question to its agent.
 _TEMPORARY = ("/tmp", "/var/tmp")
 
 
@@ -108,11 +110,20 @@ class EpisodeScheduler(Scheduler, Observer):
             self.names[origin.episode] = Name(origin.test, origin.entry, self._entries[origin.test, origin.entry])
         return self.names.get(origin.episode)
 
-    def _let_others_go(self) -> None:
-        """A thread that waits to print may be the one that holds Python's lock, which an agent needs."""
-        for stop in [stop for stop in self._stops if stop.name == "write" and not self._decoder.decode(stop)]:
+    def _let_others_go(self) -> bool:
+        """A thread that waits to print may be the one that holds Python's lock, which an agent needs.
+
+        One that looks for a file may be the agent itself. The answer is whether any has gone on.
+        """
+        idle = (
+            stop
+            for stop in self._stops
+            if SYSCALLS.get(stop.name, UNLISTED).operation == "look" or stop.name == "write"
+        )
+        for stop in (gone := [stop for stop in idle if not self._decoder.decode(stop)]):
             self._stops.remove(stop)
             stop.proceed()
+        return bool(gone)
 
 
 def _is_change(call: FileCall) -> bool:
@@ -139,17 +150,20 @@ class Recorder(EpisodeScheduler):
         self._is_due = False  # The last step was an episode's.
 
     def rules(self, tap: Tap) -> tuple[Rule, ...]:
-        return (*CHANGE_RULES, *PROGRAM_RULES, Rule("open"), Rule("openat"))
+        return (*CHANGE_RULES, *PROGRAM_RULES, Rule("open"), Rule("openat"), *NAME_LOOKS)
 
     def _on_launch(self, execution: Execution, launch: Launch) -> bool:
         self.launches[launch], self._is_due = len(execution.history), False
         return len(self.steps) < MAX_POINTS - 2
 
     def _on_call_elsewhere(self, stop: Stop) -> None:
-        """Many tests, and `tmpfile` in C, pay no heed to TMPDIR, and then fail without saying why."""
+        """Looks, and files in /tmp: many tests pay no heed to TMPDIR, and then fail without saying why."""
         row = SYSCALLS.get(stop.name, UNLISTED)
         with contextlib.suppress(OSError, OverflowError, ValueError):
-            if row.operation == "mkdir" or (row.operation == "open" and open_flags(stop) & os.O_CREAT):
+            if row.operation == "look" and not row.file.path_in(stop).endswith(_MODULES):
+                if (name := self._decoder.inside(path := stop.path(*row.file))) and not os.path.lexists(path):
+                    self.uses.on_sought(self.origins.of(stop.thread, False), name)
+            elif row.operation == "mkdir" or (row.operation == "open" and open_flags(stop) & os.O_CREAT):
                 path = stop.path(*row.file)
                 if (folder := os.path.dirname(path)) in _TEMPORARY and not os.path.lexists(path):
                     self.refused[folder] = None
@@ -158,6 +172,8 @@ class Recorder(EpisodeScheduler):
         is_open = SYSCALLS[stop.name].operation == "open" and call.operation in ("open", "create")
         flags = open_flags(stop) if is_open else os.O_WRONLY
         is_read = opens_to_read(call, flags)
+        if is_open and call.operation == "open" and call.absent and not call.path.endswith(_MODULES):
+            self.uses.on_sought(self.origins.of(stop.thread, False), call.path)
         if not is_read and not _is_change(call):
             stop.proceed()
             return None

@@ -19,6 +19,7 @@ class Uses:
         self._read_back: dict[tuple[str, str], set[str]] = {}  # Episodes, by test and file.
         self._updated: dict[str, set[str]] = {}  # The same by file, where it may stay open from test to test.
         self._makers: dict[str, str] = {}  # The episode that last wrote each file from its start.
+        self._sought: set[tuple[str, str]] = set()  # Tests and files.
         self._emptied: set[tuple[Origin, str]] = set()
 
     def on_read(self, origin: Origin, path: str, flags: int) -> None:
@@ -32,14 +33,20 @@ class Uses:
         if flags & os.O_RDWR:
             self._updated.setdefault(path, set()).update([origin.episode] * is_own)
 
+    def on_sought(self, origin: Origin, path: str) -> None:
+        """It has looked for a file that is not there."""
+        if origin.episode:
+            self._sought.add((origin.test, path))
+
     def is_read(self, origin: Origin, path: str) -> bool:
         """Whether the old content matters to the episode.
 
         It does not if the episode only reads back what it has written, as git does with a message. For a store that one
-        episode creates and opens, it does in all the others.
+        episode creates and opens, it does in all the others, and in every one if the project first looked for it.
         """
         readers = self._read_back.get((origin.test, path))
-        return path in self.reads.get(origin.test, ()) or (readers is not None and origin.episode not in readers)
+        is_store = readers is not None and (origin.episode not in readers or (origin.test, path) in self._sought)
+        return is_store or path in self.reads.get(origin.test, ())
 
     def is_updated(self, origin: Origin, path: str) -> bool:
         """Whether the project may hold the file open to read and write, since any test."""

@@ -15,13 +15,13 @@ from org_chaos.syscalls.table import SYSCALLS
 _AT_EMPTY_PATH = 0x1000
 _RUNS = (Rule("execve", unless=ctypes.addressof(OWN_SHELL)), Rule("execveat"))
 _OPENS = tuple(map(Rule, ("open", "openat", "openat2", "creat", "link", "linkat")))
-_LOOKS = (
+NAME_LOOKS = (
     *map(Rule, ("stat", "lstat", "access", "faccessat", "faccessat2", "readlink", "readlinkat", "chdir")),
     Rule("newfstatat", 3, _AT_EMPTY_PATH, 0),
     Rule("statx", 2, _AT_EMPTY_PATH, 0),
 )
 _ALWAYS = (*_RUNS, *_OPENS, Rule("exit_group"))  # The last shows whether a call before it was withdrawn.
-_WITH_LOOKS = (*_ALWAYS, *_LOOKS)
+_WITH_LOOKS = (*_ALWAYS, *NAME_LOOKS)
 _MODULES = (".py", ".pyc", ".so")
 
 
