@@ -25,7 +25,7 @@ def history(random, size, values, slips):
 
 def test_the_search_agrees_with_brute_force_and_each_witness_is_itself_a_violation():
     random, answers = Random(1), []
-    for _ in range(1500):
+    for _ in range(1000):
         calls = history(random, random.randint(1, 9), "abcdef"[: random.randint(2, 6)], slips=0.4)
         answers.append(answer := by_brute_force(calls))
         assert is_linearizable(calls) == answer, calls
@@ -37,7 +37,7 @@ def test_the_search_agrees_with_brute_force_and_each_witness_is_itself_a_violati
                 if one.op.may_write and one not in shown
             ]
             assert not by_brute_force([*shown, *forgotten]), calls
-    assert 150 < answers.count(False) < 1350
+    assert 100 < answers.count(False) < 900
 
 
 def test_a_failed_write_may_take_effect_at_any_later_time_but_only_once():

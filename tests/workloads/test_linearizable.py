@@ -37,16 +37,16 @@ def test_a_reader_without_the_lock_meets_an_empty_file():
     assert "sample" in held(file(IN_PLACE), sample=1).basis
 
 
-def test_a_crash_of_the_clients_empties_a_file_that_is_written_in_place_and_that_replays():
-    [fracture] = fractures(file(IN_PLACE, fault="crash", seconds=1), sample=1)
+def test_a_crash_of_the_clients_empties_a_file_that_is_written_in_place():
+    [fracture] = fractures(file(IN_PLACE, fault="crash", seconds=2), sample=1)
     assert fracture.cause == "write-lost"
     assert re.search(r"\* +kill -9 of the clients", fracture.timeline)
-    assert fractures(tomllib.loads(fracture.replay), seed=5)[0].cause == "write-lost"
     held(file(RENAMED, fault="crash"), sample=1)
 
 
-def test_a_power_cut_takes_a_write_that_was_not_synced():
-    assert fractures(file(RENAMED, fault="power-loss"), sample=1)[0].cause == "write-lost"
+def test_a_power_cut_takes_a_write_that_was_not_synced_and_that_replays():
+    [fracture] = fractures(file(RENAMED, fault="power-loss", seconds=0.2), sample=1)
+    assert fractures(tomllib.loads(fracture.replay), seed=5)[0].cause == fracture.cause == "write-lost"
     held(file(SYNCED, fault="power-loss"), sample=1)
 
 
@@ -85,7 +85,12 @@ def test_an_operation_that_never_ends_is_a_hang():
 
 
 def test_a_history_in_which_nothing_is_read_is_no_evidence():
-    assert "`read` exits with 3 (no)" in doubt(file(RENAMED, "echo no; exit 3"))
+    assert "`read` exits with 3 (no)" in doubt(file(RENAMED, "echo no; exit 3", seconds=0.1))
+
+
+def test_a_write_that_the_sandbox_refuses_is_no_fracture(outside):
+    keys = file(f"echo $CHAOS_VALUE > {outside}/value; true", f"cat {outside}/value; true", seconds=0.1)
+    assert "writable" in doubt(keys, sample=1)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from org_chaos.core.history import Event
 from org_chaos.core.register import Operation
 
 MAX_STATES = 1_000_000
-_SHRINKS, _STATES_PER_SHRINK = 400, 20_000
+_WITNESSES, _SHRINKS, _STATES_PER_SHRINK = 6, 400, 20_000
 _UNMENTIONED = "\0unmentioned"
 
 Call = Event[Operation]
@@ -104,8 +104,37 @@ class _Search:
         return ready, horizon
 
 
-def witness(calls: Sequence[Call]) -> list[Call]:
-    """Of a history that is not linearizable.
+def witness(calls: Sequence[Call], faults: Sequence[int] = ()) -> list[Call]:
+    """The plainest of the first few in a history that is not linearizable. `faults` are the times of those."""
+
+    def clutter(shown: list[Call]) -> int:
+        moments = [*faults, *(call.invoked for call in shown)]
+        return sum(call.invoked < at < (call.completed or inf) for call in shown for at in moments)
+
+    original, found = calls, list[list[Call]]()
+    while True:
+        found.append(latest := _first_witness(calls))
+        last = max((call for call in latest if call.op.is_sure), key=lambda call: call.completed or inf)
+        # Without that answer and those that a fault falls into, the next may tell the same flaw more plainly.
+        calls = [_forgotten(call) if call is last or (call in latest and clutter([call])) else call for call in calls]
+        if (len(latest) <= 3 and not clutter(latest)) or len(found) == _WITNESSES or not _is_broken(calls):
+            places = {call.invoked for call in min(found, key=lambda shown: (len(shown), clutter(shown)))}
+            return [call for call in original if call.invoked in places]
+
+
+def _forgotten(call: Call) -> Call:
+    return call._replace(op=call.op._replace(outcome="unknown"))
+
+
+def _is_broken(calls: Sequence[Call]) -> bool:
+    try:
+        return not is_linearizable(calls, _STATES_PER_SHRINK)
+    except SearchLimit:
+        return False
+
+
+def _first_witness(calls: Sequence[Call]) -> list[Call]:
+    """The one that ends first.
 
     An operation is never removed, only its outcome forgotten. That allows more orders, never fewer, so what is left
     is a fault of the real history. The answer also has the writes that explain the values in it.
@@ -113,13 +142,11 @@ def witness(calls: Sequence[Call]) -> list[Call]:
 
     def suffice(kept: list[Call]) -> bool:
         places = {call.invoked for call in kept}
-        weaker = [c if c.invoked in places else c._replace(op=c.op._replace(outcome="unknown")) for c in writes]
-        try:
-            others = (call for call in kept if not call.op.may_write)
-            return not is_linearizable(sorted([*weaker, *others], key=lambda call: call.invoked), _STATES_PER_SHRINK)
-        except SearchLimit:
-            return False
+        return _is_broken(
+            [call if call.invoked in places else weak for call, weak in zip(calls, forgotten, strict=True)]
+        )
 
+    forgotten = list(map(_forgotten, calls))
     writes = [call for call in calls if call.op.may_write]
     sure = sorted((call for call in calls if call.op.is_sure), key=lambda call: call.completed or inf)
     fine, broken = 0, len(sure)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from org_chaos.checkers.checker import Checker
-from org_chaos.core.register import Operation, Witness
+from org_chaos.core.effects import Injected
+from org_chaos.core.register import Operation, Witness, reads_back
 from org_chaos.core.trial import Baseline, Judgement, Trial, Unknown, Valid, Violation
 from org_chaos.spec.clients import LINEARIZABLE
 
@@ -31,7 +32,8 @@ class Linearizable(Checker):
         calls = runner.trial.history.of(Operation)
         try:
             if baseline.trial is not runner.trial and not linearizability.is_linearizable(calls):
-                runner.record(Witness(tuple(call.invoked for call in linearizability.witness(calls))))
+                faults = [event.invoked for event in runner.trial.history.of(Injected)]
+                runner.record(Witness(tuple(call.invoked for call in linearizability.witness(calls, faults))))
         except linearizability.SearchLimit:
             limit = f"the limit of {linearizability.MAX_STATES:,} states"
             runner.record(Unknown(f"the search for an order of the operations passed {limit}; use fewer `clients`"))
@@ -39,8 +41,6 @@ class Linearizable(Checker):
     def check(self, trial: Trial, baseline: Baseline) -> Judgement:
         if trial.history.count(Witness):
             return Violation("history", "history", "no single copy of the value could have given these answers")
-        calls = [event.op for event in trial.history.of(Operation)]
-        written = {op.value for op in calls if op.may_write}
-        if not any(op.kind == "read" and op.is_sure and op.value in written for op in calls):
+        if not reads_back(trial.history):
             return Unknown("no written value was ever read, so the history shows nothing")
         return trial.history.last(Unknown) or Valid()

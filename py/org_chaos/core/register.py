@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from org_chaos.core.history import History
+
 
 class Operation(NamedTuple):
     """In a history, its event is invoked before its command starts, and completed after that has exited."""
@@ -26,3 +28,10 @@ class Witness(NamedTuple):
     """In a history: the places of the few operations that no single copy of the value could have given."""
 
     places: tuple[int, ...]
+
+
+def reads_back(history: History) -> bool:
+    """Whether any written value is read."""
+    calls = [event.op for event in history.of(Operation)]
+    written = {op.value for op in calls if op.may_write}
+    return any(op.kind == "read" and op.is_sure and op.value in written for op in calls)

@@ -11,6 +11,7 @@ from org_chaos.core.effects import Injected, Killed, Measured
 from org_chaos.core.errors import NeedsPlainRuns, NoEvidence
 from org_chaos.core.history import KILLED, History, Result, Start
 from org_chaos.core.plan import Plan, triggers
+from org_chaos.core.register import reads_back
 from org_chaos.core.state import State
 from org_chaos.core.trial import Tap, Trial, Violation
 from org_chaos.diagnosis import source
@@ -103,8 +104,11 @@ class Confirmation:
         trials, failure = self._trials, self._failure
         if failure.harm in _NOT_BY_REFUSAL or trials.control.violation:  # The latter has been asked this.
             return
+        # Clients do just what they do in the control. That passes whatever they read, so it must have read a value.
+        if (of_clients := failure.harm == "history") and reads_back(self._control.history):
+            return
         if refused := refusals(self._runner, trials.checkers, lambda: trials.provoke(self._case.plan)):
-            harmless = refusals(self._runner, trials.checkers, lambda: trials.provoke(Plan()))
+            harmless = {} if of_clients else refusals(self._runner, trials.checkers, lambda: trials.provoke(Plan()))
             if reason := next((reason for place, reason in refused.items() if place not in harmless), None):
                 raise NoEvidence(f"{failure.trial.title} → {failure.violation.summary}, but {reason}")
 

@@ -38,10 +38,14 @@ class _Open(NamedTuple):
     began: float
 
 
+class _Node(NamedTuple):
+    name: str  # Empty where it would tell nothing.
+    variables: dict[str, str]
+
+
 class _Client:
-    def __init__(self, number: int, node: tuple[int, str], variables: dict[str, str]) -> None:
-        self.number, self.node = number, node[1]
-        self.variables = variables | {"CHAOS_CLIENT": str(number), "CHAOS_NODE": str(node[0])}
+    def __init__(self, number: int) -> None:
+        self.number = number
         self.script: list[Kind] = list(_OPENING)  # Its next operations, before chance has a say.
         self.open: list[_Open] = []
         self.rests_until = 0.0
@@ -50,9 +54,9 @@ class _Client:
 
 
 class Clients:
-    def __init__(self, runner: Runner, spec: ClientSpec, random: Random, first_node: int) -> None:
+    def __init__(self, runner: Runner, spec: ClientSpec, random: Random) -> None:
         self._runner, self.spec, self._random = runner, spec, random
-        self._clients = [self._client(number + 1, first_node + number) for number in range(spec.clients)]
+        self._clients, self._nodes = [_Client(number + 1) for number in range(spec.clients)], _nodes(runner, spec)
         self._values, self._latest = map(str, count(101)), ""
         self._ended: list[Process] = []  # Whose children may still be at work.
         self._usual = 0.0  # Seconds that an operation takes with no fault, as a moving mean.
@@ -61,16 +65,6 @@ class Clients:
         self._worked: set[Kind] = set()
         self._is_troubled = self._was_troubled = False
         self._calm_since = 0.0
-
-    def _client(self, number: int, turn: int) -> _Client:
-        services = list(self._runner.services.values())
-        first = next((spec.cluster for spec in self._runner.experiment.services if spec.cluster), None)
-        nodes = [self._runner.services[name] for name in self._runner.experiment.named(first)] if first else services
-        if not nodes:
-            return _Client(number, (number, ""), {})
-        node, commands = nodes[place := turn % len(nodes)], f"{self.spec.write} {self.spec.read}"
-        is_meant = bool(first) or (len(nodes) > 1 and "CHAOS_NODE" in commands)
-        return _Client(number, (place + 1, node.name * is_meant), {"CHAOS_NODE_PORT": str(node.ports.proxy)})
 
     @property
     def are_waiting(self) -> bool:
@@ -144,13 +138,23 @@ class Clients:
         else:
             kind = "cas" if self.spec.cas and self._latest and self._random.random() < 0.6 else "write"
         value = "" if kind == "read" else next(self._values)
-        return Operation(kind, value, self._latest * (kind == "cas"), node=client.node)
+        return Operation(kind, value, self._latest * (kind == "cas"))
+
+    def _node_for(self, client: _Client) -> _Node:
+        """Each keeps to one, unless there are too few clients for all nodes to be asked."""
+        nodes = self._nodes
+        return (
+            self._random.choice(nodes) if len(nodes) > len(self._clients) else nodes[(client.number - 1) % len(nodes)]
+        )
 
     def _invoke(self, execution: Execution, client: _Client, op: Operation) -> None:
-        event = execution.history.record("run", op, actor := Actor(copy=client.number))._replace(completed=None)
+        node = self._node_for(client)
+        event = execution.history.record(
+            "run", op._replace(node=node.name), actor := Actor(copy=client.number)
+        )._replace(completed=None)
         execution.history.amend(event)
         given = {name: value for name, value in (("CHAOS_VALUE", op.value), ("CHAOS_OLD", op.old)) if value}
-        env = self._runner.fixture.env | client.variables | given
+        env = self._runner.fixture.env | node.variables | given | {"CHAOS_CLIENT": str(client.number)}
         process = execution.spawn(actor, str(self.spec.settings[op.kind]), env)
         client.has_succeeded = False
         client.open.append(_Open(event, process, now := time.monotonic()))
@@ -185,6 +189,17 @@ class Clients:
 
 class Returned(NamedTuple):
     """In a history: the moment at which an operation is completed."""
+
+
+def _nodes(runner: Runner, spec: ClientSpec) -> list[_Node]:
+    """Those of the first cluster, or else all services. With none, each client is its own."""
+    cluster = next((service.cluster for service in runner.experiment.services if service.cluster), "")
+    names = runner.experiment.named(cluster) if cluster else list(runner.services)
+    is_meant = len(names) > 1 and (bool(cluster) or "CHAOS_NODE" in spec.write + spec.read)
+    return [
+        _Node(name * is_meant, {"CHAOS_NODE": str(number), "CHAOS_NODE_PORT": str(runner.services[name].ports.proxy)})
+        for number, name in enumerate(names, 1)
+    ] or [_Node("", {"CHAOS_NODE": str(number + 1)}) for number in range(spec.clients)]
 
 
 def _is_gone(process: Process) -> bool:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _ROUNDS, _TRIES = 3, 4  # At least so many for each fault, and so many runs of one that is pinned.
 _LONG = 0.7  # The share of a round that its last bout lasts.
-_FAULTS = ("faults", "on")
+_FAULTS = ("faults", "")
 
 
 class Rounds(Variation):
@@ -40,7 +40,6 @@ class Rounds(Variation):
         specs = experiment.faults
         self._numbers = [(number + step) % len(specs) for step in range(min(experiment.depth, len(specs)))]
         kinds = (FAULTS[specs[each].kind](experiment, specs[each]) for each in self._numbers)
-        self._latest = ""  # The number of the last round that was made.
         self._faults: list[Fault[Action]] = [kind for kind in kinds if isinstance(kind, Fault)]
 
     @property
@@ -62,12 +61,8 @@ class Rounds(Variation):
         rounds = max([_ROUNDS, *(len(fault.nemeses(runner, Random(0))) for fault in self._faults)])
         first = 1 + Random(seed).randrange(10_000)
         tries = [(self.at, n) for n in range(_TRIES)] if self.at else [(first + n, 0) for n in range(rounds)]
-        cases = []
-        for number, attempt in tries:
-            plan = Plan(
-                (("round", str(number)), *[("try", str(attempt))] * bool(attempt), *[_FAULTS] * bool(self._faults))
-            )
-            cases.append(Case(plan, number, ({"at": number},) * len(self.faults_in(plan))))
+        plans = ((number, _plan(number, attempt, bool(self._faults))) for number, attempt in tries)
+        cases = [Case(plan, number, ({"at": number},) * len(self.faults_in(plan))) for number, plan in plans]
         gaps = ("histories other than those that the clients happened to make", *self._gaps)
         return Sweep(cases, 1 if self.at else rounds, gaps, is_sample=True)
 
@@ -80,17 +75,15 @@ class Rounds(Variation):
 
     def pin(self, plan: Plan) -> Pin | None:
         """The one simpler plan is the same round with no fault."""
-        names, number = [name for name, _ in plan.params], dict(plan.params).get("round")
-        if names != ["round"] or not self._faults or number != self._latest:
+        if plan != _plan(number := _number(plan), 0, has_faults=False):
             return None
-        return dict.fromkeys(self._written) | {"kind": "none", "at": int(number or 0)}
+        return dict.fromkeys(self._written) | {"kind": "none", "at": number}
 
     def perform(self, runner: Runner, plan: Plan) -> None:
         self.set_up(runner, plan)
-        self._latest = dict(plan.params).get("round", "0")
-        number, seconds = int(self._latest), self._spec.seconds if plan.params else 0
+        number, seconds = _number(plan), self._spec.seconds if plan.params else 0
         random, faults = Random(number), self._faults if _FAULTS in plan.params else []
-        clients, began = Clients(runner, self._spec, Random(number), number * self._spec.clients), time.monotonic()
+        clients, began = Clients(runner, self._spec, Random(number)), time.monotonic()
 
         def bout(turn: int, share: float) -> bool:
             """Whether there can be another."""
@@ -107,7 +100,16 @@ class Rounds(Variation):
             # Brief bouts on anybody, then a long one on the victim whose round it is.
             while bout(random.randrange(720), random.uniform(0.03, 0.1)):
                 if time.monotonic() - began > seconds * (1 - _LONG * lasts):
-                    if bout(number, _LONG):
+                    if bout(number, _LONG) and not lasts:  # What a kill has left is still to be read.
                         Bout(runner, clients, [], seconds / 20, 0).fight()
                     break
         runner.record(clients.result)
+
+
+def _plan(number: int, attempt: int, has_faults: bool) -> Plan:
+    """All is in the names, because the shrinker would take digits out of a value."""
+    return Plan(((f"round {number}", ""), *[(f"try {attempt}", "")] * bool(attempt), *[_FAULTS] * has_faults))
+
+
+def _number(plan: Plan) -> int:
+    return next((int(name.split()[1]) for name, _ in plan.params if name.startswith("round ")), 0)
