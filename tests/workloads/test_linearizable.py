@@ -13,7 +13,7 @@ IN_PLACE = "flock l sh -c 'echo $CHAOS_VALUE > v'"
 RENAMED = "flock l sh -c 'echo $CHAOS_VALUE > new && mv new v'"
 SYNCED = "flock l sh -c 'echo $CHAOS_VALUE > new && sync new && mv new v && sync .'"
 LOCKED_READ = "flock l cat v"
-CAS = 'test "$(cat v)" = $CHAOS_OLD || exit 1; echo $CHAOS_VALUE > n$CHAOS_CLIENT && mv n$CHAOS_CLIENT v || exit 2'
+CAS = 'test "$(cat v)" = $CHAOS_OLD || exit 1; sleep $1; echo $CHAOS_VALUE > n$$ && mv n$$ v || exit 2'
 
 
 def file(write, read=LOCKED_READ, fault="none", **more):
@@ -30,7 +30,7 @@ def redis(options, fault):
 
 
 def test_a_reader_without_the_lock_meets_an_empty_file():
-    [fracture] = fractures(file(IN_PLACE, "cat v"))
+    [fracture] = fractures(file("flock l sh -c '{ sleep 0.01; echo $CHAOS_VALUE; } > v'", "cat v"), sample=1)
     assert (fracture.cause, fracture.fault) == ("value-not-written", "none")
     assert fracture.trace[-2] == "read gives nothing" and len(fracture.trace) <= 5
     assert "rests on timing" in fracture.aftermath
@@ -45,15 +45,15 @@ def test_a_crash_of_the_clients_empties_a_file_that_is_written_in_place():
 
 
 def test_a_power_cut_takes_a_write_that_was_not_synced_and_that_replays():
-    [fracture] = fractures(file(RENAMED, fault="power-loss", seconds=0.2), sample=1)
+    [fracture] = fractures(file(RENAMED, fault="power-loss", seconds=0.6), sample=1)
     assert fractures(tomllib.loads(fracture.replay), seed=5)[0].cause == fracture.cause == "write-lost"
     held(file(SYNCED, fault="power-loss"), sample=1)
 
 
 def test_a_cas_needs_the_lock():
     write("cas", CAS)
-    assert fractures(file(RENAMED, "cat v", cas="sh cas", seconds=1), sample=1)
-    held(file(RENAMED, "cat v", cas="flock l sh cas"), sample=1)
+    assert fractures(file(RENAMED, "cat v", cas="sh cas 0.03", seconds=1), sample=1)
+    held(file(RENAMED, "cat v", cas="flock l sh cas 0"), sample=1)
 
 
 def test_the_latest_write_by_the_clock_does_not_win_once_that_goes_back():
@@ -80,8 +80,8 @@ def test_three_nodes_of_etcd_start_together_and_hold_under_a_partition():
 
 
 def test_an_operation_that_never_ends_is_a_hang():
-    read = "test $(cat v || echo 0) -lt 115 || sleep 600; cat v"
-    assert "has not ended" in fractures(file(RENAMED, read, seconds=1), timeout=0.5, sample=1)[0].observed
+    read = "test $(cat v || echo 0) -lt 125 || sleep 600; cat v"
+    assert "has not ended" in fractures(file(RENAMED, read, seconds=2), timeout=2, sample=1)[0].observed
 
 
 def test_a_history_in_which_nothing_is_read_is_no_evidence():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from org_chaos.runner.observer import Command, Observer
 from org_chaos.runner.scheduler import Scheduler
@@ -19,12 +19,20 @@ if TYPE_CHECKING:
 _TO_STRIKE = 5.0  # Seconds.
 
 
+class Stretch(NamedTuple):
+    """On a slow or busy machine it is drawn out, as far as `most` seconds, so that it holds as much work."""
+
+    seconds: float = 0
+    operations: float = 0  # That each client starts, on average.
+    most: float = 0
+
+
 class Bout(Observer, Scheduler):
     """It is one start of `run`, whose own command does nothing. The clients keep their own time limits."""
 
     tick = 0.002
 
-    def __init__(self, runner: Runner, clients: Clients, nemeses: Sequence[Nemesis], calm: float, length: float):
+    def __init__(self, runner: Runner, clients: Clients, nemeses: Sequence[Nemesis], calm: Stretch, length: Stretch):
         self._runner, self._clients, self._nemeses, self._calm, self._length = runner, clients, nemeses, calm, length
         self._course: Iterator[bool] | None = None
         self._is_over, self._ticked = False, time.monotonic()
@@ -53,7 +61,8 @@ class Bout(Observer, Scheduler):
         """It goes on at each tick."""
         clients, nemeses = self._clients, self._nemeses
         clients.read_next()
-        yield from self._waiting(self._calm, lambda: clients.have_begun)
+        yield from self._working(self._calm)
+        yield from self._waiting(0, lambda: clients.have_begun)
         yield from self._waiting(0, lambda: clients.have_worked, clients.spec.seconds + 1)
         if clients.hung_after:
             return
@@ -64,7 +73,7 @@ class Bout(Observer, Scheduler):
         yield from self._waiting(0, lambda: all(nemesis.has_struck for nemesis in nemeses), _TO_STRIKE)
         goes_on = not any(nemesis.ends_work for nemesis in nemeses)
         clients.read_next()
-        yield from self._waiting(self._length if nemeses and goes_on else 0)
+        yield from self._working(self._length if goes_on else Stretch())
         for nemesis in nemeses:
             nemesis.heal(execution)
         clients.read_next()
@@ -75,6 +84,11 @@ class Bout(Observer, Scheduler):
         before = clients.progress
         while goes_on and not clients.hung_after and min(map(int.__sub__, clients.progress, before)) < 2:
             yield True
+
+    def _working(self, stretch: Stretch) -> Iterator[bool]:
+        clients = self._clients
+        goal = clients.started + stretch.operations * clients.spec.clients
+        return self._waiting(stretch.seconds, lambda: clients.started >= goal, max(stretch.seconds, stretch.most))
 
     def _waiting(self, seconds: float, is_done: Callable[[], bool] = lambda: True, most: float = inf) -> Iterator[bool]:
         """For at least so many `seconds`, and then until it is done, or for at `most` so many."""

@@ -65,6 +65,7 @@ class Clients:
         self._worked: set[Kind] = set()
         self._is_troubled = self._was_troubled = False
         self._calm_since = 0.0
+        self.started = 0  # Operations.
 
     @property
     def are_waiting(self) -> bool:
@@ -156,7 +157,7 @@ class Clients:
         given = {name: value for name, value in (("CHAOS_VALUE", op.value), ("CHAOS_OLD", op.old)) if value}
         env = self._runner.fixture.env | node.variables | given | {"CHAOS_CLIENT": str(client.number)}
         process = execution.spawn(actor, str(self.spec.settings[op.kind]), env)
-        client.has_succeeded = False
+        client.has_succeeded, self.started = False, self.started + 1
         client.open.append(_Open(event, process, now := time.monotonic()))
         # All wait for the same beat, so that quick commands overlap.
         client.rests_until = (now * _PER_SECOND // 1 + 1) / _PER_SECOND

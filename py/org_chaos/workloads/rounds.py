@@ -6,6 +6,8 @@ All choices in a round come from its number, so the seed only picks the numbers,
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from itertools import count
 from random import Random
 from typing import TYPE_CHECKING
 
@@ -15,9 +17,10 @@ from org_chaos.core.plan import Action, Plan
 from org_chaos.core.register import Operation
 from org_chaos.core.trial import Tap, Trial
 from org_chaos.faults.fault import Fault
+from org_chaos.faults.nemesis import Nemesis
 from org_chaos.faults.registry import FAULTS
 from org_chaos.spec.clients import ClientSpec
-from org_chaos.workloads.bout import Bout
+from org_chaos.workloads.bout import Bout, Stretch
 from org_chaos.workloads.clients import Clients
 from org_chaos.workloads.variation import Variation
 
@@ -27,7 +30,12 @@ if TYPE_CHECKING:
 
 _ROUNDS, _TRIES = 3, 4  # At least so many for each fault, and so many runs of one that is pinned.
 _LONG = 0.7  # The share of a round that its last bout lasts.
+_KILLS, _WITH_NO_FAULT = 3, 20  # For each second of a round: kills of the clients, or operations of each.
+_UNDER_A_FAULT, _LONGER = 8, 3  # Operations of each client in that bout, and the seconds that it may take for them.
 _FAULTS = ("faults", "")
+
+_Course = tuple[list[Nemesis], Stretch, Stretch]
+"""Of a bout: its faults, the calm before them, and how long they last."""
 
 
 class Rounds(Variation):
@@ -82,28 +90,37 @@ class Rounds(Variation):
     def perform(self, runner: Runner, plan: Plan) -> None:
         self.set_up(runner, plan)
         number, seconds = _number(plan), self._spec.seconds if plan.params else 0
-        random, faults = Random(number), self._faults if _FAULTS in plan.params else []
-        clients, began = Clients(runner, self._spec, Random(number)), time.monotonic()
-
-        def bout(turn: int, share: float) -> bool:
-            """Whether there can be another."""
-            every = [fault.nemeses(runner, random) for fault in faults]
-            nemeses = [own[turn % len(own)] for own in every]
-            stated = [own for fault in faults if isinstance(own := fault.settings.get("seconds"), int | float)]
-            calm = seconds * random.uniform(0.01, 0.05)
-            return Bout(runner, clients, nemeses, calm, max(stated, default=0) or seconds * share).fight()
-
-        if not faults:
-            Bout(runner, clients, [], seconds / 2, 0).fight()
-        else:
-            lasts = not any(fault.nemeses(runner, random)[0].ends_work for fault in faults)
-            # Brief bouts on anybody, then a long one on the victim whose round it is.
-            while bout(random.randrange(720), random.uniform(0.03, 0.1)):
-                if time.monotonic() - began > seconds * (1 - _LONG * lasts):
-                    if bout(number, _LONG) and not lasts:  # What a kill has left is still to be read.
-                        Bout(runner, clients, [], seconds / 20, 0).fight()
-                    break
+        clients = Clients(runner, self._spec, Random(number))
+        for nemeses, calm, length in self._bouts(runner, number, seconds) if _FAULTS in plan.params else _calm(seconds):
+            if not Bout(runner, clients, nemeses, calm, length).fight():
+                break
         runner.record(clients.result)
+
+    def _bouts(self, runner: Runner, number: int, seconds: float) -> Iterator[_Course]:
+        """Brief ones on anybody, then a long one on the victim whose round it is."""
+        random, began = Random(number), time.monotonic()
+        stated = [
+            own for fault in self._faults if isinstance(own := fault.settings.get("seconds"), int | float) and own
+        ]
+
+        def bout(turn: int, length: Stretch) -> _Course:
+            every = [fault.nemeses(runner, random) for fault in self._faults]
+            calm = Stretch(seconds * random.uniform(0.01, 0.05))
+            return [own[turn % len(own)] for own in every], calm, Stretch(max(stated)) if stated else length
+
+        kills = any(fault.nemeses(runner, random)[0].ends_work for fault in self._faults)
+        # One kill meets one point, so it takes many. Those of a service are as many as its restarts leave time for.
+        least = _KILLS * seconds if kills and not any(fault.victim for fault in self._faults) else 1
+        for done in count():
+            if done >= least and time.monotonic() - began > seconds * (1 if kills else 1 - _LONG):
+                break
+            yield bout(random.randrange(720), Stretch(seconds * random.uniform(0.03, 0.1)))
+        yield bout(number, Stretch(seconds * _LONG, _UNDER_A_FAULT, seconds * _LONG + _LONGER))
+        yield from _calm(0) if kills else ()  # What the last kill has left is still to be read.
+
+
+def _calm(seconds: float) -> list[_Course]:
+    return [([], Stretch(seconds / 2, _WITH_NO_FAULT * seconds, _LONGER * seconds), Stretch())]
 
 
 def _plan(number: int, attempt: int, has_faults: bool) -> Plan:
