@@ -7,6 +7,7 @@ from org_chaos.core.content import CHUNK, Content
 
 _INLINE = 1024  # A chunk up to this size stands for itself; a larger one is stored under its digest.
 _TAILS_KEPT = 64
+_BLANK = bytes(CHUNK)
 
 
 class Store:
@@ -16,11 +17,14 @@ class Store:
         self._folder = folder
         self.added = 0  # Bytes that this worker has stored.
         self._known: set[bytes] = set()
+        self._blank = b""  # The digest of a chunk of zeros, once one was kept.
         self._tails: dict[bytes, tuple[str, bytes]] = {}  # By its first bytes: the file and data of a short chunk.
 
     def keep_chunk(self, data: bytes) -> bytes:
         if len(data) <= _INLINE:
             return data
+        if (is_blank := data == _BLANK) and self._blank:  # Most of a log that a database has laid out in advance.
+            return self._blank
         from hashlib import sha256  # It loads OpenSSL, which a run with only small files is spared.
 
         digest = sha256(data).digest()
@@ -28,6 +32,7 @@ class Store:
             if not os.path.exists(path := f"{self._folder}/{digest.hex()}"):
                 self._write(path, data)
             self._known.add(digest)
+        self._blank = digest if is_blank else self._blank
         return digest
 
     def _write(self, path: str, data: bytes) -> None:
