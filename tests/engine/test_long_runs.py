@@ -4,16 +4,22 @@ import json
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from org_chaos import NoteError, actuate
+from org_chaos import NoteError, actuate, scan
 from org_chaos.core.cases import Case, Likeness
 from org_chaos.core.plan import Plan
 from org_chaos.engine.novelty import by_novelty, thinned
+from org_chaos.engine.options import Budget
+from org_chaos.org.parse import read
+from org_chaos.pipeline.attack import attack
+from org_chaos.pipeline.scan import unrun
+from org_chaos.pipeline.settings import Settings
 from support import BY_RENAME, IN_PLACE, fractures, held, needs, note, write
 
 LOOP = "for n in $(seq 12); do echo $n > g && mv g f || exit 1; {}done"
@@ -27,7 +33,7 @@ def test_the_order_loses_no_case_and_begins_with_one_of_each_kind(likenesses, is
     cases = [Case(Plan(), point, likeness=likeness) for point, likeness in enumerate(likenesses)]
     ordered, kinds = by_novelty(cases, is_fine)
     assert sorted(ordered, key=lambda case: case.point) == cases
-    assert sorted(case.likeness.kind for case in ordered[:kinds]) == sorted({each.kind for each in likenesses})
+    assert sorted(case.likeness[:2] for case in ordered[:kinds]) == sorted({each[:2] for each in likenesses})
     assert {case.likeness for case in ordered[: len(set(likenesses))]} == set(likenesses)
     for likeness in likenesses:
         before, after = ([case for case in own if case.likeness == likeness] for own in (cases, thinned(cases, 5, 3)))
@@ -68,6 +74,24 @@ def test_a_budget_that_is_too_small_earns_nothing_and_takes_nothing_away():
     assert results.exit_status == 3 and "the budget ran out" in criterion(results)["reason"]
     assert "TODO A" in path.read_text() and "DONE B" in path.read_text()
     assert not criterion(actuate(path, changed=True))["reused"]
+
+
+def test_a_budget_forgets_neither_a_fracture_nor_that_a_result_is_stale():
+    write("save.sh", BY_RENAME["run"])
+    path = note({"TODO A": IN_PLACE, "TODO B": BY_RENAME | {"run": "sh save.sh"}})
+    actuate(path), write("save.sh", IN_PLACE["run"])
+    assert criterion(actuate(path, budget=1e-6))["verdict"] == "fractured"
+    last = scan(path).to_json()["projects"][0]["criteria"]
+    assert [(each["last_verdict"], each["stale"]) for each in last] == [("fractured", False), ("held", True)]
+
+
+def test_a_race_is_not_cut_short_before_its_copies_have_overlapped():
+    keys = {"run": "mkdir lock && sleep 0.05 && rmdir lock", "fault": "race", "check": "test $CHAOS_EXIT = 0"}
+    path = note({"TODO A": keys | {"trust_check": True}})
+    budget = Budget(share=time.monotonic(), end=time.monotonic() + 300)
+    result = unrun(project := scan(path).projects[0].project)
+    attack(result, read(project.note), [], Settings(jobs=1, budget=budget))
+    assert result.criteria[0].fractures
 
 
 @pytest.mark.parametrize("budget", [0, -1, float("nan"), float("inf")])
@@ -111,6 +135,12 @@ def test_a_check_that_compares_times_sees_each_order():
     assert fractures({"run": run + "; sleep 0.02; echo 1 > b", "fault": "interrupt", "check": "! test -s b -a a -nt b"})
 
 
+def test_a_check_sees_a_time_that_was_not_copied():
+    run = "touch lock; rm -f lock; cp src g && { touch -r src g; mv g f; }"
+    check = "test $CHAOS_EXIT != 0 || ! test f -nt src"
+    assert fractures({"setup": "echo x > src", "run": run, "fault": "io-error", "check": check, "trust_check": True})
+
+
 BIG = "".join(f"def function_{number}():\n    return {number}\n" for number in range(1000))
 SAVE = "import os, big\nopen('g', 'w').write(str(big.NEW))\nos.rename('g', 'f')\n"
 
@@ -124,11 +154,16 @@ def test_lent_byte_code_cannot_be_seen_and_never_hides_a_changed_source(confinem
 
 
 SERVER = """
-    import http.server, os
+    import http.server, os, time
     class Handler(http.server.BaseHTTPRequestHandler):
         taken = 0
         def do_GET(self):
             Handler.taken += self.path == "/take"
+            if self.path == "/page":
+                Handler.taken = Handler.taken or os.path.exists("current/page")
+            if self.path == "/lease":
+                Handler.until = getattr(Handler, "until", time.monotonic() + 0.7)
+                Handler.taken = time.monotonic() < Handler.until
             self.send_response(200), self.send_header("Content-Length", "1"), self.end_headers()
             self.wfile.write(b"%d" % min(Handler.taken, 9))
     print(file=open(os.environ["LOG"] + "/starts", "a"))
@@ -168,3 +203,14 @@ def test_a_service_that_changes_when_it_is_read_is_as_new_in_each_trial(served, 
     held(keys, check=f'grep -q old f && test "$({ASK}/take)" = 1')
     # Only a service that an earlier check had changed would let the last state but one pass.
     assert fractures(keys, check=f'grep -q old f && test "$({ASK}/take)" != 1 -o ! -e part3 -o -s part3')
+
+
+def test_a_service_that_remembers_a_file_is_not_kept(served):
+    keys = served | {"setup": "mkdir one; touch one/page; ln -s one current", "fault": "io-error"}
+    run = "touch a; rm -f a; rm current && ln -s one current"
+    assert fractures(keys, run=run, check=f'test "$({ASK}/page)" = 1', trust_check=True)
+
+
+def test_a_rebuilt_state_does_not_meet_a_service_for_which_time_has_passed(served):
+    run = f"{ASK}/lease && touch a b && echo new > f && sleep 0.8"
+    assert fractures(served, run=run, fault="crash", check=f'test -s f || test "$({ASK}/lease)" = 0', trust_check=True)

@@ -67,7 +67,7 @@ def _commands() -> _Finding:
 def _tap() -> _Finding:
     if problem := _trial_problem(_UNSAFE_SAVE | {"fault": "crash"}, Fractured):
         return _Finding("seccomp", False, f"{problem}; file faults are inconclusive")
-    return _Finding("seccomp", True, "a known fracture was found")
+    return _Finding("seccomp", True, "it finds the flaw in a small test program")
 
 
 def _clock() -> _Finding:

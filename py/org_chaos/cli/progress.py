@@ -13,6 +13,7 @@ from org_chaos.report.quoting import printable
 from org_chaos.report.text import fracture_lines
 from org_chaos.words import clip, duration
 
+_SETTLED = 0.5  # Seconds of trials, before their pace means anything.
 _QUICK = 2.0  # Seconds. A run that ends sooner has only its results to show.
 _SHORTEST_GAP, _LONGEST_GAP = 3.0, 30.0  # Between two lines in a pipe.
 
@@ -41,7 +42,11 @@ class _Meter:
         if progress.doing != self._doing or done < self._first[1]:
             self._doing, self._first = progress.doing, (self.seconds, done)
         since, earlier = self._first
-        left = (self.seconds - since) / (done - earlier) * (total - done) if done > earlier else None
+        left = (
+            (self.seconds - since) / (done - earlier) * (total - done)
+            if done > earlier and self.seconds - since > _SETTLED
+            else None
+        )
         return f"{done:,} of {total:,} trials" + (
             "" if left is None else f", about {duration(max(round(left), 1))} left"
         )

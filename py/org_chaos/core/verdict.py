@@ -69,6 +69,7 @@ class Evidence:
     gaps: tuple[str, ...] = ()  # What was not tried.
     growth: tuple[tuple[Curve, ...], ...] = ()  # For each measurement, a curve for each resource.
     warnings: tuple[str, ...] = ()  # What is likely a mistake in an experiment, but changes no verdict.
+    is_cut_short: bool = False  # By a budget or an interruption.
 
     @property
     def points(self) -> int:
@@ -86,6 +87,7 @@ class Evidence:
             tuple(dict.fromkeys(self.gaps + other.gaps)),
             self.growth + other.growth,
             tuple(dict.fromkeys(self.warnings + other.warnings)),
+            self.is_cut_short or other.is_cut_short,
         )
 
 

@@ -31,7 +31,7 @@ from org_chaos.engine.fractures import Fractures
 from org_chaos.engine.options import Budget, Options
 from org_chaos.engine.search import Results, Search
 from org_chaos.engine.vacuity import WRONG_STATES
-from org_chaos.engine.wave import MAX_DEEPER, MAX_HANGS, Wave
+from org_chaos.engine.wave import LEAST_TRIALS, MAX_DEEPER, MAX_HANGS, Wave
 from org_chaos.faults.registry import FAULTS
 from org_chaos.fs.folders import copy_tree
 from org_chaos.runner.pool import WorkerPool
@@ -195,6 +195,7 @@ class Engine:
         label = label if number == stage.fault else f"{kind.kind} under {self._kinds[number].kind}"
         self._options.on_trial(label, 0, 0)
         if self._budget and time.monotonic() > self._budget.end:
+            self._evidence += Evidence(is_cut_short=True)
             raise OutOfTime(f"the budget ran out before {label} was tried")
         self._take_control(number)
         sweep = later or self._lead.call(self._executor.sweep, number)
@@ -259,7 +260,7 @@ class Engine:
 
     def _attempt_all(self, number: int, label: str, search: Search, allowance: Allowance | None) -> None:
         cases, before = search.wave, len(search.results)
-        wave = Wave(cases, allowance, self._budget)
+        wave = Wave(cases, allowance, self._budget, before)
         while wave.waiting:
             helpers = self._enlist(-(-len(cases) // _CASES_PER_WORKER))[1:]
             if helpers:
@@ -277,11 +278,11 @@ class Engine:
             self._gap(f'most variants of {label} (`fault = "{label}"` tries them all)')
         if wave.keeps_hanging:
             self._gap(f"the rest of {label}, after {MAX_HANGS} hangs")
-        if wave.is_over_budget or (search.wave and self._is_over_share()):
+        if wave.is_over_budget or (search.wave and len(search.results) >= LEAST_TRIALS and self._is_over_share()):
             search.wave = []
             self._cut_short(f"the rest of {label}")
-            if wave.lacks_a_kind:
-                self._doubts.append(OutOfTime(f"the budget ran out before {label} had struck each kind of call once"))
+            if wave.lacks_essentials:
+                self._doubts.append(OutOfTime(f"the budget ran out before {label} had had enough trials"))
         self._follow(number, label, wave)
 
     def _follow(self, number: int, label: str, wave: Wave) -> None:
@@ -302,7 +303,7 @@ class Engine:
         return self._budget is not None and time.monotonic() > self._budget.share
 
     def _cut_short(self, untried: str) -> None:
-        self._evidence += Evidence(basis=("sample",))
+        self._evidence += Evidence(basis=("sample",), is_cut_short=True)
         self._gap(f"{untried}, for which the budget had no time")
 
     def _queue(self, stage: Stage, sweep: Sweep) -> None:

@@ -64,7 +64,7 @@ def thinned(cases: Sequence[Case], most: int, kept: int) -> list[Case]:
 
 
 def by_novelty(cases: Sequence[Case], is_fine: bool) -> tuple[list[Case], int]:
-    """Farthest-first order, and how many come before any kind of call comes a second time.
+    """Farthest-first order, and how many it takes to strike each kind of call in each way.
 
     First each kind of call, then each way to strike it, then each site, then the rest of each loop by bisection, or in
     its own order unless `is_fine`. Invariant: within a tier the run's order is kept, so that a rebuilt state follows
@@ -77,7 +77,7 @@ def by_novelty(cases: Sequence[Case], is_fine: bool) -> tuple[list[Case], int]:
         tiers[places[0]] = (likeness.kind in kinds) + (likeness[:2] in ways)
         kinds.add(likeness.kind)
         ways.add(likeness[:2])
-    return [cases[place] for place in sorted(range(len(cases)), key=tiers.__getitem__)], len(kinds)
+    return [cases[place] for place in sorted(range(len(cases)), key=tiers.__getitem__)], len(ways)
 
 
 def _groups(cases: Iterable[Case]) -> dict[Likeness, list[int]]:

@@ -17,7 +17,7 @@ class Budget(NamedTuple):
     """Moments of the monotonic clock."""
 
     share: float  # Until when this part of the work may go on.
-    end: float  # Of all the work. Until then, a part may pass its share to give each kind of call one trial.
+    end: float  # Of all the work. Until then, a part may pass its share to have the trials that a DONE needs.
 
     def part(self, of: int) -> "Budget":
         """For the next of so many parts. What it leaves goes to the others."""

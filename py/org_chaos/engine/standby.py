@@ -36,6 +36,8 @@ class Standby(Observer):
         self._trials, self._runner, self._sandbox = trials, trials.runner, trials.runner.sandbox
         self._transcript: list[Exchange] = []
         self._plain: dict[object, set[object]] = {}  # The transcripts of new services, by what had been done to them.
+        # And of what followed a real kill, by the requests before it, each with the earliest place of such a kill.
+        self._after_kills: dict[int, dict[object, int]] = {}
         self._credit = Counter({"kept": _MISSES, "rebuilt": _MISSES})
         self._kept: int | None = None  # The supervisor's epoch, if the services are still as `setup` has left them.
         self._stretch: tuple[int, int, Recording] | None = None  # Or the epoch, and where a run has left them.
@@ -63,6 +65,8 @@ class Standby(Observer):
     def on_start(self, execution: Execution, command: Command) -> Command:
         if (execution.phase, execution.attempt) == ("run", 1):
             self._transcript.clear()
+            if not self._runner.fixture.is_standing:  # What they sought as they started, new ones would too.
+                self._sandbox.reads.sought_by_services.clear()
         return command
 
     def on_exchange(self, execution: Execution, event: Event[Message], link: Link, exchange: Exchange) -> None:
@@ -77,7 +81,10 @@ class Standby(Observer):
             trial = self._trials.provoke(plan, [self])
         finally:
             fixture.is_standing = False
-        found = self._trials.judge()[0] if trial.fired else None
+        in_run, found = len(self._transcript), self._trials.judge()[0] if trial.fired else None
+        if found is not None and not is_kept and (stretch := self._stretch_of(plan)):
+            known, said = self._after_kills.setdefault(stretch[0], {}), self._said(in_run)
+            known[said] = min(stretch[1], known.get(said, stretch[1]))
         if isinstance(found, Valid) and self._credit["kept"] > 0 and self._were_only_read(trial, {}):
             self._kept = self._sandbox.supervisor.epoch
             if not is_kept:
@@ -85,40 +92,52 @@ class Standby(Observer):
         return trial, found
 
     def _on_kept(self, plan: Plan) -> Trial | None:
+        if (stretch := self._stretch_of(plan)) and stretch[0] not in self._after_kills:
+            return None  # With new services, it opens the way to rebuilding the others.
         if self._kept != self._sandbox.supervisor.epoch or not (plain := self._plain.get(_treatment(plan))):
             return None
         trial, _ = self._real(plan, is_kept=True)
         return self._counted("kept", trial, self._kept is not None and self._said() in plain)
 
-    def _rebuilt(self, plan: Plan) -> Trial | None:
+    def _stretch_of(self, plan: Plan) -> tuple[int, int] | None:
+        """For a kill of the client at one of several calls in a row: the requests before that, and its place."""
         trials, (injection, *more) = self._trials, plan.injections
         fault, control = trials.faults[injection.fault], trials.recording(Plan())
-        if more or injection.moment or fault.victim or not isinstance(fault, KillFault) or self._credit["rebuilt"] <= 0:
+        if more or injection.moment or fault.victim or not isinstance(fault, KillFault) or fault.runs_again:
             return None
         if not control or not (point := control.find(injection.trigger)) or trials.affords_real_runs(plan):
             return None
-        if fault.runs_again or self._sizes[requests := bisect_left(self._requests, point.invoked)] < _WORTH_A_RUN:
+        requests = bisect_left(self._requests, point.invoked)
+        return (requests, point.invoked) if self._sizes[requests] >= _WORTH_A_RUN else None
+
+    def _rebuilt(self, plan: Plan) -> Trial | None:
+        """The services have lived on past the point. They are asked nothing, or answer as they did before it."""
+        if self._credit["rebuilt"] <= 0 or not (stretch := self._stretch_of(plan)):
             return None
-        is_new = not self._stretch or self._stretch[:2] != (self._sandbox.supervisor.epoch, requests)
+        (requests, place), trials, sandbox = stretch, self._trials, self._sandbox
+        earlier = {said for said, first in self._after_kills.get(requests, {}).items() if first <= place}
+        if not earlier:
+            return None
+        is_new = not self._stretch or self._stretch[:2] != (sandbox.supervisor.epoch, requests)
         recording = self._stretch[2] if self._stretch and not is_new else self._run_through(requests)
         self._stretch = self._kept = None
-        event = recording.find(injection.trigger)
-        if not event or not self._may_rebuild(recording, event, requests):
+        event, fault = recording.find(plan.injections[0].trigger), trials.faults[plan.injections[0].fault]
+        if not event or not isinstance(fault, KillFault) or not self._may_rebuild(recording, event, requests):
             return self._counted("rebuilt", recording.trial, False)
         trial, files = foreseen(fault, recording, event, plan)
-        disk, theirs = self._sandbox.disk, self._sandbox.files_of_services(written=True)
-        self._sandbox.supervisor.end()
+        disk, theirs = sandbox.disk, sandbox.written_by_services()
+        sandbox.supervisor.end()
         disk.impose({path: disk.entry(path, files, trial.floor) for path in {*disk.delta(), *files} - theirs})
         self._transcript.clear()
         before = self._runner.take_over(trial).left
-        is_valid, plain = isinstance(trials.judge()[0], Valid), self._plain.setdefault(requests, {()})
-        if is_valid and (not self._transcript or self._were_only_read(trial, before)):
-            self._stretch = self._sandbox.supervisor.epoch, requests, recording
-        if is_new:  # It has cost as much as a plain trial, and may have been for nothing.
-            plain.add(self._said())
-            self._credit["rebuilt"] -= not self._stretch
-            return trial if is_valid else None
-        return self._counted("rebuilt", trial, is_valid and self._said() in plain)
+        is_valid = isinstance(trials.judge()[0], Valid)
+        # A service would have felt a kill in the middle of its reply, and may tell of that.
+        may_tell = bool(_unanswered(recording.history, event)) and bool(self._transcript or theirs)
+        is_alike = not may_tell and (not self._transcript or self._said() in earlier)
+        if is_alike and (not self._transcript or self._were_only_read(trial, before)):
+            self._stretch = sandbox.supervisor.epoch, requests, recording
+        self._credit["rebuilt"] -= 2 * (is_new and not self._stretch)  # It has cost as much as a plain trial.
+        return self._counted("rebuilt", trial, is_valid and is_alike)
 
     def _run_through(self, requests: int) -> Recording:
         """As far as the client's next request after so many, or to its end."""
@@ -133,12 +152,10 @@ class Standby(Observer):
         history = recording.history
         calls = (event.op for event in history.of(FileCall) if not event.actor.service)
         own = {path for call in calls if call.operation in CHANGES for path in call.paths}
-        if recording.own("")[1] or own & self._sandbox.files_of_services(written=False) or recording.trial.run.hung:
+        if recording.own("")[1] or self._sandbox.is_known_to_services(own) or recording.trial.run.hung:
             return False
-        earlier = (event for event in history.of(Message) if event.invoked < point.invoked)
-        open_ones = (event.op for event in earlier if event.completed is None or event.completed > point.invoked)
         is_there = bisect_left(_requests(history), point.invoked) == requests
-        return is_there and all(map(_only_reads, open_ones)) and not self._runner.services.dead()
+        return is_there and all(map(_only_reads, _unanswered(history, point))) and not self._runner.services.dead()
 
     def _were_only_read(self, trial: Trial, before: State) -> bool:
         """`before` has the files from which the transcript begins."""
@@ -151,10 +168,10 @@ class Standby(Observer):
         now = self._sandbox.disk.delta()
         changed = {path for path in {*now, *before} if now.get(path, ()) != before.get(path, ())}
         are_reads = all(_only_reads(exchange.message()) for exchange in self._transcript)
-        return are_reads and changed.isdisjoint(self._sandbox.files_of_services(written=False))
+        return are_reads and not self._sandbox.is_known_to_services(changed)
 
-    def _said(self) -> object:
-        return tuple((exchange.service, *(exchange.checksums or ())) for exchange in self._transcript)
+    def _said(self, since: int = 0) -> object:
+        return tuple((exchange.service, *(exchange.checksums or ())) for exchange in self._transcript[since:])
 
     def _counted(self, way: str, trial: Trial, counts: bool) -> Trial | None:
         self._credit[way] += 1 if counts else -1
@@ -164,6 +181,11 @@ class Standby(Observer):
 def _requests(history: History) -> list[int]:
     """The places of those that commands have made."""
     return [event.invoked for event in history.of(Message) if not event.actor.service]
+
+
+def _unanswered(history: History, point: Event[object]) -> list[Message]:
+    earlier = (event for event in history.of(Message) if event.invoked < point.invoked)
+    return [event.op for event in earlier if event.completed is None or event.completed > point.invoked]
 
 
 def _only_reads(message: Message) -> bool:

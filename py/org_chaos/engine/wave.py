@@ -12,13 +12,18 @@ from org_chaos.engine.search import Results
 
 MAX_HANGS = 3  # Each one costs a whole time limit.
 MAX_DEEPER = 50_000  # Trials with one number of faults above 1.
+LEAST_TRIALS = 20  # For a DONE within a budget, where the cases cannot be sorted into kinds.
 _WORTH_A_PAUSE = 2.0  # Seconds still to go, from which a failure is confirmed at once.
 
 
 class Wave:
-    def __init__(self, cases: list[Case], allowance: Allowance | None, budget: Budget | None) -> None:
+    def __init__(self, cases: list[Case], allowance: Allowance | None, budget: Budget | None, earlier: int) -> None:
+        """`earlier` counts the trials of the waves before it."""
         self._cases, self._allowance, self._budget = cases, allowance, budget
         ordered, self._essential = by_novelty(cases, is_fine=bool(budget))
+        if not cases[0].likeness.kind:
+            self._essential = min(max(LEAST_TRIALS - earlier, 0), len(cases))
+        self._essentials = {(case.plan, case.point) for case in ordered[: self._essential]}
         self.waiting, self._set_aside = deque(ordered), list[Case]()
         self._outcomes: dict[object, Outcome] = {}
         self._began, self._hangs, self._deeper = time.monotonic(), 0, 0
@@ -40,9 +45,9 @@ class Wave:
         return self._deeper > MAX_DEEPER
 
     @property
-    def lacks_a_kind(self) -> bool:
-        """Whether some kind of call has had no trial."""
-        return len({case.likeness.kind for case, _ in self.results}) < self._essential
+    def lacks_essentials(self) -> bool:
+        """Whether some kind of call has not been struck in each way."""
+        return not self._essentials <= self._outcomes.keys()
 
     def take(self, case: Case, outcome: Outcome, known: Container[tuple[str, ...]]) -> None:
         """A failure whose symptoms are not `known` makes the rest wait until `resume`, if there is much of it."""

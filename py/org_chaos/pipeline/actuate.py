@@ -9,6 +9,7 @@ from pathlib import Path
 
 from org_chaos.engine.options import Budget, do_nothing
 from org_chaos.errors import NoteError, Problem, in_order, suggest
+from org_chaos.files import undisturbed
 from org_chaos.org.document import Document
 from org_chaos.org.parse import read
 from org_chaos.org.tangle import Tangled
@@ -141,8 +142,9 @@ def _actuate(result: ProjectResult, note: Document, files: list[Tangled], settin
     try:
         tangle_and_attack(result, note, files, settings)
     except KeyboardInterrupt:
-        if result.has_run:
-            _publish(result, settings)
+        with undisturbed():
+            if result.has_run:
+                _publish(result, settings)
         raise
     _publish(result, settings)
 

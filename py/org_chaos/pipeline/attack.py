@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from org_chaos.core.errors import NoEvidence
-from org_chaos.core.verdict import Evidence, Fracture, Fractured, Inconclusive, told_apart, worst, worst_first
+from org_chaos.core.verdict import Evidence, Fracture, Fractured, Held, Inconclusive, told_apart, worst, worst_first
 from org_chaos.engine.options import Options, do_nothing
 from org_chaos.org.document import Document
 from org_chaos.org.lock import unsaved_in_emacs
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline.dependencies import Dependencies
 from org_chaos.pipeline.project_view import ProjectView, is_own_work, unmarked
-from org_chaos.pipeline.reuse import has_passed
+from org_chaos.pipeline.reuse import has_passed, keep_what_was_known
 from org_chaos.pipeline.session import Session
 from org_chaos.pipeline.settings import Progress, Settings
 from org_chaos.report.results import CriterionResult, ProjectResult
@@ -39,6 +39,7 @@ def attack(
             _Attack(session, result, note, files, settings, meanwhile).run()
         finally:
             result.confinement = session.confinement
+            keep_what_was_known(result, note, files)
             result.tell_fractures_apart()
 
 
@@ -71,13 +72,22 @@ class _Attack:
             if result.failure:
                 chosen.verdict = chosen.reused = None
             elif not chosen.reused:
-                start = time.monotonic()
                 self._judge(index, chosen)
-                chosen.seconds = time.monotonic() - start
+        self._spend_the_rest()
         assert project.path
         own = (name for name in sorted(self._read) if is_own_work(name) and project.path / name != project.note)
         if unsaved := [name for name in own if name != "." and unsaved_in_emacs(Path(project.path, name))]:
             result.notices.append(f"the unsaved changes to {listing(unsaved)} were not tested; save and run again")
+
+    def _spend_the_rest(self) -> None:
+        """Criteria that the budget has cut short are tried again, if the others have left them twice the time."""
+        held = (each for each in enumerate(self._result.criteria) if isinstance(each[1].verdict, Held))
+        cut = [(index, chosen) for index, chosen in held if chosen.verdict and chosen.verdict.evidence.is_cut_short]
+        budget = self._settings.budget
+        if budget and budget.share - time.monotonic() > 2 * sum(chosen.seconds for _, chosen in cut):
+            self._left = sum(len(chosen.criterion.experiments) for _, chosen in cut)
+            for index, chosen in cut:
+                self._judge(index, chosen)
 
     def _test(self, command: str) -> None:
         from org_chaos.engine.gate import run_tests  # It loads the runner, which would delay the first worker's start.
@@ -113,6 +123,7 @@ class _Attack:
             found[fracture.id] = fracture
 
         dependencies, found = Dependencies(criterion), dict[str, Fracture]()
+        began, chosen.of_experiments = time.monotonic(), []
         try:
             for number, experiment in enumerate(criterion.experiments):
                 name, budget = project.name_of(criterion, number), settings.budget and settings.budget.part(self._left)
@@ -123,13 +134,16 @@ class _Attack:
         except KeyboardInterrupt:
             if found:
                 self._take_reads(dependencies)
-                rest = Evidence(gaps=(f'the rest of "{criterion.title}", as the run was interrupted',))
+                rest = Evidence(
+                    gaps=(f'the rest of "{criterion.title}", as the run was interrupted',), is_cut_short=True
+                )
                 chosen.verdict, chosen.is_unfinished = Fractured(told_apart(worst_first(found.values())), rest), True
                 self._keep(chosen, dependencies)
             raise
         chosen.verdict = worst([*chosen.of_experiments, *map(Inconclusive, criterion.strays)])
         if criterion.experiments or criterion.strays:
             self._keep(chosen, dependencies)
+        chosen.seconds = time.monotonic() - began
         if surveys:
             settings.on_progress(Progress(project.name, "drafting"))
             self._offer(sentences, surveys[0])
@@ -150,8 +164,9 @@ class _Attack:
         doubts = [each for each in chosen.of_experiments if isinstance(each, Inconclusive)]
         is_lasting = not chosen.is_unfinished and not any(each.system_only or not dependencies.names for each in doubts)
         seed = self._settings.seed if is_lasting else None
-        assert self._project.path
-        chosen.record = dependencies.record(chosen.to_json(), seed, unmarked(self._note), self._project.path)
+        assert self._project.path and chosen.verdict
+        is_cut = chosen.verdict.evidence.is_cut_short
+        chosen.record = dependencies.record(chosen.to_json(), seed, is_cut, unmarked(self._note), self._project.path)
 
     def _offer(self, sentences: list[CriterionResult], tests: "tuple[SeenTest, ...]") -> None:
         from org_chaos.draft.from_tests import from_tests

@@ -29,6 +29,7 @@ _CLOCK_LAG = 50_000_000  # Nanoseconds. A file's times come from a coarse clock.
 class Record(TypedDict):
     result: str  # A digest of the result that it belongs to.
     settings: str
+    is_cut_short: bool
     reads: list[tuple[Way, str, str, str | None]]  # Each with its fingerprint, and the stamp that vouches for that.
     programs: dict[str, str | None]  # Where PATH leads for each that was sought there.
     variables: dict[str, str]  # A digest of each of the user's that commands get.
@@ -77,7 +78,7 @@ class Dependencies:
             rests_on["and_others"] = True
         return rests_on
 
-    def record(self, result: CriterionJson, seed: int | None, note: str, folder: Path) -> Record:
+    def record(self, result: CriterionJson, seed: int | None, is_cut_short: bool, note: str, folder: Path) -> Record:
         """Without a `seed`, the result is not to be reused."""
         from org_chaos.engine.environment import inherited  # A run that reuses everything is spared the checkers.
 
@@ -88,6 +89,7 @@ class Dependencies:
         return {
             "result": digest_of(result),
             "settings": settings_of(seed),
+            "is_cut_short": is_cut_short,
             "reads": [(*read, *found) for read, found in self._found.items()],
             "programs": {name: shutil.which(name) for place, name in sought if place in on_path},
             "variables": variables_of(name for experiment in experiments for name in inherited(experiment)),

@@ -27,9 +27,10 @@ class Previous(NamedTuple):
     changes: list[Change]  # Since then. With any, it is stale.
     record: Record | None
 
-    def is_reusable(self, seed: int) -> bool:
-        record = self.record
-        return bool(record and not self.changes and not record["project"] and record["settings"] == settings_of(seed))
+    def is_reusable(self, seed: int, has_budget: bool) -> bool:
+        if not (record := self.record) or self.changes or record["project"]:
+            return False
+        return record["settings"] == settings_of(seed) and (has_budget or not record["is_cut_short"])
 
 
 class Freshness:

@@ -35,7 +35,7 @@ def mark(document: Document, result: ProjectResult, report: Path, sets_keywords:
     properties: dict[Heading, dict[str, str | None]] = {}
     for chosen in result.criteria:
         tested, verdict = chosen.criterion, chosen.verdict
-        if not verdict or not (tested.experiments or tested.strays) or not tested.keyword:
+        if not verdict or chosen.leaves_last_result or not (tested.experiments or tested.strays) or not tested.keyword:
             continue
         criterion = current.get(tested.identity)
         if not criterion or _is_edited(criterion, tested):

@@ -47,12 +47,16 @@ def _merged(result: ProjectResult, location: str, saved: ProjectJson | None) -> 
             _keep_times(criterion, old)
             if keeps_drafts and "drafts" in old:  # They come from a run of the tests.
                 criterion["drafts"], criterion["draft_remarks"] = old["drafts"], old["draft_remarks"]
-    exclude, criteria = (
-        shlex.join(result.project.exclude),
-        earlier + [each for each in own["criteria"] if "verdict" in each],
-    )
+    pairs = zip(own["criteria"], result.criteria, strict=True)
+    new = [criterion for criterion, chosen in pairs if chosen.verdict and not chosen.leaves_last_result]
     own["confinement"] = own["confinement"] if result.has_run else confinement
-    return {**own, "note": location, "path": "..", "exclude": exclude, "criteria": criteria}
+    return {
+        **own,
+        "note": location,
+        "path": "..",
+        "exclude": shlex.join(result.project.exclude),
+        "criteria": earlier + new,
+    }
 
 
 def _keep_times(new: CriterionJson, old: CriterionJson) -> None:

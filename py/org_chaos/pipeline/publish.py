@@ -89,7 +89,7 @@ def _digest(parts: list[ProjectJson], report: Path) -> str:
 
 def _keep_records(result: ProjectResult) -> None:
     for chosen in result.criteria:
-        if chosen.rests_on and not chosen.reused:
+        if chosen.rests_on and not chosen.reused and not chosen.leaves_last_result:
             memory.store_json(chosen.record, *subject(result.project, chosen.criterion.identity))
     if result.tests_passed_on:
         note_passing(result.project, result.tests_passed_on)

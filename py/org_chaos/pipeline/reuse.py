@@ -1,5 +1,6 @@
 """`--failed` and `--changed`: choosing the criteria to run by their last results."""
 
+from org_chaos.core.verdict import Inconclusive
 from org_chaos.org.document import Document
 from org_chaos.org.tangle import Tangled
 from org_chaos.pipeline import memory
@@ -20,7 +21,7 @@ def choose(result: ProjectResult, note: Document, files: list[Tangled], settings
     if settings.changed:
         for chosen in result.criteria:
             last = previous.get(identity := chosen.criterion.identity)
-            if last and last.is_reusable(seed) and (identity in held or not failed):
+            if last and last.is_reusable(seed, bool(settings.budget)) and (identity in held or not failed):
                 chosen.verdict, chosen.reused = verdict_from(last.result), last.result
     elif failed:
         dropped = [chosen for chosen in result.criteria if chosen.criterion.identity in held]
@@ -28,6 +29,19 @@ def choose(result: ProjectResult, note: Document, files: list[Tangled], settings
         result.left_out = len(dropped)
         if stale := sum(bool(held[chosen.criterion.identity].changes) for chosen in dropped):
             result.notices.append(f"{count(stale, 'result')} that held last time may no longer: add --changed")
+
+
+def keep_what_was_known(result: ProjectResult, note: Document, files: list[Tangled]) -> None:
+    """A run that was cut short takes no fracture of the same code away, nor any result if it has found nothing."""
+    cut = [chosen for chosen in result.criteria if chosen.verdict and chosen.verdict.evidence.is_cut_short]
+    previous = Freshness(result.project, note, files).previous() if cut else {}
+    for chosen in cut:
+        if not (last := previous.get(chosen.criterion.identity)):
+            continue
+        if len(last.result["fractures"]) > len(chosen.fractures) and not last.changes:
+            chosen.verdict, chosen.reused, chosen.of_experiments = verdict_from(last.result), last.result, []
+        elif isinstance(chosen.verdict, Inconclusive) and chosen.verdict.system_only:
+            chosen.leaves_last_result = True
 
 
 def has_passed(project: Project, fingerprint: str) -> bool:

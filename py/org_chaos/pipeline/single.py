@@ -56,8 +56,11 @@ def run_block(
     files = files_inside(folder, document, settings.evaluate)
     if experiment.commands:
         permit(deeds(folder, None, [("this block", experiment)], files))
-    verdict = _explore(experiment, folder, exclude, files, settings, keep, _name_in_project(document, block))
     known_as = next((name for name, replay in fractures_in(document).items() if replay is block), None)
+    if known_as:  # It has one fracture to tell of, and at once.
+        tell = settings.on_progress
+        settings = replace(settings, on_progress=lambda progress: tell(progress._replace(found=None)))
+    verdict = _explore(experiment, folder, exclude, files, settings, keep, _name_in_project(document, block))
     if known_as and isinstance(verdict, Fractured):
         return replace(verdict, fractures=(replace(verdict.fractures[0], id=known_as), *verdict.fractures[1:]))
     return verdict

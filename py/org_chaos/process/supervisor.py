@@ -141,7 +141,10 @@ class Supervisor(Loop):
             *(rule for one in (self._guard, detour, clock) if one and (self.may_filter or tap) for rule in one.rules),
         )
         rules += (unbuffering.AT_START,) * bool(tap) + (self.audit.rules if self.audit else ())
-        others, logged = rules, self._reads.rules_of_next_command() if self.may_filter or tap else ()
+        others, logged = (
+            rules,
+            self._reads.rules_of_next_command(COMMANDS < process.family < PROBES) if self.may_filter or tap else (),
+        )
         if self._reads.is_on and not logged:
             self._reads.add("open", None)
         if not (rules := others + logged):
@@ -289,7 +292,7 @@ class Supervisor(Loop):
                 raise StartedWrongly
         elif (others := shared.get(stop.name)) is None:
             self._hand_on(stop, process, tap)
-        elif not self._reads.takes(stop, process.family != COMMANDS):
+        elif not self._reads.takes(stop, COMMANDS < process.family < PROBES):
             if others and any(rule.stops(stop) for rule in others):
                 self._hand_on(stop, process, tap)
             else:

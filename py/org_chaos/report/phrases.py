@@ -42,7 +42,7 @@ _NEXT = ("crash", "power-loss", "io-error", "race", "interrupt", "retry", "damag
 _NEXT_WITH_SERVICES = ("lost-reply", "restart", "slow", "duplicate", "down")
 _SUGGESTED = 3
 _BASES = {
-    "sample": "only a sample of the possible failures was tried",
+    "sample": 'some failures were left out, as "Not tried" says below',
     "trusted check": "the check was trusted to be able to fail",
     "model": "a model of the design was checked, and no code",
 }
@@ -63,7 +63,7 @@ def caveats(basis: Iterable[str]) -> str:
 def untried(part: ProjectJson) -> list[str]:
     """The few faults that are most likely to matter to this project, of those that no criterion has had."""
     criteria = part["criteria"]
-    tried = {each["fault"] for criterion in criteria for each in criterion["coverage"]}
+    tried = {fault for criterion in criteria for each in criterion["experiments"] for fault in each["faults"]}
     commands = (str(name) for each in criteria for own in each["experiments"] for name in own["commands"])
     has_services = any(name.startswith("start of ") for name in commands)
     return [fault for fault in (*_NEXT_WITH_SERVICES * has_services, *_NEXT) if fault not in tried][:_SUGGESTED]

@@ -42,6 +42,7 @@ class CriterionResult:
     written: "Draft | None" = None  # The one that was added to the note.
     of_experiments: list[Verdict] = field(default_factory=list)
     is_unfinished: bool = False  # It has only the fractures that were found before an interruption.
+    leaves_last_result: bool = False  # In the report and the note, since the budget had no time for a verdict.
     rests_on: RestsOnJson | None = None
     record: object = None  # The rest of that, which holds only on this machine.
     reused: CriterionJson | None = None  # The earlier result that stands in for a run.
@@ -96,7 +97,7 @@ class ProjectResult:
         saved = {(criterion["title"], criterion["occurrence"]): criterion for criterion in part["criteria"]}
         self.project = replace(self.project, strays=tuple(part["strays"]))
         for chosen in self.criteria:
-            if chosen.verdict and (own := saved.get(chosen.criterion.identity)):
+            if chosen.verdict and not chosen.leaves_last_result and (own := saved.get(chosen.criterion.identity)):
                 chosen.changes = own["changes"]
                 for fracture, located in zip(chosen.fractures, own["fractures"], strict=False):
                     if fracture.source and located["source"]:

@@ -30,7 +30,7 @@ def tally(results: Results) -> str:
 def verdict_lines(verdict: Verdict) -> Iterator[str]:
     """The verdict's name and its evidence, then what there is to explain."""
     evidence = verdict.evidence
-    faults = listing((tried.fault for tried in evidence.coverage), 20)
+    faults = listing((tried.fault for tried in evidence.coverage if tried.trials), 20)
     amount = f"survived {sum(tried.survived for tried in evidence.coverage):,} of {count(evidence.trials, 'trial')}"
     if all(tried.unit == "state" for tried in evidence.coverage):
         amount = count(evidence.trials, "state")
@@ -66,6 +66,8 @@ def project_lines(result: ProjectResult, commands: bool = False, tested: bool = 
     yield f"{project.name} ({place}): {'has mistakes' if project.problems else state}"
     for line in result.test_output.strip().splitlines()[-_TEST_OUTPUT_LINES:]:
         yield f"  | {line}"
+    if result.test_output:
+        yield "  Nothing is attacked until the tests pass. Fix those that fail, or leave them out of :TEST: in the note."
     if commands and project.test:
         yield f"  TEST: {project.test}"
     for criterion in result.criteria:

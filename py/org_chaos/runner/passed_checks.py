@@ -1,5 +1,7 @@
 """Many faults end in the same state, and `check` needs to see it only once."""
 
+import time
+
 from org_chaos.core.history import Event
 from org_chaos.core.state import is_noise
 from org_chaos.core.trial import Trial
@@ -31,8 +33,9 @@ class PassedChecks(dict[object, list[Event[object]]]):
             self._floor = trial.floor
             self.clear()
         present = sorted((entry.modified, path, entry) for path, entry in delta.items() if entry and not is_noise(path))
-        # A time from before the trials was set on purpose. Of the others, only the order can matter.
-        files = [(path, entry.essence, time * (time < sandbox.born)) for time, path, entry in present]
+        # A time from outside this trial may have been set on purpose. Of the others, only the order can matter.
+        during = range(sandbox.reset_at, time.time_ns())
+        files = [(path, entry.essence, moment * (moment not in during)) for moment, path, entry in present]
         gone = frozenset(path for path, entry in delta.items() if not entry)
         # What `run` has printed matters only once some command has opened the file that holds it.
         told = [

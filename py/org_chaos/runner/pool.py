@@ -1,7 +1,6 @@
 """The pool of one project: its throwaway copy and its workers."""
 
 import os
-import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from itertools import count
 from org_chaos.core.errors import Unsupported
 from org_chaos.core.reads import Reads
 from org_chaos.core.state import is_within
+from org_chaos.files import undisturbed
 from org_chaos.fs.folders import remove_tree
 from org_chaos.runner.worker import Worker
 from org_chaos.sandbox.confinement import choose
@@ -84,13 +84,13 @@ def open_pool(source: Source, jobs: int, unconfined: bool, cancel: threading.Eve
     same_paths = confinement == "bubblewrap" and os.path.isdir(project)
     scratch = pool = None
     try:
-        with _undisturbed():
+        with undisturbed():
             scratch = Scratch(project)
         pool = WorkerPool(Layout(project, scratch.path, confinement, same_paths), source, jobs, cancel)
         pool.stock(lends=True)
         yield pool
     finally:
-        with _undisturbed():
+        with undisturbed():
             if pool:
                 pool.dismiss()
             if scratch:
@@ -98,19 +98,9 @@ def open_pool(source: Source, jobs: int, unconfined: bool, cancel: threading.Eve
 
 
 def _end(workers: list[Worker[object]]) -> None:
-    with _undisturbed():
+    with undisturbed():
         for worker in workers:
             worker.dismiss()
         for worker in workers:
             worker.join()
             remove_tree(worker.layout.own_folder)
-
-
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Put off Ctrl-C, so that a second one cannot cut the clean-up short."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

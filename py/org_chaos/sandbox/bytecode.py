@@ -38,13 +38,13 @@ class Bytecode:
         self._places: dict[str, str] = {}
 
     def takes(self, stop: Stop, path: str) -> bool:
-        """For an `open` of a module. Whether it has been answered."""
+        """For an `open` of a module. Whether it has been answered. One that is optimised or rewritten never is."""
         if not self.is_on or open_flags(stop) & os.O_ACCMODE:
             return False
         if not path.endswith(".pyc"):
             if (sought := self._sought.pop(stop.thread, None)) and source_of(sought) == path:
                 self._compiled[os.readlink(f"/proc/{stop.thread}/exe"), sought] += 1
-        elif os.path.basename(path).count(".") == 2 and "/__pycache__/" in path:  # Neither optimised nor rewritten.
+        elif os.path.basename(path).count(".") == 2 and "/__pycache__/" in path and not os.path.lexists(path):
             with contextlib.suppress(OSError), open(self._place(path), "rb") as file:
                 stop.answer_with(file.fileno())
                 return True

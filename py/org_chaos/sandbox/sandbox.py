@@ -4,10 +4,11 @@ import os
 import resource
 import stat
 import time
+from collections.abc import Collection, Iterable
 
 from org_chaos.core.calls import FileCall
 from org_chaos.core.reads import Reads
-from org_chaos.core.state import AREAS, State, is_noise
+from org_chaos.core.state import AREAS, State, is_noise, is_within
 from org_chaos.fs.disk import Disk
 from org_chaos.fs.folders import copy_tree, remove
 from org_chaos.fs.store import Store
@@ -29,6 +30,7 @@ from org_chaos.syscalls.guard import Guard
 from org_chaos.syscalls.reads import ReadLog
 from org_chaos.syscalls.seccomp import Stop
 
+_CLOCK_REALTIME_COARSE = 5
 _NOTED = ("mmap", "fsync", "fdatasync", "sync", "syncfs")
 
 
@@ -57,7 +59,8 @@ class Sandbox:
         redirect_files(layout, self.disk)
         monitor = LimitMonitor(layout.tree, layout.pristine)
         self.originals = Originals(layout)
-        self.bytecode, self.born = Bytecode(layout), time.time_ns()
+        self.bytecode = Bytecode(layout)
+        self.reset_at = 0  # By the clock that files get their times from.
         self.reads = ReadLog(self.originals.note, self.bytecode.takes)
         self.supervisor = Supervisor(layout.working_folder, lifeline, guard, monitor, self.reads)
         lent = {f"{layout.project}/{name}": f"project/{name}" for name in layout.lent}
@@ -73,12 +76,23 @@ class Sandbox:
         self.decoder.unnamed.forget()
         self.bytecode.compile()
         self.disk.restore(floor, delta)
+        self.reset_at = time.clock_gettime_ns(_CLOCK_REALTIME_COARSE if kernel.IS_LINUX else time.CLOCK_REALTIME)
 
-    def files_of_services(self, written: bool) -> set[str]:
-        """Those of the trial that they have opened, or only those for writing."""
-        paths = (path for path, is_written in self.reads.by_services.items() if is_written or not written)
+    def written_by_services(self) -> set[str]:
+        return self._names(path for path, is_written in self.reads.by_services.items() if is_written)
+
+    def is_known_to_services(self, changed: Collection[str]) -> bool:
+        """Whether one may have seen, or may remember, any of these paths."""
+        sought = self.reads.sought_by_services
+        listed = self._names(path for way, path in sought if way == "list")
+        used = self._names([*self.reads.by_services, *(path for _, path in sought)])
+        return any(os.path.dirname(path) in listed or any(is_within(own, path) for own in used) for path in changed)
+
+    def _names(self, paths: Iterable[str]) -> set[str]:
+        """In the trial, with and without their links resolved."""
         near = (path for path in paths if path.startswith((*self._writable, self.layout.working_folder)))
-        return set(filter(None, (self.decoder.inside(os.path.realpath(path)) for path in near)))
+        places = (place for path in near for place in (os.path.normpath(path), os.path.realpath(path)))
+        return set(filter(None, map(self.decoder.inside, places)))
 
     def log_reads(self) -> None:
         """From now on, and as for a new experiment."""

@@ -36,6 +36,7 @@ class ReadLog:
         """`lend` may answer the `open` of a Python module."""
         self._note, self._lend = note, lend
         self.by_services: dict[str, bool] = {}  # What they have opened in this trial, and whether for writing.
+        self.sought_by_services: set[tuple[Way, str]] = set()  # And what they have looked for or listed.
         self._seen: set[tuple[Way, str | None]] = set()
         self._settled: set[tuple[bytes | None, int]] = set()  # Opens that have nothing more to tell, with their flags.
         self._listed: set[int] = set()  # Pythons that have listed the folder of their script.
@@ -44,9 +45,9 @@ class ReadLog:
         self.looks_left = 0  # Commands whose looks are still to be logged. Those are as many again as the opens.
         self.stops = self.disturbances = 0  # The latter in the worker's current task.
 
-    def rules_of_next_command(self) -> tuple[Rule, ...]:
-        self.looks_left -= 1
-        return () if not self.is_on else _WITH_LOOKS if self.looks_left >= 0 else _ALWAYS
+    def rules_of_next_command(self, is_service: bool) -> tuple[Rule, ...]:
+        self.looks_left -= not is_service
+        return () if not self.is_on else _WITH_LOOKS if is_service or self.looks_left >= 0 else _ALWAYS
 
     def restart(self) -> None:
         self._seen.clear()
@@ -95,11 +96,13 @@ class ReadLog:
             if not (text := row.file.path_in(stop)):
                 return False
             path = _in_full(stop.thread, text, row.file.descriptor_in(stop))
+            if is_service and (row.operation != "open" or open_flags(stop) & os.O_DIRECTORY):
+                self.sought_by_services.add(("list" if row.operation == "open" else "look", path))
             if row.operation != "open":
                 self.add("run" if "exec" in stop.name else "look" if row.operation == "look" else "open", path)
                 return False
             self._on_open(stop, text, path, flags := open_flags(stop))
-            if is_service:
+            if is_service and not flags & os.O_DIRECTORY:
                 self.by_services[path] = self.by_services.get(path) or bool(flags & os.O_ACCMODE)
             if path.endswith((".py", ".pyc")):
                 return self._lend(stop, path)
