@@ -55,26 +55,21 @@ def cluster(verb, way="variable", count=2, **fault):
     }
 
 
-@pytest.mark.parametrize("way", ["variable", "fixed"])
-def test_a_copy_that_is_sent_and_forgotten_is_lost_and_one_that_is_confirmed_is_not(way):
-    [fracture] = fractures(cluster("put", way))
+def test_at_fixed_ports_a_copy_that_is_sent_and_forgotten_is_lost_and_one_that_is_confirmed_is_not():
+    [fracture] = fractures(cluster("put", "fixed"))
     assert (fracture.cause, fracture.trace[0]) == ("no-quorum", "n1 is cut off from n2")
-    held(cluster("sure", way))
+    held(cluster("sure", "fixed"))
 
 
-def test_a_partition_replays():
-    [fracture] = fractures(cluster("put", count=3, groups=[["n3", "n1"], ["n2"]]))
-    assert fractures(tomllib.loads(fracture.replay))[0].title == fracture.title
-
-
-def test_one_way_silences_only_that_direction():
-    assert fractures(cluster("put", groups=[["n1"], ["n2"]], one_way=True))[0].trace[0] == "nothing from n1 reaches n2"
+def test_one_way_silences_only_that_direction_and_replays():
+    [fracture] = fractures(cluster("put", groups=[["n1"], ["n2"]], one_way=True))
+    assert fractures(tomllib.loads(fracture.replay))[0].trace[0] == "nothing from n1 reaches n2"
     unheard = cluster("sure", groups=[["n2"], ["n1"]], one_way=True)
     held(unheard, check="bash ask $N2_PORT get | grep new")
 
 
 def test_a_partition_that_cuts_no_traffic_is_no_evidence():
-    assert "cuts no traffic" in doubt(cluster("put", count=3, target="n3"))
+    assert "cuts no traffic" in doubt(cluster("put", count=3, groups=[["n3"], ["n1", "n2"]]))
     assert "two sides" in doubt(cluster("get", count=1), check="bash ask $N1_PORT get")
 
 

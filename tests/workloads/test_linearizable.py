@@ -38,14 +38,14 @@ def test_a_reader_without_the_lock_meets_an_empty_file():
 
 
 def test_a_crash_of_the_clients_empties_a_file_that_is_written_in_place():
-    [fracture] = fractures(file(IN_PLACE, fault="crash", seconds=2), sample=1)
+    [fracture] = fractures(file(IN_PLACE, fault="crash", seconds=1.5), sample=1)
     assert fracture.cause == "write-lost"
     assert re.search(r"\* +kill -9 of the clients", fracture.timeline)
     held(file(RENAMED, fault="crash"), sample=1)
 
 
 def test_a_power_cut_takes_a_write_that_was_not_synced_and_that_replays():
-    [fracture] = fractures(file(RENAMED, fault="power-loss", seconds=0.6), sample=1)
+    [fracture] = fractures(file(RENAMED, fault="power-loss", seconds=0.3), sample=1)
     assert fractures(tomllib.loads(fracture.replay), seed=5)[0].cause == fracture.cause == "write-lost"
     held(file(SYNCED, fault="power-loss"), sample=1)
 
@@ -67,8 +67,9 @@ def test_the_latest_write_by_the_clock_does_not_win_once_that_goes_back():
 def test_a_service_that_keeps_no_log_loses_the_value_in_a_restart():
     [fracture] = fractures(redis("", "restart"))
     assert fracture.severity == "critical" and "db is killed" in fracture.trace
-    faults = ["restart", "freeze", "down", {"kind": "power-loss", "target": "db"}]
+    faults = ["restart", "freeze", {"kind": "power-loss", "target": "db"}]
     held(redis("--appendonly yes --appendfsync always", faults), depth=2)
+    held(redis("", "down"))
 
 
 def test_three_nodes_of_etcd_start_together_and_hold_under_a_partition():
@@ -81,7 +82,7 @@ def test_three_nodes_of_etcd_start_together_and_hold_under_a_partition():
 
 def test_an_operation_that_never_ends_is_a_hang():
     read = "test $(cat v || echo 0) -lt 125 || sleep 600; cat v"
-    assert "has not ended" in fractures(file(RENAMED, read, seconds=2), timeout=2, sample=1)[0].observed
+    assert "has not ended" in fractures(file(RENAMED, read, seconds=2), timeout=1, sample=1)[0].observed
 
 
 def test_a_history_in_which_nothing_is_read_is_no_evidence():

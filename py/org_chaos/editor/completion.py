@@ -45,6 +45,7 @@ def complete(request: Request) -> Json:
 
 def _is_command(name: str) -> bool:
     keys = (*CATALOGUE.keys, *SERVICE_KEYS, *(key for fault in FAULTS.values() for key in fault.keys))
+    keys += tuple(inner for key in keys for inner in key.shape.keys)
     return any(key.name == name and key.shape.is_command for key in keys)
 
 
@@ -105,7 +106,8 @@ def _keys(table: _Table) -> Iterable[Key[object]]:
     if _is_command(table.owner):
         return [BLOCK]
     if table.owner != "fault":
-        return SERVICE_KEYS if table.owner == "service" else ()
+        inner = next((key.shape.keys for key in CATALOGUE.keys if key.name == table.owner), ())
+        return SERVICE_KEYS if table.owner == "service" else inner
     if fault := FAULTS.get(table.values.get("kind", "")):
         return fault.keys
     return [Key("kind", FAULT, "The fault.")]

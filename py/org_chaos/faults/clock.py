@@ -85,7 +85,7 @@ class _Jumping(Nemesis):
         self._clock.on_reading = self._on_reading
         way = "back" if self._seconds < 0 else "on"
         title = f"the clock{self._victim and ' of '}{self._victim} jumps {duration(abs(self._seconds))} {way}"
-        execution.record(Injected(Jumped(self._seconds, self._victim), title + when, (title,)))
+        execution.record(Injected(Jumped(self._seconds, self._victim), title + when, (title + when,)))
 
     def heal(self, execution: Execution) -> None:
         self._clock.offset -= self._offset

@@ -89,7 +89,8 @@ class Router:
         return address.is_local and any(map(address.reaches, listened_on(self._supervisor.members(COMMANDS))))
 
     def _is_vacant(self, address: Address) -> bool:
-        is_private = address.is_local and not self._has_network
+        # An audit must see the call, since it may be meant for a server outside the trial.
+        is_private = address.is_local and not self._has_network and not self._supervisor.audit
         return is_private and address.is_stream and bool(address.port) and not self._is_own(address)
 
     def _lead(self, stop: Stop, caller: str, connect: Callable[[socket.socket, Dialler], int]) -> bool:

@@ -6,8 +6,8 @@ from org_chaos.spec.keys import COMMAND, Configured, Key, Toml, above_zero, tabl
 
 
 class ClientSpec(Configured):
-    write = Key("write", COMMAND, "Stores `$CHAOS_VALUE`. One that fails may or may not have. Required.", "")
-    read = Key("read", COMMAND, "Prints the value, or nothing if there is none. Required.", "")
+    write = Key("write", COMMAND, "Stores `$CHAOS_VALUE`. One that fails may or may not have. Required.")
+    read = Key("read", COMMAND, "Prints the value, or nothing if there is none. Required.")
     cas = Key("cas", COMMAND, "Replaces `$CHAOS_OLD` with `$CHAOS_VALUE`. Status 0: done. 1: refused. Else: unknown.")
     clients = Key("clients", whole_number(1, 32), "How many work at once.", 3)
     seconds = Key("seconds", above_zero("a number of seconds", 600), "About how long a round lasts.", 4)

@@ -196,7 +196,7 @@ def _nodes(runner: Runner, spec: ClientSpec) -> list[_Node]:
     """Those of the first cluster, or else all services. With none, each client is its own."""
     cluster = next((service.cluster for service in runner.experiment.services if service.cluster), "")
     names = runner.experiment.named(cluster) if cluster else list(runner.services)
-    is_meant = len(names) > 1 and (bool(cluster) or "CHAOS_NODE" in spec.write + spec.read)
+    is_meant = len(names) > 1 and (bool(cluster) or "CHAOS_NODE" in f"{spec.write} {spec.read}")
     return [
         _Node(name * is_meant, {"CHAOS_NODE": str(number), "CHAOS_NODE_PORT": str(runner.services[name].ports.proxy)})
         for number, name in enumerate(names, 1)

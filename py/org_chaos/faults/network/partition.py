@@ -46,8 +46,17 @@ class Split(NamedTuple):
 
 class Partition(ServiceFault[int]):
     summary = "Each service in turn is cut off from the others, before `run` or at each of its exchanges."
-    groups = Key("groups", _GROUPS, "The sides. A lone one is cut off from the rest; else one in none reaches all.")
-    one_way = Key("one_way", FLAG, "Only one direction is silent: each in turn, or from a group to later ones.", False)
+    groups = Key(
+        "groups",
+        _GROUPS,
+        "Lists of services. A lone list is cut off from the rest. With several, a service in none reaches all.",
+    )
+    one_way = Key(
+        "one_way",
+        FLAG,
+        "Only one direction is silent: from a group to the later ones, or else each direction in turn.",
+        False,
+    )
     strikes_clients = True
 
     def objection(self) -> str | None:
@@ -117,7 +126,7 @@ class _Cutting(Nemesis):
         for caller, service in product(execution.services, repeat=2):
             if any(cut := Cut((caller, service) in silent, (service, caller) in silent)):
                 execution.services[service].proxy.cut(caller, cut)
-        execution.record(Injected(Partitioned(minority), title + when, (title,)))
+        execution.record(Injected(Partitioned(minority), title + when, (title + when,)))
 
     def heal(self, execution: Execution) -> None:
         tolls = {name: service.proxy.heal() for name, service in execution.services.items()}
