@@ -110,7 +110,7 @@ class Rounds(Variation):
 
         kills = any(fault.nemeses(runner, random)[0].ends_work for fault in self._faults)
         # One kill meets one point, so it takes many. Those of a service are as many as its restarts leave time for.
-        least = _KILLS * seconds if kills and not any(fault.victim for fault in self._faults) else 1
+        least = _KILLS * max(seconds, 2) if kills and not any(fault.victim for fault in self._faults) else 1
         for done in count():
             if done >= least and time.monotonic() - began > seconds * (1 if kills else 1 - _LONG):
                 break
