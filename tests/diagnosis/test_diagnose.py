@@ -125,7 +125,7 @@ def test_the_aftermath_says_whether_the_data_is_gone_and_whether_a_run_heals_it(
     (gone,) = fractures(IN_PLACE, run='text=$(cat f); echo "$text and new" > f')
     assert "The data of f is gone" in gone.aftermath and "does not heal" in gone.aftermath
     (kept,) = fractures(FLAWS["remove-before-replace"], run="echo new > g; rm -f f; mv g f")
-    assert kept.aftermath == "The new content of f is still in g. A further `run` heals it."
+    assert kept.aftermath == "The new content of f is still in g. Running it again heals it."
 
 
 def test_a_fracture_shows_what_the_check_printed_and_how_the_file_differs():

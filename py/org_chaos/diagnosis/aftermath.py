@@ -26,7 +26,7 @@ def aftermath(failure: Failure, suspects: tuple[str, ...], run_again: Callable[[
     if failure.harm not in ("restart", "hang"):
         still = run_again()
         sentences.append(
-            f"A further `run` does not heal it: {still.summary}." if still else "A further `run` heals it."
+            f"Running the program again does not heal it: {still.summary}." if still else "Running it again heals it."
         )
     return " ".join(sentences)
 

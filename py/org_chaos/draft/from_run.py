@@ -27,13 +27,16 @@ def from_run(title: str, keys: Toml, seen: Watched, is_meant: bool, vetted: Call
     """Unless the command `is_meant` for this criterion, it or its files must fit the sentence."""
     names = [str(keys["run"]), *(shown(file.path) for file in seen.files)]
     if not is_meant and not (is_about_loss(title) and (shared(title, names) or not words(title))):
-        unfit = "this sentence is not about a loss in that command or its files; if it is meant, name it with --only"
+        unfit = "this sentence is not about a loss in that command or its files; to get a draft anyway, use --only"
         return Offer(remarks=(seen.failure or unfit,))
     dropped = Offer(remarks=(seen.failure or _NO_DATA,))
     services = "\n\n".join(map(_service, seen.ports))
     dialled = f"It dialled {listing(f'127.0.0.1:{port}' for port in seen.ports)}, and no `start` is known for that"
-    for invariant, why in () if seen.failure else _invariants(_chosen(title, seen.files)):
+    chosen = _chosen(title, seen.files)
+    left_out = listing(shown(file.path) for file in seen.files if file not in chosen)
+    for invariant, why in () if seen.failure else _invariants(chosen):
         text = toml.dumps({**keys, **invariant})
+        why += left_out and f". It also changed {left_out}, which this does not test"
         if services:
             text += "".join(f"\n# {line}".rstrip() for line in f"\n{services}".split("\n"))
             why += f". {dialled}, so the service is a comment and the control passed without it"
@@ -56,7 +59,7 @@ def _invariants(files: list[Changed]) -> Iterator[tuple[Toml, str]]:
     if not files:
         return
     are_new, names = all(file.is_new for file in files), listing(shown(file.path) for file in files)
-    why = f"the command {'made' if are_new else 'rewrote'} {names}, which must end as before it or as after it"
+    why = f"the command {'made' if are_new else 'rewrote'} {names}, which must end either unchanged or wholly new"
     hint = ". With old data from --setup, it would show more" * are_new
     exact = {
         "atomic": [shown(file.path) for file in files if not file.is_database],

@@ -10,7 +10,7 @@ from org_chaos.report.format import ResultsJson
 from org_chaos.report.results import FINE, UNDECIDED, WRONG, CriterionResult, ProjectResult, Results
 from org_chaos.words import count
 
-_SOURCES = {"tests": "From the tests", "run": "From the command", "llm": "Proposed"}
+_SOURCES = {"tests": "From the tests", "run": "From watching it", "llm": "Proposed"}
 
 
 class Drafted(NamedTuple):

@@ -67,7 +67,7 @@ def project_lines(result: ProjectResult, commands: bool = False, tested: bool = 
     for line in result.test_output.strip().splitlines()[-_TEST_OUTPUT_LINES:]:
         yield f"  | {line}"
     if result.test_output:
-        yield "  Nothing is attacked until the tests pass. Fix those that fail, or leave them out of :TEST: in the note."
+        yield "  Nothing is attacked until the tests pass. Fix them, or leave them out of :TEST: in the note."
     if commands and project.test:
         yield f"  TEST: {project.test}"
     for criterion in result.criteria:

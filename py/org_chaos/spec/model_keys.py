@@ -49,9 +49,14 @@ _RULES = Shape('a table such as { "What it means" = "x <= 1" }, or just conditio
 MODEL_KEYS = (
     Key("model", Shape("a name in quotes, or a list of rows", _rows), "The `#+NAME` of the table, or its rows."),
     Key("state", Shape("a table such as { paid = false }", _state), "The shared names, with their first values."),
-    Key("fault", several(_FAULT), "What may happen to the actors: each alone, then all together.", ("none",)),
+    Key(
+        "fault",
+        several(_FAULT),
+        "What may happen to the actors. Each fault is tried alone, then all together.",
+        ("none",),
+    ),
     Key("always", _RULES, "What must hold in every state."),
-    Key("finally", _RULES, "What must hold where no row can fire."),
+    Key("finally", _RULES, "What must hold at the end, when no row can be taken."),
     Key("idle", several(NAME, may_be_empty=True), "Actors that may wait for ever.", ()),
     Key("max_states", whole_number(1), "The search under one fault gives up beyond this many states.", 500_000),
     *(key for key in EXPERIMENT_KEYS if key.name == "use"),

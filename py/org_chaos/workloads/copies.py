@@ -32,7 +32,7 @@ class Interleaving(NamedTuple):
 class Copies(Variation):
     copies = Key("copies", whole_number(2, 8), "How many run at once.", 2)
     other = Key("with", COMMAND, "Another command, which the last copy runs in place of `run`.")
-    target = Key("target", NAME, "A service whose threads take turns too, though it is no code of the project.")
+    target = Key("target", NAME, "A service outside the project, such as a database, whose threads are reordered too.")
     takes_faults = True
 
     @property

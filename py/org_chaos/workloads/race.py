@@ -21,6 +21,7 @@ from org_chaos.spec.keys import (
     pairs,
     whole_number,
 )
+from org_chaos.words import count
 from org_chaos.workloads.copies import Copies, Interleaving
 from org_chaos.workloads.orders import changed_program, departures, likeness, moves_of, switches_in
 
@@ -35,8 +36,8 @@ class Race(Copies):
     """Each trial names the orders worth trying next, so the search goes from few switches to more."""
 
     summary = "Copies of `run` at once, interleaved at their file operations, locks and requests, thread by thread."
-    switches = Key("switches", whole_number(0, 8), "The most times that a running copy is interrupted.", 2)
-    turns = Key("turns", _ORDER, "One exact interleaving, as a replay block gives it. It can fracture, but never hold.")
+    switches = Key("switches", whole_number(0, 8), "The most interruptions of running copies in one trial.", 2)
+    turns = Key("turns", _ORDER, "Pins one order, for a replay: pairs of a step and the thread that moves then.")
     order = Key("order", _ORDER, "Like `turns`, but it counts only file operations, as older reports do.")
 
     @property
@@ -59,7 +60,11 @@ class Race(Copies):
         if path := changed_program(history):
             doubt = f"one copy executes {shown(path)} and another changes it, but race cannot switch at `execve`"
         mapped = mapping_gap(event.op for event in history.of(FileCall))
-        gaps = (f"races that need more than {self.switches} switches", *mapped, *self.gaps(runner))
+        gaps = (
+            f"races that need more than {count(self.switches, 'interruption')} of a copy",
+            *mapped,
+            *self.gaps(runner),
+        )
         cases = [first, self._in_step] if self._ordered(runner) and self.switches else [first]
         return Sweep(cases, len(cases), gaps, doubt, grows=True)
 

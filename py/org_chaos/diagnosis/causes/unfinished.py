@@ -200,7 +200,7 @@ def no_commit_point(failure: Failure) -> Hypothesis | None:
         f"One change spans several files, and no single step commits it: it has reached {first}, but not {rest}.",
         Fix(
             f"change {first}, then {rest}",
-            "commit in one step: keep the facts in one file, or rename a journal into place and replay it on start",
+            "commit in one step: keep the facts in one file, or rename a journal into place and apply it on start",
         ),
         (*ahead, *behind),
         max((failure.last_change[path] for path in ahead if path in failure.last_change), default=None),

@@ -46,7 +46,7 @@ class IoError(FileFault[Fail]):
     errors = Key(
         "errors",
         several(one_of("ENOSPC", "EIO", "EDQUOT", "EFBIG", "EROFS", "EACCES", "EPERM")),
-        "The errors to try. Lack of space spares calls that need none, such as a removal.",
+        "The errors to try. A full disk fails no call that needs no space, such as a removal.",
         ("ENOSPC", "EIO"),
     )
     reads = Key("reads", FLAG, "Opening and reading the trial's files fail too.", False)

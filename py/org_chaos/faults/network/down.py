@@ -43,7 +43,7 @@ class Absence(NamedTuple):
 class Down(ServiceFault[Absence]):
     summary = "The service refuses connections, and those that were open are reset. One with no port is killed."
     seconds = Key(
-        "seconds", SECONDS, "When it is back, counted from when the control first needs it. Left out, after `run`."
+        "seconds", SECONDS, "How long it stays down after `run` would first need it. Left out, until `run` ends."
     )
     strikes_clients = True
 

@@ -61,7 +61,7 @@ class Slow(ServiceFault[str]):
     summary = "All connections to the service are slow. With no amount given, it is 100 ms late, in pieces of 16 bytes."
     latency = Key("latency", _MILLISECONDS, "How late each byte arrives.")
     jitter = Key("jitter", _MILLISECONDS, "The most by which that varies, either way. The order is kept.")
-    rate = Key("rate", above_zero("a number of KB a second"), "The width of each connection.")
+    rate = Key("rate", above_zero("a number of KB a second"), "The bandwidth of each connection.")
     slice = Key("slice", whole_number(1), "Bytes that arrive at a time.")
     close = Key("close", _MILLISECONDS, "How much later than the data a close arrives.")
     stream = Key("stream", _STREAM, "Replies, requests or both.", "downstream")
