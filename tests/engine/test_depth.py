@@ -191,7 +191,7 @@ def test_too_many_later_faults_refuse_only_their_own_level(monkeypatch):
     keys, logs = BY_RENAME | {"fault": "io-error", "depth": 2}, "for i in 1 2 3; do echo $i >> log; done; true"
     assert fractures(keys, run=f"echo new > f; {logs}")[0].fault == "io-error"
     refused = verdict(keys, run=f"{BY_RENAME['run']} || exit; {logs}")
-    assert "passes the limit of 3 trials" in refused.reason
+    assert "`depth` passes the limit" in refused.reason
     assert [each.fault for each in refused.evidence.coverage] == ["io-error"]
 
 

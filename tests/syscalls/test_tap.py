@@ -49,7 +49,7 @@ def test_work_left_to_a_child_after_the_exit_is_still_attacked():
 
 def test_a_tapped_org_chaos_says_that_it_cannot_tap():
     inner = "org-chaos try --setup 'echo a > f' --run 'echo b > f' --atomic f --fault crash"
-    assert "one watcher at a time" in doubt({"run": inner, "fault": "crash", "timeout": 120})
+    assert "Linux allows one watcher" in doubt({"run": inner, "fault": "crash", "timeout": 120})
 
 
 def test_endless_output_meets_a_stated_limit():
