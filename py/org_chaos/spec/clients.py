@@ -10,7 +10,7 @@ class ClientSpec(Configured):
     read = Key("read", COMMAND, "Prints the value, or nothing if there is none. Required.")
     cas = Key("cas", COMMAND, "Replaces `$CHAOS_OLD` with `$CHAOS_VALUE`. Status 0: done. 1: refused. Else: unknown.")
     clients = Key("clients", whole_number(1, 32), "How many work at once.", 3)
-    seconds = Key("seconds", above_zero("a number of seconds", 600), "About how long a round lasts.", 4)
+    seconds = Key("seconds", above_zero("a number of seconds", 600), "About how long the clients work in one trial.", 4)
 
     def __init__(self, settings: Toml) -> None:
         self.settings = settings
@@ -23,5 +23,5 @@ class ClientSpec(Configured):
 LINEARIZABLE = Key(
     "linearizable",
     table_of('a table such as { write = "…", read = "…" }', ClientSpec.keys),
-    "In place of `run`: commands that write and read one value.",
+    "In place of `run`: clients write and read one value, and no read may be stale.",
 )

@@ -49,12 +49,13 @@ class Partition(ServiceFault[int]):
     groups = Key(
         "groups",
         _GROUPS,
-        "Lists of services. A lone list is cut off from the rest. With several, a service in none reaches all.",
+        'The sides, as in `[["a"], ["b", "c"]]`. A single side is cut off from the rest. '
+        "With several, an unlisted service reaches everyone.",
     )
     one_way = Key(
         "one_way",
         FLAG,
-        "Only one direction is silent: from a group to the later ones, or else each direction in turn.",
+        "Silence one direction only: from earlier `groups` to later ones. Without `groups`, each is tried.",
         False,
     )
     strikes_clients = True
