@@ -10,6 +10,7 @@ THIS_YEAR = 'grep -q "$(date +%Y)" "$CHAOS_STDOUT"'
 
 WAITS = """
     #include <pthread.h>
+    #include <signal.h>
     #include <stdio.h>
     #include <sys/time.h>
     #include <sys/timerfd.h>
@@ -50,6 +51,22 @@ WAITS = """
         long ticks, timer = timerfd_create(CLOCK_REALTIME, 0);
         timerfd_settime(timer, TFD_TIMER_ABSTIME, &once, NULL);
         good += read(timer, &ticks, 8) == 8 && has_come(&once.it_value);
+        at = soon();
+        for (int turn = 0; turn < 3; turn++) {
+            at.tv_nsec += 20000000;
+            at.tv_sec += at.tv_nsec / 1000000000;
+            at.tv_nsec %= 1000000000;
+            clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &at, NULL);
+        }
+        good += has_come(&at);
+        sigset_t all;
+        timer_t alarm;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        timer_create(CLOCK_REALTIME, NULL, &alarm);
+        once.it_value = at = soon();
+        timer_settime(alarm, TIMER_ABSTIME, &once, NULL);
+        good += sigwaitinfo(&all, NULL) == SIGALRM && has_come(&at);
         return printf("%d\\n", good) < 0;
     }
 """
@@ -73,7 +90,17 @@ def test_the_clock_of_any_program_is_moved(run):
 
 def test_a_wait_until_a_time_of_the_moved_clock_ends_on_time():
     compiled()
-    held({"run": "./waits", "fault": "clock", "check": 'grep -x 3 "$CHAOS_STDOUT"', "timeout": 20})
+    beforehand = {"kind": "clock", "path": "began"}
+    held({"run": ": > began; ./waits", "fault": beforehand, "check": 'grep -x 5 "$CHAOS_STDOUT"', "timeout": 20})
+
+
+def test_a_jump_between_two_readings_spoils_a_duration_unless_the_clock_is_monotonic():
+    keys = {"fault": BACK, "check": 'grep -x True "$CHAOS_STDOUT"'}
+    run = "python3 -S -c 'from time import {} as now; print(now() <= now())'"
+    [fracture] = fractures(keys, run=run.format("time"))
+    assert "between two readings" in fracture.title
+    assert fractures(tomllib.loads(fracture.replay))[0].trace == fracture.trace
+    held(keys, run=run.format("monotonic"))
 
 
 def test_a_jump_at_a_file_operation_is_found_and_replays():
@@ -91,6 +118,8 @@ def test_the_clock_of_a_service_jumps_between_two_requests():
     [fracture] = fractures(keys, run=f"{cli} set k v ex 600 && {cli} get k")
     assert "before 2nd request to db" in fracture.title
     held(keys, run=f"{cli} set k v ex 6000 && {cli} get k")
+    spared = held(keys, run=f"{cli} set k v ex 600 && {cli} get k", fault="clock", sample=2)
+    assert "clock of a service, which takes a `target`" in spared.gaps
 
 
 def test_a_clock_that_nobody_reads_is_no_evidence():

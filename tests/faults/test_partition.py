@@ -6,7 +6,7 @@ from org_chaos.errors import NoteError
 from support import doubt, fractures, held, verdict, write
 
 NODE = """
-    import os, socket, sys
+    import contextlib, os, socket, sys
 
     me, way = int(os.environ["CHAOS_NODE"]), sys.argv[1]
     base = 21500 if way == "fixed" else 0
@@ -15,6 +15,13 @@ NODE = """
         datagrams = socket.socket(type=socket.SOCK_DGRAM)
         datagrams.bind(("127.0.0.1", 21500 + me))
         datagrams.connect(("127.0.0.1", 21503 - me))
+    if way in ("ipv6", "moved"):
+        family, own, other = socket.AF_UNIX, f"new{me}", "socket2"
+        if way == "ipv6":
+            family, own, other = socket.AF_INET6, ("::1", 21500 + me), ("::1", 21502)
+        inbox = socket.create_server(own, family=family)
+        if way == "moved":
+            os.rename(own, f"socket{me}")
     value = b"old"
     while True:
         connection = listener.accept()[0]
@@ -22,6 +29,14 @@ NODE = """
         value = said or value
         if verb == b"put" and way == "udp":
             datagrams.send(said)
+        elif verb == b"put" and way in ("ipv6", "moved"):
+            with socket.socket(family) as peer:
+                peer.connect(other)
+                peer.sendall(said)
+        elif verb == b"take":
+            inbox.settimeout(0.3)
+            with contextlib.suppress(TimeoutError):
+                value = inbox.accept()[0].recv(99) or value
         elif verb == b"probe":
             socket.create_connection(("127.0.0.1", int(os.environ["N2_PORT"]))).close()
         elif verb in (b"put", b"sure"):
@@ -75,6 +90,12 @@ def test_a_partition_that_cuts_no_traffic_is_no_evidence():
 
 def test_a_service_that_takes_an_open_connection_for_a_sign_of_life_is_named():
     assert "n1 only tries whether n2" in doubt(cluster("probe"), check="bash ask $N1_PORT get | grep new")
+
+
+def test_a_copy_over_ipv6_is_cut_and_one_to_a_socket_that_was_renamed_is_named():
+    taken = "bash ask $N2_PORT take | grep new"
+    assert fractures(cluster("put", "ipv6"), check=taken)[0].trace[0] == "n1 is cut off from n2"
+    assert "a moved socket of n2" in doubt(cluster("put", "moved"), check=taken)
 
 
 def test_datagrams_between_the_sides_are_named():

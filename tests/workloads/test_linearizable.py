@@ -89,6 +89,31 @@ def test_a_history_in_which_nothing_is_read_is_no_evidence():
     assert "`read` exits with 3 (no)" in doubt(file(RENAMED, "echo no; exit 3", seconds=0.1))
 
 
+def test_a_store_that_a_crash_leaves_unreadable_is_no_evidence():
+    write("v", "1\n")
+    keys = file("flock l sh -c 'test -s v && { sleep 0.01; echo $CHAOS_VALUE; } > v'", "flock l grep . v", "crash")
+    assert "from then on `read` exits with 1" in doubt(keys, sample=1)
+
+
+def test_recover_comes_between_a_kill_and_the_next_read():
+    write("v", "1\n")
+    keys = file("flock l sh -c 'cp v new && mv new old && echo $CHAOS_VALUE > v && rm old'", fault="crash")
+    held(keys, recover="test ! -e old || mv old v", sample=1)
+    assert "`recover` exits with 1" in fractures(keys, recover="test ! -e old && test ! -e new", sample=1)[0].observed
+
+
+def test_a_cas_that_never_works_is_no_evidence():
+    assert "`cas` exits with 127" in doubt(file(RENAMED, cas="no-such-program", seconds=0.1))
+
+
+def test_a_node_that_answers_no_read_is_named():
+    keys = redis("", "none")
+    keys["service"]["db"]["count"] = 2
+    cli = "redis-cli -e -p $DB1_PORT"
+    keys["linearizable"] |= {"write": f"{cli} set x $CHAOS_VALUE", "read": f"test $CHAOS_NODE = 1 && {cli} get x"}
+    assert any(gap.startswith("reads at db2") for gap in held(keys).gaps)
+
+
 def test_a_write_that_the_sandbox_refuses_is_no_fracture(outside):
     keys = file(f"echo $CHAOS_VALUE > {outside}/value; true", f"cat {outside}/value; true", seconds=0.1)
     assert "writable" in doubt(keys, sample=1)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from org_chaos.checkers.checker import Checker
+from org_chaos.checkers.commands import exit_of
 from org_chaos.core.effects import Injected
-from org_chaos.core.register import Operation, Witness, reads_back
+from org_chaos.core.register import Operation, Witness, last_reads, reads_back
 from org_chaos.core.trial import Baseline, Judgement, Trial, Unknown, Valid, Violation
 from org_chaos.spec.clients import LINEARIZABLE
 
@@ -43,4 +44,9 @@ class Linearizable(Checker):
             return Violation("history", "history", "no single copy of the value could have given these answers")
         if not reads_back(trial.history):
             return Unknown("no written value was ever read, so the history shows nothing")
+        if not (reads := last_reads(trial.history)):  # The round was cut short.
+            return exit_of(trial, "recover", "recover")
+        if not any(read.is_sure for read in reads):
+            ending = next((read.printed for read in reversed(reads) if read.printed), "never ends")
+            return Unknown(f"nothing shows what the last fault has left, because from then on `read` {ending}")
         return trial.history.last(Unknown) or Valid()

@@ -51,6 +51,10 @@ class Prompt(NamedTuple):
     text: str
 
 
+class Reading(NamedTuple):
+    """The command reads the wall clock again, and has made no other point since it last did."""
+
+
 class Exit(NamedTuple):
     """The command's own process has ended. Its children may go on."""
 

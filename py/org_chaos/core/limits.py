@@ -4,6 +4,7 @@ from org_chaos.core.errors import Overrun
 
 MAX_POINTS = 100_000
 MAX_EXCHANGES = 10_000  # Of one command. Later ones pass through, but are not recorded.
+MAX_READINGS = 32  # Of the wall clock, by one command, that are points.
 MAX_OUTPUT = 64 * 2**20
 MAX_FILE_SIZE = 4 * 2**30
 MAX_NEW_BYTES = 2 * 2**30

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Literal, NamedTuple
 
 from org_chaos.core.calls import FileCall
-from org_chaos.core.history import Actor, History, Phase, Prompt, Result, Start
+from org_chaos.core.history import Actor, History, Phase, Prompt, Reading, Result, Start
 from org_chaos.core.message import Message
 
 Action = str | int | float | tuple["Action", ...] | None
@@ -105,7 +105,7 @@ class Namer:
         return sum(alike) == trigger.nth
 
 
-_MOMENTS: dict[type, str] = {Start: "start", Prompt: "prompt", Result: "end"}
+_MOMENTS: dict[type, str] = {Start: "start", Prompt: "prompt", Reading: "reading", Result: "end"}
 
 
 def triggers(history: History) -> dict[int, Trigger]:

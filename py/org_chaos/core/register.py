@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from org_chaos.core.effects import Injected
 from org_chaos.core.history import History
 
 
@@ -35,3 +36,9 @@ def reads_back(history: History) -> bool:
     calls = [event.op for event in history.of(Operation)]
     written = {op.value for op in calls if op.may_write}
     return any(op.kind == "read" and op.is_sure and op.value in written for op in calls)
+
+
+def last_reads(history: History) -> list[Operation]:
+    """Those that begin after the last fault has struck."""
+    struck = max((event.invoked for event in history.of(Injected) if event.op.title), default=-1)
+    return [event.op for event in history.of(Operation) if event.op.kind == "read" and event.invoked > struck]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from org_chaos.core.effects import Healed, Injected, Jumped, Missed, Unfelt
 from org_chaos.core.errors import Unsupported
-from org_chaos.core.history import Result, Start
+from org_chaos.core.history import Reading, Result, Start
+from org_chaos.core.limits import MAX_READINGS
 from org_chaos.core.message import Message
 from org_chaos.core.trial import Tap
 from org_chaos.faults.fault import Point
@@ -31,8 +32,10 @@ if TYPE_CHECKING:
 
 
 class Clock(ProcessFault[float]):
-    summary = "The wall clock jumps: before `run`, and at each change, sync and exchange. Monotonic clocks go on."
-    by = Key("by", several(OFFSET), "The jumps to try, in seconds. One below zero goes back.", (-3600, 3600))
+    summary = "The wall clock jumps: before `run`, at each change, sync and exchange, and between two readings."
+    by = Key(
+        "by", several(OFFSET), "The jumps to try. One below zero goes back. Monotonic clocks go on.", (-3600, 3600)
+    )
     strikes_suites, strikes_clients = False, True
 
     @property
@@ -57,6 +60,19 @@ class Clock(ProcessFault[float]):
             is_asked = isinstance(event.op, Message) and event.op.service == self.target and bool(event.op.request)
             if is_asked or isinstance(event.op, Result):
                 yield Point(event, self.by)
+        for event in recording.events if not self.target and not self.path else ():
+            if isinstance(event.op, Reading):
+                yield Point(event, self.by)
+
+    def gaps(self, recording: Recording) -> tuple[str, ...]:
+        gaps = list(super().gaps(recording))
+        if self.target:
+            gaps.append(f"a jump between two readings of the clock that {self.target} makes in a row")
+        elif not self.path and recording.history.count(Reading) >= MAX_READINGS:
+            gaps.append(f"a jump between two readings of the clock in a row, after the first {MAX_READINGS}")
+        if self.experiment.services and not self.target:
+            gaps.append("clock of a service, which takes a `target`")
+        return tuple(gaps)
 
     def injector(self, runner: Runner, action: float) -> Blow:
         return _AtPoint(self.victim, action)
@@ -115,6 +131,9 @@ class _AtPoint(_Jumping, Blow):
     def on_call(self, execution: Execution, event: Event[FileCall], stop: Stop) -> bool:
         self.begin(execution, f" as {self._victim or 'it'} goes to {event.op}")
         return False
+
+    def on_reading(self, execution: Execution) -> None:
+        self.begin(execution, " between two readings")
 
     def on_exchange(self, execution: Execution, event: Event[Message], link: Link, exchange: Exchange) -> None:
         self.begin(execution, f" before {event.op.name.removesuffix(',')}")

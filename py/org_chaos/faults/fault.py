@@ -26,7 +26,7 @@ COMMAND_TAP = Tap(frozenset({""}))
 
 
 class Point(NamedTuple, Generic[A]):
-    event: Event[object]  # A `Start`, `FileCall`, `Message`, `Prompt` or `Result`.
+    event: Event[object]  # A `Start`, `FileCall`, `Message`, `Prompt`, `Reading` or `Result`.
     actions: Iterable[A]  # One trial each.
     pin: Pin | None = None  # If there is a better way to name it in a replay block than by `at`.
     moment: Moment | None = None

@@ -23,6 +23,11 @@ class Address(NamedTuple):
     def is_local(self) -> bool:
         return not self.port or (ip := ip_address(self.host)).is_loopback or ip.is_unspecified
 
+    @property
+    def is_moved(self) -> bool:
+        """Of a Unix socket that listens: its path leads nowhere."""
+        return not self.port and not self.host.startswith("@") and not os.path.exists(self.host)
+
     def reaches(self, listener: "Address") -> bool:
         if (self.port, self.is_stream) != (listener.port, listener.is_stream):
             return False

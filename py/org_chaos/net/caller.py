@@ -34,15 +34,16 @@ def has_gone(end: End) -> bool:
     """Whether the other side has closed its socket. One that has only finished sending may still wait for a reply."""
     try:
         return end.is_abandoned and not _inode(*end.addresses)
-    except (OSError, IndexError, TypeError, struct.error):  # Only IPv4 can be asked about.
+    except (OSError, IndexError, TypeError, struct.error):  # A Unix socket cannot be asked about.
         return True
 
 
 def _inode(source: tuple[str, int], target: tuple[str, int]) -> int:
     """Asks for the one socket, since reading /proc/net/tcp takes milliseconds."""
-    hosts = (socket.inet_aton(host) for host, _ in (source, target))
+    family = socket.AF_INET6 if ":" in source[0] else socket.AF_INET
+    hosts = (socket.inet_pton(family, end[0]) for end in (source, target))
     identity = struct.pack("!HH16s16sI8s", source[1], target[1], *hosts, 0, b"\xff" * 8)
-    request = struct.pack("BBBxI", socket.AF_INET, socket.IPPROTO_TCP, 0, 0xFFFFFFFF) + identity
+    request = struct.pack("BBBxI", family, socket.IPPROTO_TCP, 0, 0xFFFFFFFF) + identity
     with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
         kernel.send(_HEADER.pack(_HEADER.size + len(request), _SOCK_DIAG_BY_FAMILY, _REQUEST, 0, 0) + request)
         reply = kernel.recv(4096)

@@ -41,6 +41,9 @@ class Observer:
     def on_prompt(self, execution: Execution, terminal: Terminal) -> bool:
         return False
 
+    def on_reading(self, execution: Execution) -> None:
+        """The command is about to get the time, at a `Reading`."""
+
     def on_tick(self, execution: Execution) -> None:
         """Whenever anything has happened."""
 

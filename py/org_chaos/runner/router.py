@@ -29,6 +29,7 @@ class Router:
         self._supervisor, self._services, self._has_network = supervisor, services, has_network
         self._owners: dict[Address, Service] = {}  # One that is down still owns its addresses.
         self.bypasses: set[Bypass] = set()
+        self._suspected: set[Bypass] = set()  # In any phase of any trial, since a connection may last.
         self._datagrams: set[tuple[str, Address]] = set()  # Who has sent them where, in any phase of any trial.
 
     def takes(self, stop: Stop, family: int) -> bool:
@@ -55,6 +56,8 @@ class Router:
                 return True
             if self._has_network and address.is_stream and address.port and not self._is_own(address):
                 self.bypasses.add(Bypass(caller, "", f"{address}, which is no service of the trial"))
+            if not address.port and not address.host.startswith("@") and not self._is_own(address):
+                self._suspect_moved_sockets(caller, address)
             return False
         if service.name == caller or not service.is_launched:
             return False
@@ -75,7 +78,7 @@ class Router:
         """With datagrams, whose socket may have been connected long before."""
         owned = ((caller, self._owner(address), address) for caller, address in sorted(self._datagrams))
         sent = [Bypass(caller, to.name, f"{to.name} at {at}") for caller, to, at in owned if to and to.name != caller]
-        return sent + [bypass for bypass in sorted(self.bypasses) if bypass.caller and bypass.service]
+        return sent + [bypass for bypass in sorted(self.bypasses | self._suspected) if bypass.caller and bypass.service]
 
     def _owner(self, address: Address) -> Service | None:
         if address.is_local and address not in self._owners:
@@ -83,6 +86,14 @@ class Router:
                 if any(address.reaches(own) for own in service.addresses()):
                     self._owners[address] = service
         return self._owners.get(address)
+
+    def _suspect_moved_sockets(self, caller: str, address: Address) -> None:
+        """The kernel tells only the name that a socket was bound to, which a rename or a `chdir` outdates."""
+        for service in self._services.values():
+            if service.name != caller and any(own.is_moved for own in service.addresses()):
+                bypass = Bypass(caller, service.name, f"{address}, which may be a moved socket of {service.name}")
+                self.bypasses.add(bypass)
+                self._suspected.add(bypass)
 
     def _is_own(self, address: Address) -> bool:
         """A server that a command has started itself."""
@@ -99,6 +110,9 @@ class Router:
             with contextlib.suppress(OSError):
                 client.getpeername()
                 return False  # It only asks how an earlier call has ended.
+            if stop.name != "connect":  # TCP Fast Open, whose data would be lost. A kernel without it says this.
+                stop.fail(errno.EOPNOTSUPP)
+                return True
             error = connect(client, Dialler(process, caller))
         stop.fail(error) if error else stop.answer()
         return True

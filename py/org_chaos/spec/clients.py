@@ -15,6 +15,11 @@ class ClientSpec(Configured):
     def __init__(self, settings: Toml) -> None:
         self.settings = settings
 
+    @property
+    def kinds(self) -> list[str]:
+        """The commands that it has."""
+        return [kind for kind in ("write", "read", "cas") if kind in self.settings]
+
     @classmethod
     def of(cls, invariants: Toml) -> "ClientSpec":
         return cls(cast(Toml, invariants[LINEARIZABLE.name]))

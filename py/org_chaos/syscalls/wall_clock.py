@@ -27,17 +27,18 @@ _WALL = (0, 5, 8, 11)  # CLOCK_REALTIME, its coarse and its alarm form, and CLOC
 _READS = ("clock_gettime", "gettimeofday", "time")
 _STARTS = ("set_tid_address", "sched_getaffinity")  # A C library makes the one before any reading, and Go the other.
 _FUTEX_COMMAND, _FUTEX_REALTIME, _ABSOLUTE = 0x7F, 0x100, 1
+_TO_FALL_ASLEEP = 0.05  # Seconds.
 
 # The calls that wait until a time on the wall clock: the argument that points to it, and where in that it lies.
 _DEADLINES = {
-    "futex": (3, 0), "clock_nanosleep": (2, 0), "timerfd_settime": (2, 16),
+    "futex": (3, 0), "clock_nanosleep": (2, 0), "timerfd_settime": (2, 16), "timer_settime": (2, 16),
     "mq_timedsend": (4, 0), "mq_timedreceive": (4, 0),
 }  # fmt: skip
 _RULES = (
     *(Rule(call) for call in (*_STARTS, *_READS, "exit_group", "mq_timedsend", "mq_timedreceive")),
     # Not the waits without a deadline, which the thread that starts a command makes too.
     *(Rule("futex", 1, _FUTEX_REALTIME | _FUTEX_COMMAND, _FUTEX_REALTIME | wait, given=3) for wait in (9, 11, 13)),
-    *(Rule(call, 1, _ABSOLUTE, _ABSOLUTE) for call in ("clock_nanosleep", "timerfd_settime")),
+    *(Rule(call, 1, _ABSOLUTE, _ABSOLUTE) for call in ("clock_nanosleep", "timerfd_settime", "timer_settime")),
 )
 
 
@@ -51,6 +52,7 @@ class WallClock:
         self.offset = 0  # Nanoseconds.
         self.unreached = ""  # Why a process has kept the true time.
         self.on_reading: Callable[[bool], None] | None = None  # It is told whether that is of the wall clock.
+        self.before_reading: Callable[[], None] | None = None  # Of the wall clock. It may move that.
         self._lent: dict[int, tuple[int, bytes, bytes]] = {}  # By thread: a deadline's address, and both its values.
 
     def takes(self, stop: Stop) -> bool:
@@ -60,8 +62,8 @@ class WallClock:
             if stop.name in _READS:
                 return self._read(stop)
             if stop.name in _DEADLINES:
-                self._translate(stop)
-            elif not self._is_patched(stop):
+                return self._translate(stop)
+            if not self._is_patched(stop):
                 self._patch(stop)
         except PermissionError as error:
             self._give_up(stop, f"its memory cannot be written here ({error.strerror})")
@@ -72,6 +74,8 @@ class WallClock:
     def _read(self, stop: Stop) -> bool:
         first, second = stop.arguments[:2]
         clock = first & _INT if stop.name == "clock_gettime" else 0
+        if self.before_reading and clock in _WALL:
+            self.before_reading()
         if self.on_reading:
             self.on_reading(clock in _WALL)
         if clock not in _WALL or not self.offset:
@@ -87,17 +91,41 @@ class WallClock:
         stop.answer(seconds if stop.name == "time" else 0)
         return True
 
-    def _translate(self, stop: Stop) -> None:
-        """The kernel knows only the true time, and a held call's arguments cannot change. What they point to can."""
+    def _translate(self, stop: Stop) -> bool:
+        """The kernel knows only the true time, and a held call's arguments cannot change. What they point to can.
+
+        That is put back as soon as the thread waits, since it may add to its deadline, or share it with others.
+        """
         argument, within = _DEADLINES[stop.name]
-        if not self.offset or not stop.arguments[argument] or not _is_on_the_wall(stop):
-            return
+        if not self.offset or not stop.arguments[argument]:
+            return False
         own = stop.memory(address := stop.arguments[argument] + within, _TIMESPEC.size)
         seconds, nanoseconds = _TIMESPEC.unpack(own)
-        if seconds > 0 and 0 <= nanoseconds < _GIGA:
-            true = _TIMESPEC.pack(*divmod(max(seconds * _GIGA + nanoseconds - self.offset, 1), _GIGA))
-            write_memory(stop.thread, address, true)
-            self._lent[stop.thread] = address, true, own
+        if seconds <= 0 or not 0 <= nanoseconds < _GIGA or not self._is_on_the_wall(stop, seconds):
+            return False
+        deadline = max(seconds * _GIGA + nanoseconds - self.offset, 1)
+        if stop.name == "clock_nanosleep" and deadline <= time.clock_gettime_ns(stop.integer(0)):
+            stop.answer()  # It would not wait.
+            return True
+        write_memory(stop.thread, address, true := _TIMESPEC.pack(*divmod(deadline, _GIGA)))
+        self._lent[stop.thread] = address, true, own
+        stop.proceed()
+        patience = time.monotonic() + _TO_FALL_ASLEEP
+        while (state := proc.run_state(stop.thread)) == "R" and time.monotonic() < patience:
+            os.sched_yield()
+        with contextlib.suppress(OSError):
+            if state == "S":
+                self._give_back(stop)
+        return True
+
+    def _is_on_the_wall(self, stop: Stop, deadline: int) -> bool:
+        if stop.name == "timerfd_settime":
+            return int(proc_fields(f"{stop.thread}/fdinfo/{stop.integer(0)}").get("clockid", -1)) in _WALL
+        if stop.name == "timer_settime":  # Not every kernel tells a timer's clock, but the clocks are decades apart.
+            return abs(deadline - time.time() - self.offset / _GIGA) < abs(deadline - time.monotonic())
+        if stop.name == "clock_nanosleep":
+            return stop.integer(0) in _WALL and bool(stop.arguments[1] & _ABSOLUTE)
+        return stop.name != "futex" or bool(stop.arguments[1] & _FUTEX_REALTIME)
 
     def _give_back(self, stop: Stop) -> None:
         """Before the thread can compare its deadline with the clock, or wait for it again."""
@@ -125,14 +153,6 @@ class WallClock:
         if not self.unreached and stop.is_waiting():
             program = os.path.basename(proc.command_line(stop.thread).partition(" ")[0])
             self.unreached = f"the clock of {program} could not be moved, because {why}"
-
-
-def _is_on_the_wall(stop: Stop) -> bool:
-    if stop.name == "timerfd_settime":
-        return int(proc_fields(f"{stop.thread}/fdinfo/{stop.integer(0)}").get("clockid", -1)) in _WALL
-    if stop.name == "clock_nanosleep":
-        return stop.integer(0) in _WALL and bool(stop.arguments[1] & _ABSOLUTE)
-    return stop.name != "futex" or bool(stop.arguments[1] & _FUTEX_REALTIME)
 
 
 def _vdso_of(thread: int | str) -> int:

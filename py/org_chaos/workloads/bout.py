@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
+from org_chaos.core.history import Result
 from org_chaos.runner.observer import Command, Observer
 from org_chaos.runner.scheduler import Scheduler
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from org_chaos.runner.runner import Runner
     from org_chaos.workloads.clients import Clients
 
-_TO_STRIKE = 5.0  # Seconds.
+_TO_STRIKE, _TO_ANSWER = 5.0, 4.0  # Seconds. The latter, after the last fault, are added to the length of a round.
 
 
 class Stretch(NamedTuple):
@@ -41,7 +42,13 @@ class Bout(Observer, Scheduler):
         """Whether all is ready for another."""
         self._runner.work(Command(":", self._runner.fixture.env), scheduler=self, also=self)
         self._clients.let_go()
-        return self._runner.revive() and not self._clients.hung_after
+        if self._clients.hung_after or not self._runner.revive():
+            return False
+        if not any(nemesis.ends_work for nemesis in self._nemeses):
+            return True
+        self._runner.recover()  # The clients may count on it, as they would after a real crash.
+        recovery = self._runner.trial.history.last(Result, "recover")
+        return not (recovery and (recovery.status or recovery.hung))
 
     def is_busy(self, execution: Execution) -> bool:
         is_waiting = self._clients.are_waiting and not self._clients.hung_after
@@ -64,6 +71,8 @@ class Bout(Observer, Scheduler):
         yield from self._working(self._calm)
         yield from self._waiting(0, lambda: clients.have_begun)
         yield from self._waiting(0, lambda: clients.have_worked, clients.spec.seconds + 1)
+        if not nemeses and clients.have_worked:
+            yield from self._waiting(0, lambda: clients.have_read, clients.spec.seconds + _TO_ANSWER)
         if clients.hung_after:
             return
         clients.trouble(bool(nemeses))

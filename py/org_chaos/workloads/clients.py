@@ -62,8 +62,9 @@ class Clients:
         self._usual = 0.0  # Seconds that an operation takes with no fault, as a moving mean.
         self._stdout, self._stderr = bytearray(), bytearray()
         self.hung_after = 0.0
-        self._worked: set[Kind] = set()
+        self._worked: set[str] = set()
         self._is_troubled = self._was_troubled = False
+        self.have_read = False  # With success, in a call that began after the last fault.
         self._calm_since = 0.0
         self.started = 0  # Operations.
 
@@ -78,7 +79,7 @@ class Clients:
 
     @property
     def have_worked(self) -> bool:
-        return {"read", "write"} <= self._worked
+        return set(self.spec.kinds) <= self._worked
 
     @property
     def progress(self) -> list[int]:
@@ -94,6 +95,7 @@ class Clients:
         self._calm_since = time.monotonic() if self._is_troubled else self._calm_since
         self._is_troubled = is_in_force
         self._was_troubled |= is_in_force
+        self.have_read &= not is_in_force
 
     def read_next(self) -> None:
         """A write would cover up what a fault has just done."""
@@ -170,7 +172,7 @@ class Clients:
         if status in ((0,) if op.kind == "cas" else self._runner.experiment.success):
             said = process.stdout.decode(errors="replace").strip()
             op = op._replace(outcome="ok", value=said if op.kind == "read" else op.value)
-            self._worked.add(op.kind)
+            self.have_read |= op.kind == "read" and not self._is_troubled and began >= self._calm_since
             self._latest = op.value if op.value.isdecimal() else self._latest
             self._usual += 0 if self._was_troubled else (process.exited_at - began - self._usual) / 4
         elif op.kind == "cas" and status == 1:
@@ -182,6 +184,7 @@ class Clients:
         returned = execution.history.record("run", Returned(), event.actor).invoked
         execution.history.amend(event._replace(op=op, completed=returned))
         client.open.remove(call)
+        self._worked |= {op.kind} if op.is_sure else set()
         client.has_succeeded, client.done = op.is_sure, client.done + 1
         self._stdout += process.stdout[:_KEPT]
         self._stderr += process.stderr[:_KEPT]

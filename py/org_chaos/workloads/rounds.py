@@ -62,16 +62,17 @@ class Rounds(Variation):
             if fault.needs_service and not self.experiment.services:
                 raise fault.no_point("there is no service; add a [service.NAME]")
         calls = [event.op for event in control.history.of(Operation)]
-        for kind in ("write", "read"):
+        for kind in self._spec.kinds:
             if not any(op.is_sure for op in calls if op.kind == kind):
                 ending = next((op.printed for op in reversed(calls) if op.kind == kind and op.printed), "never ends")
-                raise NoEvidence(f"no written value was ever read: with no fault at all, `{kind}` {ending}")
+                lack = "no value was ever replaced" if kind == "cas" else "no written value was ever read"
+                raise NoEvidence(f"{lack}: with no fault at all, `{kind}` {ending}")
         rounds = max([_ROUNDS, *(len(fault.nemeses(runner, Random(0))) for fault in self._faults)])
         first = 1 + Random(seed).randrange(10_000)
         tries = [(self.at, n) for n in range(_TRIES)] if self.at else [(first + n, 0) for n in range(rounds)]
         plans = ((number, _plan(number, attempt, bool(self._faults))) for number, attempt in tries)
         cases = [Case(plan, number, ({"at": number},) * len(self.faults_in(plan))) for number, plan in plans]
-        gaps = ("histories other than those that the clients happened to make", *self._gaps)
+        gaps = ("histories other than those that the clients happened to make", *self._gaps, *_unread(calls))
         return Sweep(cases, 1 if self.at else rounds, gaps, is_sample=True)
 
     @property
@@ -116,7 +117,15 @@ class Rounds(Variation):
                 break
             yield bout(random.randrange(720), Stretch(seconds * random.uniform(0.03, 0.1)))
         yield bout(number, Stretch(seconds * _LONG, _UNDER_A_FAULT, seconds * _LONG + _LONGER))
-        yield from _calm(0) if kills else ()  # What the last kill has left is still to be read.
+        yield from _calm(0)  # What the last fault has left is still to be read.
+
+
+def _unread(calls: list[Operation]) -> list[str]:
+    """A node may rightly refuse all reads, as a follower does, but so does one with a wrong password."""
+    reads = [op for op in calls if op.kind == "read"]
+    answering = {op.node for op in reads if op.is_sure}
+    mute = {op.node: op.printed for op in reads if op.node not in answering and op.printed}
+    return [f"reads at {node}, where `read` {ending} with no fault at all" for node, ending in sorted(mute.items())]
 
 
 def _calm(seconds: float) -> list[_Course]:
