@@ -118,7 +118,7 @@ def test_the_clock_of_a_service_jumps_between_two_requests():
     [fracture] = fractures(keys, run=f"{cli} set k v ex 600 && {cli} get k")
     assert "before 2nd request to db" in fracture.title
     held(keys, run=f"{cli} set k v ex 6000 && {cli} get k")
-    spared = held(keys, run=f"{cli} set k v ex 600 && {cli} get k", fault="clock", sample=2)
+    spared = held(keys, run=f"{cli} set k v ex 600 && {cli} get k", fault={"kind": "clock", "by": 3600})
     assert "clock of a service, which takes a `target`" in spared.gaps
 
 
