@@ -7,11 +7,12 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.etcd/bin
 .NOTPARALLEL:
 
 # A published project, as it comes. Status 1 says that a fracture was found.
+# The empty pytest.ini keeps the settings of this clone from applying to tinydb.
 demo: .venv/.installed
-	@set -e; rm -rf .demo; mkdir .demo; cd .demo; folder=$$PWD; \
+	@set -e; rm -rf .demo; mkdir -p .demo/state; cd .demo; folder=$$PWD; \
 	echo 'Fetching tinydb 4.8.2, whose tests all pass.'; \
 	pip install -q pytest; pip download -q --no-deps --no-binary tinydb tinydb==4.8.2; \
-	tar xf tinydb-4.8.2.tar.gz; cd tinydb-4.8.2; export XDG_STATE_HOME="$$folder"; \
+	tar xf tinydb-4.8.2.tar.gz; cd tinydb-4.8.2; touch pytest.ini; export XDG_STATE_HOME="$$folder/state"; \
 	echo; echo '$$ org-chaos init'; org-chaos init; \
 	echo; echo '$$ org-chaos actuate chaos.org'; org-chaos actuate chaos.org || test $$? = 1; \
 	echo; echo "The project and its report are in $$PWD"
