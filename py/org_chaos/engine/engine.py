@@ -8,6 +8,7 @@ first reached, which is where the most faults can still follow.
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple, TypeVar
 
 from org_chaos.checkers.shell_lines import unheeded
@@ -18,18 +19,17 @@ from org_chaos.core.errors import (
     NoEvidence,
     NoPoint,
     OutOfTime,
-    Overrun,
     StartOver,
     Unsupported,
 )
-from org_chaos.core.plan import Plan
 from org_chaos.core.verdict import Coverage, Evidence, Fractured, Held, Inconclusive, Verdict
 from org_chaos.engine import environment
-from org_chaos.engine.executor import Executor, Outcome
-from org_chaos.engine.finding import REPLAYS, Finding
+from org_chaos.engine.executor import Executor
+from org_chaos.engine.finding import Finding
 from org_chaos.engine.fractures import Fractures
 from org_chaos.engine.options import Budget, Options
 from org_chaos.engine.search import Results, Search
+from org_chaos.engine.suspects import Suspects
 from org_chaos.engine.vacuity import WRONG_STATES
 from org_chaos.engine.wave import LEAST_TRIALS, MAX_DEEPER, MAX_HANGS, Wave
 from org_chaos.faults.registry import FAULTS
@@ -41,7 +41,6 @@ from org_chaos.sandbox import shadows
 from org_chaos.spec.experiment import Experiment
 from org_chaos.words import clip, count, listing
 
-_CANDIDATES = 3  # Trials with the same symptoms that get a replay, until one of them breaks again.
 _CASES_PER_WORKER = 2
 _MOST_COPIES = 20
 
@@ -88,6 +87,7 @@ class Stage(NamedTuple):
 
 class Engine:
     _lead: Worker[Executor]
+    _suspects: Suspects  # Of the current stage.
 
     def __init__(self, pool: WorkerPool, experiment: Experiment, options: Options, is_plain: bool) -> None:
         self._pool, self._experiment, self._options, self._is_plain = pool, experiment, options, is_plain
@@ -103,8 +103,6 @@ class Engine:
         self._deeper: dict[Stage, Sweep] = {}  # What each fault can add to the trials that have passed.
         self._is_too_deep = False
         self._budget: Budget | None = None  # Of the current stage.
-        self._suspected: set[tuple[str, ...]] = set()  # Symptoms whose replay has been tried in this stage.
-        self._findings: dict[tuple[int, Plan], Finding | None] = {}
         self._idle: Mapping[str, str] | None = None  # The invariants that no trial so far has put to the test.
 
     def verdict(self) -> Verdict:
@@ -163,7 +161,8 @@ class Engine:
     def _guarded(self, stage: Stage, later: Sweep | None, stages_left: int) -> None:
         """What keeps one fault from being tried must not keep the others."""
         number, budget = stage.fault, self._options.budget
-        self._budget, self._suspected = budget and budget.part(stages_left), set()
+        self._budget = budget and budget.part(stages_left)
+        self._suspects = Suspects(lambda case, outcome: self._lead.call(self._executor.confirm, case, outcome))
         try:
             self._try(stage, later)
             self._pointless.pop(number, None)
@@ -208,7 +207,11 @@ class Engine:
         while search.wave:
             self._attempt_all(number, label, search, sweep.allowance)
         self._count(label, search)
-        self._confirm(number, search.results)
+        for settled in self._suspects.settled(search.results):
+            if isinstance(settled, NoEvidence):
+                self._doubts.append(settled)
+            else:
+                self._add(number, *settled)
         if not later and sweep.is_rebuilt and self._is_over_share():
             self._cut_short("other orders of the steps of `run`")
         elif not later and not (kind.at and self._fractures):
@@ -250,9 +253,7 @@ class Engine:
         self._options.meanwhile()
         self._lead.await_all_but_last()
         if not self._kinds[number].is_its_own_control:
-            self._pool.workers(
-                2, (self._executor.__module__,)
-            )  # It starts during the control, not to slow the lead's start.
+            self._pool.workers(2, (self._executor.__module__,))  # During the control, not to slow the lead's start.
         for doubt in control.result():
             self._doubt(doubt)
         if self._options.on_tests and not number:
@@ -268,10 +269,10 @@ class Engine:
                 for helper in helpers:
                     helper.submit(self._executor.join, briefing)
             for case, outcome in spread(self._executor.attempt, wave.waiting, self._lead, helpers, self._pool.cancel):
-                wave.take(case, outcome, self._suspected)
+                wave.take(case, outcome, self._suspects.known)
                 self._options.on_trial(label, before + len(wave), before + len(cases))
-            for suspect in wave.resume():
-                self._confirm_at_once(number, *suspect)
+            for finding in filter(None, starmap(self._suspects.at_once, wave.resume())):
+                self._options.on_fracture(Fractures(self._experiment, self._options.name).add(number, finding, 1))
         search.take(wave.results)
         if wave.is_late:
             self._evidence += Evidence(basis=("sample",))
@@ -334,42 +335,6 @@ class Engine:
         growth = tuple(outcome.curves for outcome in fired if outcome.curves)
         coverage = Coverage(label, search.points, len(fired), len(survived), recoveries)
         self._evidence += search.evidence + Evidence((coverage,), gaps=gaps, growth=growth)
-
-    def _confirm(self, number: int, results: Results) -> None:
-        groups: dict[tuple[str, ...], Results] = {}
-        for case, outcome in results:
-            if outcome.violation:
-                groups.setdefault(outcome.symptoms, []).append((case, outcome))
-        for alike in groups.values():
-            first = alike[0][1]
-            if first.hung and not self._experiment.timeout:
-                self._doubt(f"{first.violation}; state a `timeout` if that is a hang")
-                continue
-            early = [each for each in alike[_CANDIDATES:] if (number, each[0].plan) in self._findings]
-            findings = (self._finding(number, *each) for each in alike[:_CANDIDATES] + early)
-            if not (finding := next(filter(None, findings), None)):
-                self._doubt(f"a failure did not happen again in {REPLAYS} replays: {first.violation}")
-                continue
-            self._add(number, finding, len(alike))
-
-    def _finding(self, number: int, case: Case, outcome: Outcome) -> Finding | None:
-        if (number, case.plan) not in self._findings:
-            self._findings[number, case.plan] = self._lead.call(self._executor.confirm, case, outcome)
-        return self._findings[number, case.plan]
-
-    def _confirm_at_once(self, number: int, case: Case, outcome: Outcome) -> None:
-        """To be shown now. Which trial tells the story is settled at the end, so that it does not depend on timing."""
-        if outcome.symptoms in self._suspected or (outcome.hung and not self._experiment.timeout):
-            return
-        self._suspected.add(outcome.symptoms)
-        try:
-            finding = self._finding(number, case, outcome)
-        except (StartOver, Overrun):
-            raise
-        except NoEvidence:
-            return  # It is raised again at the end, once the trials have been counted.
-        if finding:
-            self._options.on_fracture(Fractures(self._experiment, self._options.name).add(number, finding, 1))
 
     def _add(self, number: int, finding: Finding, failed_trials: int) -> None:
         if self._options.keep and not self._fractures:

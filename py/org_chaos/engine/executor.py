@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
     violation: str = ""  # In words.
     symptoms: tuple[str, ...] = ()
     hung: bool = False
-    doubt: str = ""
+    doubt: str = ""  # Beside a violation, why that cannot become a fracture.
     recovery: float | None = None  # Seconds from the restart of a service, or else of `recover`, to a passing check.
     curves: tuple[Curve, ...] = ()
     leads: Leads | None = None
@@ -210,9 +210,7 @@ class Executor:
             for self._trials, case in in_other_orders(usual, cases_of, bool(fault.at)):
                 outcomes.append(outcome := self.attempt(case._replace(is_last=True)))
                 doubt = doubt or outcome.doubt
-                if outcome.hung and not self._experiment.timeout:
-                    doubt = f"{outcome.violation}; state a `timeout` if that is a hang"
-                elif outcome.violation and outcome.symptoms not in known:
+                if outcome.violation and not outcome.doubt and outcome.symptoms not in known:
                     known = known | {outcome.symptoms}
                     findings += filter(None, [self.confirm(case, outcome)])
                     doubt = doubt or f"a failure in another order did not happen again: {outcome.violation}"
@@ -246,9 +244,9 @@ class Executor:
 
             outcome = outcome._replace(order_varies=self._trials.note_order(trial))
             seen = symptoms(failure := self._trials.failure(trial, found))
-            return outcome._replace(
-                violation=f"{failure.title} → {found.summary}", symptoms=seen, hung=found.harm == "hang"
-            )
+            violation, hung = f"{failure.title} → {found.summary}", found.harm == "hang"
+            doubt = f"{violation}; state a `timeout` if that is a hang" if hung and not self._experiment.timeout else ""
+            return outcome._replace(violation=violation, symptoms=seen, hung=hung, doubt=doubt)
         if isinstance(found, Unknown):
             return outcome._replace(doubt=found.reason)
         reasons = ((checker, checker.idleness(trial, self._trials.baseline)) for checker in self._trials.checkers)

@@ -70,9 +70,7 @@ class Clock(ProcessFault[float]):
             gaps.append(f"a jump between two readings of the clock that {self.target} makes in a row")
         elif not self.path and recording.history.count(Reading) >= MAX_READINGS:
             gaps.append(f"a jump between two readings of the clock in a row, after the first {MAX_READINGS}")
-        if self.experiment.services and not self.target:
-            gaps.append("clock of a service, which takes a `target`")
-        return tuple(gaps)
+        return (*gaps, *self.spared_services)
 
     def injector(self, runner: Runner, action: float) -> Blow:
         return _AtPoint(self.victim, action)

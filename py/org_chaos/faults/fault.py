@@ -60,6 +60,12 @@ class Fault(Kind, Generic[A]):
         """The service whose calls it strikes. Empty for the command."""
         return ""
 
+    @property
+    def spared_services(self) -> tuple[str, ...]:
+        """For "Not tried", if it strikes only the command though there are services."""
+        is_sparing = self.experiment.services and not self.needs_service and not self.victim
+        return (f"{self.kind} of a service, which takes a `target`",) if is_sparing else ()
+
     def points(self, recording: Recording) -> Iterable[Point[A]]:
         """Among `recording.events`, in their order."""
         raise NotImplementedError

@@ -25,11 +25,10 @@ from org_chaos.core.history import (
     Output,
     Phase,
     Prompt,
-    Reading,
     Result,
     Start,
 )
-from org_chaos.core.limits import MAX_EXCHANGES, MAX_POINTS, MAX_READINGS
+from org_chaos.core.limits import MAX_EXCHANGES, MAX_POINTS
 from org_chaos.core.message import Message
 from org_chaos.core.plan import Namer, Trigger
 from org_chaos.core.state import State
@@ -80,7 +79,6 @@ class Execution:
         self._killed: dict[Actor, Result] = {}
         self._restarted: set[str] = set()  # Services whose calls are no points.
         self._calls, self._began, self._overhead = 0, 0.0, 0.0
-        self._readings, self._read_after = 0, -1  # The latter counts calls and exchanges.
 
     def run(self, commands: Sequence[Command], limit: float, lingers: bool = False) -> Result:
         """Give the result of the first. Unless what it starts `lingers`, that gets a moment to finish, and is ended."""
@@ -129,6 +127,10 @@ class Execution:
 
     def record(self, op: Op) -> Event[Op]:
         return self.history.record(self.phase, op)
+
+    def reach(self, op: object, actor: Actor = Actor()) -> None:
+        """Record a point, so that an injection which waits for it joins the observers."""
+        self._arm(actor, self.history.record(self.phase, op, actor).op)
 
     def spawn(self, actor: Actor, text: str, env: Mapping[str, str]) -> Process:
         """Start a further command, whose calls are seen. What becomes of it is for the caller to record."""
@@ -188,8 +190,6 @@ class Execution:
         changes = self._snapshots.first(self._recorded()) if self._is_recording else None
         self.history.record(self.phase, start, changes=changes)
         self._began = time.monotonic()
-        if "" in self.tap.clocks and "" in self.tap.victims:
-            self.sandbox.supervisor.clocks[COMMANDS].before_reading = self._on_reading
         for name in sorted(self.tap.victims & self.services.keys()):
             self._take_over(name)
             self.services[name].on_spawn = partial(self._take_over, name, is_restarted=True)
@@ -304,17 +304,9 @@ class Execution:
 
     def _on_prompt(self, actor: Actor, terminal: Terminal) -> None:
         self._note_output(actor)
-        self._arm(actor, self.history.record(self.phase, Prompt(terminal.dialogue[terminal.asked][0]), actor).op)
+        self.reach(Prompt(terminal.dialogue[terminal.asked][0]), actor)
         if not any(observer.on_prompt(self, terminal) for observer in self.observers):
             terminal.answer()
-
-    def _on_reading(self) -> None:
-        earlier, self._read_after = self._read_after, self._calls + len(self._messages)
-        if earlier == self._read_after and self._readings < MAX_READINGS:
-            self._readings += 1
-            self._arm(Actor(), self.record(Reading()).op)
-            for observer in self.observers:
-                observer.on_reading(self)
 
     def _arm(self, actor: Actor, op: object) -> None:
         if self.armed and (seen := self._namer.name(actor, op)):
@@ -343,8 +335,6 @@ class Execution:
         for service in self.services.values():
             service.proxy.open_gate()
         self.scheduler.let_go(self)
-        if clock := self.sandbox.supervisor.clocks.get(COMMANDS):
-            clock.before_reading = None
         for _, process in self.tapped:
             process.on_stop = self.sandbox.let_pass
             while process.stops:

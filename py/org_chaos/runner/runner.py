@@ -16,6 +16,7 @@ from org_chaos.runner.execution import Armed, Execution
 from org_chaos.runner.fixture import Fixture
 from org_chaos.runner.observer import Command, Injector, Observer
 from org_chaos.runner.passed_checks import PassedChecks
+from org_chaos.runner.readings import Readings
 from org_chaos.runner.scheduler import Scheduler
 from org_chaos.runner.services import Services
 from org_chaos.runner.workload import Workload
@@ -169,6 +170,7 @@ class Runner:
     def _attacked(self, phase: Phase) -> Execution:
         execution = Execution(self.sandbox, self.trial.history, phase, self.services)
         execution.attempt, execution.tap, execution.armed = self._attempt(phase), self.trial.tap, self._armed
+        execution.observers += [Readings()] if "" in execution.tap.clocks & execution.tap.victims else []
         execution.observers += self._observers
         return execution
 

@@ -72,15 +72,9 @@ class Rounds(Variation):
         tries = [(self.at, n) for n in range(_TRIES)] if self.at else [(first + n, 0) for n in range(rounds)]
         plans = ((number, _plan(number, attempt, bool(self._faults))) for number, attempt in tries)
         cases = [Case(plan, number, ({"at": number},) * len(self.faults_in(plan))) for number, plan in plans]
-        gaps = ("histories other than those that the clients happened to make", *self._gaps, *_unread(calls))
+        spared = (gap for fault in self._faults for gap in fault.spared_services)
+        gaps = ("histories other than those that the clients happened to make", *spared, *_unread(calls))
         return Sweep(cases, 1 if self.at else rounds, gaps, is_sample=True)
-
-    @property
-    def _gaps(self) -> tuple[str, ...]:
-        spared = (fault for fault in self._faults if not fault.needs_service and not fault.victim)
-        return tuple(
-            f"{fault.kind} of a service, which takes a `target`" for fault in spared if self.experiment.services
-        )
 
     def pin(self, plan: Plan) -> Pin | None:
         """The one simpler plan is the same round with no fault."""
