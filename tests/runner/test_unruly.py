@@ -106,7 +106,8 @@ def test_too_many_calls_are_refused_and_a_long_run_is_recorded_to_its_end(untouc
     assert late.cause == "rewrite-in-place"
 
 
-def test_a_large_file_is_not_read_whole_at_each_point(outside):
+@pytest.mark.parametrize("confinement", ["landlock"], indirect=True)  # Where a trial can inspect its worker.
+def test_a_large_file_is_not_read_whole_at_each_point(confinement, outside):
     with open("data", "wb") as file:
         file.truncate(size := 32 * 2**20)
     save = (

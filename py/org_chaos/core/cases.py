@@ -24,6 +24,7 @@ class Case(NamedTuple):
     state: bytes = b""  # Cases with the same one end alike. Empty if that cannot be told beforehand.
     is_last: bool = False  # No fault is to follow it, whatever the `depth`.
     likeness: Likeness = Likeness()
+    twin: Plan | None = None  # One that differs only in what becomes of the calls after the last strike.
 
 
 class Allowance(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
+from org_chaos.core.calls import FileCall
 from org_chaos.core.effects import HungUp, Injected, Killed, Missed, Signalled, Unfelt
 from org_chaos.core.history import Event, History, Phase, Result, Start
 from org_chaos.core.plan import Plan
@@ -58,6 +59,10 @@ class Trial:
     def strikes(self) -> list[Event[Injected]]:
         """Where each fault began."""
         return [event for event in self.history.of(Injected) if event.op.title]
+
+    @property
+    def has_calls_after_strikes(self) -> bool:
+        return any(isinstance(event.op, FileCall) for event in self.history.between(self.strikes[-1].invoked))
 
     @property
     def struck(self) -> int:

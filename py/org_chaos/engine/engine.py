@@ -253,7 +253,7 @@ class Engine:
         self._options.meanwhile()
         self._lead.await_all_but_last()
         if not self._kinds[number].is_its_own_control:
-            self._pool.workers(2, (self._executor.__module__,))  # During the control, not to slow the lead's start.
+            self._pool.workers(2)  # During the control, not to slow the lead's start.
         for doubt in control.result():
             self._doubt(doubt)
         if self._options.on_tests and not number:

@@ -51,6 +51,7 @@ class Outcome(NamedTuple):
     idle: Mapping[str, str] = {}  # The keys of the invariants that it did not put to the test, with the reasons.
     order_varies: bool = False  # Known only for one that broke.
     unfelt: str = ""  # Why its faults touched nothing, if it passed and they did not.
+    serves_twins: bool = False  # It passed, and made no call after its last strike, so a twin would have been the same.
 
 
 class OtherOrders(NamedTuple):
@@ -175,7 +176,9 @@ class Executor:
                 found = trials.judge()[0] if trial.fired else None
         if found is None:
             return Outcome(fired=False, doubt=(trial.history.last(Missed) or Missed()).reason)
-        return self._outcome(case, trial, found)
+        outcome = self._outcome(case, trial, found)
+        is_final = isinstance(found, Valid) and is_injected and not outcome.deeper
+        return outcome._replace(serves_twins=is_final and not trial.has_calls_after_strikes)
 
     def _standby(self) -> "Standby | None":
         runner, trials = self._runner, self._trials

@@ -39,8 +39,8 @@ def sweep(
                     fault.at or point,
                     (*pins, pin),
                     state,
-                    False,
-                    likenesses.of(event, injection, parent),
+                    likeness=likenesses.of(event, injection, parent),
+                    twin=plan.then(injection._replace(action=twin)) if (twin := fault.twin(action)) else None,
                 )
                 cases.setdefault(state or injection, case)
     is_rebuilt = isinstance(fault, KillFault) and not fault.experiment.services

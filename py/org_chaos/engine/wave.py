@@ -24,7 +24,11 @@ class Wave:
         if not cases[0].likeness.kind:
             self._essential = min(max(LEAST_TRIALS - earlier, 0), len(cases))
         self._essentials = {(case.plan, case.point) for case in ordered[: self._essential]}
-        self.waiting, self._set_aside = deque(ordered), list[Case]()
+        # These wait for the trial of their twin, which may serve for both.
+        plans = {case.plan for case in cases}
+        self._twins = {case.twin: case for case in ordered[self._essential :] if case.twin in plans}
+        self.waiting = deque(case for case in ordered if not case.twin or self._twins.get(case.twin) is not case)
+        self._set_aside = list[Case]()
         self._outcomes: dict[object, Outcome] = {}
         self._began, self._hangs, self._deeper = time.monotonic(), 0, 0
         self._suspects: Results = []
@@ -52,9 +56,14 @@ class Wave:
     def take(self, case: Case, outcome: Outcome, known: Container[tuple[str, ...]]) -> None:
         """A failure whose symptoms are not `known` makes the rest wait until `resume`, if there is much of it."""
         self._outcomes[case.plan, case.point] = outcome
+        if twin := self._twins.pop(case.plan, None):
+            if outcome.serves_twins:
+                self._outcomes[twin.plan, twin.point] = outcome
+            else:
+                self.waiting.appendleft(twin)
         self._hangs += outcome.hung
         self._deeper += sum(len(sweep.cases) for sweep in outcome.deeper.values())
-        now, left = time.monotonic(), len(self.waiting) + len(self._set_aside)
+        now, left = time.monotonic(), len(self.waiting) + len(self._set_aside) + len(self._twins)
         begun = len(self._cases) - left
         if left:
             allowance, budget = self._allowance, self._budget

@@ -78,6 +78,10 @@ class Fault(Kind, Generic[A]):
         """The number of the one point to try, if the block names one."""
         return self.at
 
+    def twin(self, action: A) -> A | None:
+        """Another of its actions, which strikes alike and differs only in what it does to later calls."""
+        return None
+
     def injector(self, runner: Runner, action: A) -> Injector:
         raise NotImplementedError
 

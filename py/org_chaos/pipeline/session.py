@@ -16,8 +16,6 @@ from org_chaos.spec.experiment import Experiment
 if TYPE_CHECKING:
     from org_chaos.runner.pool import WorkerPool
 
-_NEEDED = ("org_chaos.engine.executor",)
-
 
 class Session(ExitStack):
     """The pool opens on first use, since a model needs neither a copy of the project nor confinement."""
@@ -48,7 +46,7 @@ class Session(ExitStack):
             return explore_model(experiment, options.name, options.on_trial, self._settings.cancel)
         try:
             if not experiment.writable and not experiment.network:
-                self.pool.workers(1, _NEEDED)  # It starts while we import the rest.
+                self.pool.workers(1)  # It starts while we import the rest.
             from org_chaos.engine.engine import explore
 
             return explore(self.pool, experiment, options)

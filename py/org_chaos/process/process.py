@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 from collections import deque
 from collections.abc import Callable
 
@@ -24,14 +25,20 @@ class Process:
         self.has_tapped_children = False  # Or is itself still there.
         self.stdout, self.stderr = bytearray(), bytearray()
         self.pipes: dict[int, bytearray] = {}
+        self._poll = select.poll()
         self.other_sources: list[Callable[[], object]] = []
         self.stops: deque[Stop] = deque()
         self.on_stop: Callable[[Stop], None] = self.stops.append
 
+    def listen(self, pipe: int, sink: bytearray) -> None:
+        self.pipes[pipe] = sink
+        self._poll.register(pipe, select.POLLIN)
+
     def drain(self) -> None:
         """Take all that has been printed so far."""
-        for pipe in self.pipes:
-            self.collect(pipe)
+        for pipe, _ in self._poll.poll(0):  # This is done at each step, and they are mostly empty.
+            if pipe in self.pipes:
+                self.collect(pipe)
         for source in self.other_sources:
             source()
 

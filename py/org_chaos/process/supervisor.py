@@ -85,7 +85,7 @@ class Supervisor(Loop):
         for sink in (process.stdout, process.stderr):
             pipe, end = os.pipe()
             os.set_blocking(pipe, False)
-            process.pipes[pipe] = sink
+            process.listen(pipe, sink)
             self.attend(pipe, partial(process.collect, pipe))
             self._owned[pipe] = process
             ends.append(end)

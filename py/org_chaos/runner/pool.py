@@ -49,11 +49,11 @@ class WorkerPool:
             self.dismiss()
         self.layout = layout
 
-    def workers(self, wanted: int, modules: tuple[str, ...] = ()) -> list[Worker[object]]:
+    def workers(self, wanted: int) -> list[Worker[object]]:
         """Up to `wanted` workers; always the same ones first."""
         while len(self._workers) < min(wanted, self.jobs):
             layout = self.layout._replace(number=next(self._numbers))
-            self._workers.append(Worker(layout, self.cancel, self.reads, modules=modules))
+            self._workers.append(Worker(layout, self.cancel, self.reads))
         return self._workers[:wanted]
 
     @contextmanager

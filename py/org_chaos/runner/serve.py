@@ -4,6 +4,7 @@ import gc
 import os
 import time
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from org_chaos.core.errors import Cancelled, NoEvidence
@@ -30,17 +31,13 @@ def in_turn(resident: Resident, function: Callable[[Resident, Item], R], items: 
 def serve() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     fork_worker(lifeline=0)
-    # Only now: forking the watchdog from a process that has loaded these costs some 5 ms more.
-    from multiprocessing.connection import Connection
-
+    # Only here: the pool needs this module too, and none of these.
     from org_chaos.process.supervisor import StartedWrongly
     from org_chaos.sandbox.sandbox import Sandbox
 
     requests, replies = Connection(os.dup(0), writable=False), Connection(os.dup(1), readable=False)
     os.dup2(2, 1)
-    layout, confined, modules = requests.recv()
-    for module in modules:
-        __import__(module)
+    layout, confined = requests.recv()
     sandbox = Sandbox(layout, requests.fileno(), confined)
     resident: object = None
     try:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-import subprocess
 import threading
 from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection, wait
 from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from org_chaos.core.errors import Cancelled, NoEvidence, Overrun
 from org_chaos.core.reads import UNSEEN, Reads
 from org_chaos.core.state import AREAS
-from org_chaos.sandbox.confinement import worker_command
+from org_chaos.runner.launch import Launch
 from org_chaos.sandbox.layout import Layout
 
 if TYPE_CHECKING:
@@ -29,41 +29,20 @@ _EXIT_PATIENCE = 5.0
 class Worker(Generic[Resident]):
     """One worker process. It ends, with all that it started, when its pipe closes, even if we are killed."""
 
-    def __init__(
-        self,
-        layout: Layout,
-        cancel: threading.Event,
-        reads: Reads,
-        confined: bool = True,
-        modules: tuple[str, ...] = (),
-    ) -> None:
-        """It imports `modules` before it is asked for anything. What its commands read is added to `reads`."""
+    def __init__(self, layout: Layout, cancel: threading.Event, reads: Reads, confined: bool = True) -> None:
+        """What its commands read is added to `reads`."""
         self.layout, self._cancel, self._reads = layout, cancel, reads
         self.lost = False
         self.asked = self.answered = 0
         for area in AREAS:
             os.makedirs(f"{layout.own_folder}/tree/{area}")
         self._log = f"{layout.own_folder}.log"
-        with open(self._log, "wb") as log:
-            self._process = subprocess.Popen(
-                worker_command(layout, "trials" if confined else "tests"),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                cwd="/",
-                env={
-                    name: value for name, value in os.environ.items() if name.startswith(("PATH", "LANG", "LC_", "LD_"))
-                },
-                start_new_session=True,
-            )
-        # Some 5 ms of imports, which would delay the first worker's start.
-        from multiprocessing.connection import Connection
-
-        assert self._process.stdin and self._process.stdout
-        with self._process.stdin as requests, self._process.stdout as replies:
-            self._requests = Connection(os.dup(requests.fileno()), readable=False)
-            self._replies = Connection(os.dup(replies.fileno()), writable=False)
-        self._send((layout, confined, modules))
+        (asked, asking), (hearing, told) = os.pipe(), os.pipe()
+        with open(asked, "rb"), open(told, "wb"), open(self._log, "wb") as log:
+            self._launch = Launch([asked, told, log.fileno()])
+        self._requests, self._replies = Connection(asking, readable=False), Connection(hearing, writable=False)
+        self._send((layout, "trials" if confined else "tests"))  # For the fork server's child, which walls it in.
+        self._send((layout, confined))
 
     def install(self, factory: Callable[Concatenate[Sandbox, P], R], *arguments: P.args, **_: P.kwargs) -> Worker[R]:
         """Start making `factory(sandbox, *arguments)` the resident object. A later `result` collects any error.
@@ -110,10 +89,7 @@ class Worker(Generic[Resident]):
         self._replies.close()
 
     def join(self) -> None:
-        # `wait` with a timeout polls, and oversleeps.
-        (alarm := threading.Timer(_EXIT_PATIENCE, self._process.kill)).start()
-        self._process.wait()
-        alarm.cancel()
+        self._launch.wait(_EXIT_PATIENCE)
 
     def _send(self, message: object) -> None:
         with contextlib.suppress(BrokenPipeError):  # The next `result` says why it died.
@@ -143,8 +119,6 @@ class Call(Generic[R]):
 
 def ready(workers: Sequence[Worker[R]], cancel: threading.Event) -> list[Worker[R]]:
     """Wait until some of the workers have a reply."""
-    from multiprocessing.connection import wait  # Late, as in `Worker`.
-
     while not cancel.is_set():
         if readable := wait([worker._replies for worker in workers], _CANCEL_POLL):
             return [worker for worker in workers if worker._replies in readable]

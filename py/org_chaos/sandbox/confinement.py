@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import PurePath
 from typing import Literal
@@ -19,7 +20,8 @@ from org_chaos.syscalls.kernel import NAME_SERVICES, read_proc
 _ISOLATION = ("--die-with-parent", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
 _READ_ONLY = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 _PROBE_PATIENCE = 30.0
-_START = "import sys; sys.path[:] = sys.argv[1:]; from org_chaos.runner.serve import serve; serve()"
+
+Role = Literal["trials", "tests"]
 
 
 def bubblewrap_problem() -> str | None:
@@ -70,21 +72,27 @@ def choose(unconfined: bool) -> Confinement:
     raise Unsupported(f"{cause}, so commands could write anywhere; see `org-chaos doctor`, or pass --unconfined")
 
 
-def worker_command(layout: Layout, role: Literal["trials", "tests"]) -> list[str]:
+def python_command(module: str, function: str, place: Callable[[str], str] = str) -> list[str]:
+    """It calls that function of ours. `place` says where it will see each real path."""
     package = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    paths = [os.path.realpath(path) for path in (sys.executable, *filter(None, sys.path), package)]
-    if layout.confinement != "bubblewrap":
-        return [paths[0], "-I", "-S", "-c", _START, *paths[1:]]
-    # The copy hides the real project, in which org-chaos itself may be installed.
-    real = f"{layout.scratch}/real"
-    paths = [real + path[len(layout.project) :] if is_within(path, layout.project) else path for path in paths]
+    python, *paths = (place(os.path.realpath(path)) for path in (sys.executable, *filter(None, sys.path), package))
+    code = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import {function}; {function}()"
+    return [python, "-I", "-S", "-c", code, *dict.fromkeys(paths)]
+
+
+def worker_command(layout: Layout, role: Role) -> list[str]:
+    return [*walls(layout, role), *python_command("org_chaos.runner.serve", "serve", layout.uncovered)]
+
+
+def walls(layout: Layout, role: Role) -> list[str]:
+    """The command line of bubblewrap, without a program."""
     if role == "tests":
-        walls = ["--die-with-parent", "--dev-bind", "/", "/"]
+        options = ["--die-with-parent", "--dev-bind", "/", "/"]
         for path, copy in layout.shielded:
-            walls += ("--bind", copy, path) if copy else ("--ro-bind", path, path)
-            walls += ("--dev-bind", "/dev", "/dev") * (path == "/")
+            options += ("--bind", copy, path) if copy else ("--ro-bind", path, path)
+            options += ("--dev-bind", "/dev", "/dev") * (path == "/")
     else:
-        walls = [*_ISOLATION, *_READ_ONLY, *shadows.mounts(layout), *(() if layout.network else ("--unshare-net",))]
+        options = [*_ISOLATION, *_READ_ONLY, *shadows.mounts(layout), *(() if layout.network else ("--unshare-net",))]
     binds = [
         *(("--bind", path, path) for path in layout.writable),
         ("--ro-bind", layout.scratch, layout.scratch),
@@ -94,10 +102,13 @@ def worker_command(layout: Layout, role: Literal["trials", "tests"]) -> list[str
         ("--bind", f"{layout.own_folder}/tree/tmp", f"{layout.tree}/tmp"),
     ]
     if layout.same_paths:
-        binds += [("--ro-bind", layout.project, real), ("--bind", f"{layout.own_folder}/tree/project", layout.project)]
+        binds += [
+            ("--ro-bind", layout.project, layout.real),
+            ("--bind", f"{layout.own_folder}/tree/project", layout.project),
+        ]
         binds += [("--ro-bind", f"{layout.project}/{name}", f"{layout.project}/{name}") for name in layout.lent]
     mounts = [word for bind in binds for word in bind] + ([] if layout.network or role == "tests" else _masks(layout))
-    return ["bwrap", *walls, *mounts, paths[0], "-I", "-S", "-c", _START, *paths[1:]]
+    return ["bwrap", *options, *mounts]
 
 
 def _masks(layout: Layout) -> list[str]:

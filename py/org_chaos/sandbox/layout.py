@@ -35,6 +35,15 @@ class Layout(NamedTuple):
         return f"{self.scratch}/machine/{area}"
 
     @property
+    def real(self) -> str:
+        """Where bubblewrap shows the real project."""
+        return f"{self.scratch}/real"
+
+    def uncovered(self, path: str) -> str:
+        """Where a real path can be read. The copy hides the project, in which org-chaos itself may be installed."""
+        return self.real + path[len(self.project) :] if self.same_paths and is_within(path, self.project) else path
+
+    @property
     def has_own_network(self) -> bool:
         return self.confinement == "bubblewrap" and not self.network
 

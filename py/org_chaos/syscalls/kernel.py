@@ -13,7 +13,7 @@ NAME_SERVICES = ("/run/nscd/", "/var/run/nscd/", "/var/lib/sss/", "/run/systemd/
 OWN_SHELL = ctypes.create_string_buffer(b"/bin/sh")
 """By its address, a filter knows the one `execve` that it must not hold: the worker waits for that."""
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 1, 4, 36
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
 _SYS_PIDFD_OPEN, _SYS_PIDFD_GETFD = 434, 438  # Calls added since Linux 5.1 have one number on every architecture.
@@ -43,6 +43,24 @@ def drop_privileges() -> None:
     """Give up root's powers for good, so that a trial behaves the same for every user."""
     forgo_new_privileges()
     libc("capset", ctypes.create_string_buffer(_CAPABILITY_VERSION_3.to_bytes(4, sys.byteorder), 8), bytes(24))
+
+
+def signal_when_orphaned(number: int) -> None:
+    libc("prctl", _PR_SET_PDEATHSIG, number, 0, 0, 0)
+
+
+def forbid_inspection() -> None:
+    """Of this process and its forks, but not of the programs that they start."""
+    libc("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def enter_namespaces(process: int, kinds: int) -> None:
+    """All of those, or none."""
+    handle = libc("syscall", _SYS_PIDFD_OPEN, process, 0)
+    try:
+        libc("setns", handle, kinds)
+    finally:
+        os.close(handle)
 
 
 def borrow_descriptor(process: int, descriptor: int) -> int:

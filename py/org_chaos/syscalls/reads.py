@@ -23,6 +23,10 @@ NAME_LOOKS = (
 _ALWAYS = (*_RUNS, *_OPENS, Rule("exit_group"))  # The last shows whether a call before it was withdrawn.
 _WITH_LOOKS = (*_ALWAYS, *NAME_LOOKS)
 _MODULES = (".py", ".pyc", ".so")
+_FREQUENT = {"openat": 1, "newfstatat": 1, "statx": 1, "access": 0, "readlink": 0, "execve": 0}  # And their paths.
+
+_Call = tuple[str, bytes | None, int]
+"""A frequent call, its absolute path, and the flags of an open."""
 
 
 class ReadLog:
@@ -38,7 +42,8 @@ class ReadLog:
         self.by_services: dict[str, bool] = {}  # What they have opened in this trial, and whether for writing.
         self.sought_by_services: set[tuple[Way, str]] = set()  # And what they have looked for or listed.
         self._seen: set[tuple[Way, str | None]] = set()
-        self._settled: set[tuple[bytes | None, int]] = set()  # Opens that have nothing more to tell, with their flags.
+        self._settled: set[_Call] = set()  # Those that have nothing more to tell.
+        self._modules: dict[_Call, str] = {}  # Nor have these, but they may be answered.
         self._listed: set[int] = set()  # Pythons that have listed the folder of their script.
         self._undecided: dict[int, str] = {}  # That folder, until they open a file.
         self.is_on = False
@@ -52,6 +57,7 @@ class ReadLog:
     def restart(self) -> None:
         self._seen.clear()
         self._settled.clear()
+        self._modules.clear()
         self.is_on, self.looks_left = True, 2
         self.add("run", os.fsdecode(OWN_SHELL.value))
 
@@ -86,27 +92,34 @@ class ReadLog:
     def takes(self, stop: Stop, is_service: bool) -> bool:
         """Whether the call has been answered."""
         self.stops += 1
-        key = None
-        if stop.name == "openat" and not is_service and not self._undecided:  # Most stops, and mostly of libraries.
-            key = peek_string(stop.thread, stop.arguments[1]), stop.arguments[2]
-        if key in self._settled or stop.name == "exit_group":
+        name, peeked = stop.name, None
+        if name in _FREQUENT and not is_service and not self._undecided:
+            peeked = peek_string(stop.thread, stop.arguments[_FREQUENT[name]])
+        key = name, peeked, stop.arguments[2] if name == "openat" else 0
+        if key in self._settled or name == "exit_group":
             return False
-        row = SYSCALLS["stat" if stop.name == "execve" else stop.name]
+        row = SYSCALLS["stat" if name == "execve" else name]
         try:
-            if not (text := row.file.path_in(stop)):
+            if path := self._modules.get(key):
+                return self._lend(stop, path)
+            if not (text := os.fsdecode(peeked) if peeked else row.file.path_in(stop)):
                 return False
             path = _in_full(stop.thread, text, row.file.descriptor_in(stop))
             if is_service and (row.operation != "open" or open_flags(stop) & os.O_DIRECTORY):
                 self.sought_by_services.add(("list" if row.operation == "open" else "look", path))
             if row.operation != "open":
-                self.add("run" if "exec" in stop.name else "look" if row.operation == "look" else "open", path)
+                self.add("run" if "exec" in name else "look" if row.operation == "look" else "open", path)
+                if peeked and text == path:
+                    self._settled.add(key)
                 return False
             self._on_open(stop, text, path, flags := open_flags(stop))
             if is_service and not flags & os.O_DIRECTORY:
                 self.by_services[path] = self.by_services.get(path) or bool(flags & os.O_ACCMODE)
+            is_settled = peeked and text == path and ("list" if flags & os.O_DIRECTORY else "open", path) in self._seen
             if path.endswith((".py", ".pyc")):
+                self._modules |= {key: path} if is_settled else {}
                 return self._lend(stop, path)
-            if key and key[0] and text == path and ("open", path) in self._seen and not flags & os.O_DIRECTORY:
+            if is_settled:
                 self._settled.add(key)
         except PermissionError:
             if stop.is_waiting():  # It forbids inspection.

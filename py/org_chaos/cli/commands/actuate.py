@@ -27,10 +27,12 @@ def actuate(targets: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
     A target is a project's name, a note or a folder of notes.
     """
+    from org_chaos.runner.launch import fork_server
     from org_chaos.sandbox.confinement import probe_ahead
 
     if not options["dry_run"] and not options["changed"]:
-        probe_ahead()  # On another core, while the rest is imported.
+        fork_server()  # On another core, while the rest is imported.
+        probe_ahead()
     from org_chaos.cli.progress import progress_bar
     from org_chaos.cli.terminal import show_results
     from org_chaos.pipeline.actuate import Interrupted, actuate

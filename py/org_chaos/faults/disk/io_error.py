@@ -83,6 +83,9 @@ class IoError(FileFault[Fail]):
             elif event.invoked in closes:
                 yield Point(event, [Fail(error, "at close") for error in errors])
 
+    def twin(self, action: Fail) -> Fail | None:
+        return action._replace(manner="once") if action.manner == "from then on" else None
+
     def injector(self, runner: Runner, action: Fail) -> Injector:
         if action.manner == "at close":
             return FailedClose(self, runner, action.error)
