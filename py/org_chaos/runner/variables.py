@@ -32,6 +32,7 @@ _SOURCE = re.compile(
 )
 _NOTE = re.compile(r"\.org[~#]?$")
 _UNTERMINATED = (b"Go buildinf:", b"/rustc/")  # Such a binary runs its strings together.
+_IN_BINARY = rb"(?<!\w)N(?![\w\x80-\xff])"  # Packed tables, such as Unicode's names, end a word with a high byte.
 _CONTEXT = 200  # Bytes on each side of a name.
 
 
@@ -74,7 +75,7 @@ def _names(data: bytes | mmap.mmap, name: str) -> bool:
         rb"\(\([^()\n]*\bN\b",  # The shell's arithmetic.
         rb"\bN\b[^{}]*\}\s*=\s*\w+\.env\b",  # JavaScript's destructuring.
     )
-    pattern = re.compile((rb"(?<!\w)N(?!\w)" if is_binary else b"|".join(forms)).replace(b"N", re.escape(word)))
+    pattern = re.compile((_IN_BINARY if is_binary else b"|".join(forms)).replace(b"N", re.escape(word)))
     while at >= 0:
         if pattern.search(data, max(at - _CONTEXT, 0), at + len(word) + _CONTEXT):
             return True
