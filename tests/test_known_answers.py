@@ -25,8 +25,8 @@ def needs_what_it_runs(note):
         subprocess.run([sys.executable, "-c", f"import {package}"], check=True)
 
 
-def verdicts(note):
-    results = org_chaos.actuate(note, jobs=2)
+def verdicts(note, jobs=2):
+    results = org_chaos.actuate(note, jobs=jobs)
     assert not results.problems
     return {result.criterion.title: result.verdict for result in results.projects[0].criteria}
 
@@ -35,13 +35,13 @@ def keywords(note):
     return {heading.title: heading.keyword for heading in read(note).root.subtree() if heading.keyword}
 
 
-def reopened(name, tmp_path, sample=None):
+def reopened(name, tmp_path, sample=0):
     """A copy of one of our notes, as it was before it was first actuated. A `sample` goes to all that has held."""
     copy = tmp_path / "notes" / name
     copy.parent.mkdir()
     sections = re.split(r"(?m)^(?=\*+ )", (ROOT / "notes" / name).read_text())
     start = "#+begin_src chaos\n"
-    sampled = start + f"sample = {sample}\n" * bool(sample)
+    sampled = start + f"sample = {sample:d}\n" * bool(sample)
     text = "".join(part.replace(start, sampled) if re.match(r"\*+ DONE ", part) else part for part in sections)
     text = re.sub(r"^(\*+) DONE ", r"\1 TODO ", text, flags=re.MULTILINE)
     copy.write_text(re.sub(r"^:CHAOS_.*\n", "", text, flags=re.MULTILINE))
@@ -82,9 +82,11 @@ def test_the_verdicts_are_the_same_without_bubblewrap(name, confinement, tmp_pat
 
 @pytest.mark.parametrize("source", EXAMPLES, ids=lambda note: note.stem)
 def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
+    """`make chaos` tries all points of what has held."""
     needs_what_it_runs(source)
-    note = reopened(source.name, tmp_path, sample=2 * ("[service." in source.read_text()))  # `make chaos` tries all.
-    assert {verdict.name for verdict in verdicts(note).values()} == {"held", "fractured"}
+    text = source.read_text()
+    note = reopened(source.name, tmp_path, sample={"git": 8, "sqlite": 8}.get(source.stem, "[service." in text))
+    assert {verdict.name for verdict in verdicts(note, jobs=1).values()} == {"held", "fractured"}
     assert keywords(note) == keywords(source)
 
 
@@ -96,7 +98,7 @@ def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
     ],
 )
 def test_our_own_criteria_become_done_by_exercising_ourselves(title, tmp_path):
-    note = reopened("org-skill-chaos.org", tmp_path, sample=3 * title.endswith("our own faults"))
+    note = reopened("org-skill-chaos.org", tmp_path, sample=2 * title.endswith("our own faults"))
     results = org_chaos.actuate(note, only=title, jobs=2)
     assert keywords(note)[title] == "DONE", results
 

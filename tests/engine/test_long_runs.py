@@ -61,6 +61,20 @@ def criterion(results):
     return results.to_json()["projects"][0]["criteria"][0]
 
 
+def test_an_error_that_lasts_shares_the_run_of_a_single_one_if_no_call_follows(outside):
+    keys = WHOLE | {"run": f"echo >> {outside}/runs; " + LOOP.format(""), "writable": [str(outside)]}
+    trials = held(keys, fault={"kind": "io-error", "errors": "EIO"}).trials
+    assert trials / 2 < len((outside / "runs").read_text()) < trials
+
+
+def test_an_error_that_lasts_gets_its_own_run_if_a_call_follows():
+    """Only in one turn of many does the handler rewrite the file, and then it needs one call to work."""
+    handler = "{ test $n != 7 || { rm f; echo 7 > g && mv g f; }; exit 1; }"
+    run = f"for n in $(seq 12); do echo $n > g || {handler}; mv g f || exit 1; done"
+    (fracture,) = fractures(WHOLE, run=run, fault={"kind": "io-error", "errors": "ENOSPC"})
+    assert "from then on" in fracture.title
+
+
 def test_a_budget_gives_a_sample():
     path = note({"TODO A": WHOLE | {"run": "sleep 0.1; " + LOOP.format(""), "fault": "io-error"}})
     result = criterion(actuate(path, budget=4, jobs=1))

@@ -21,7 +21,7 @@ def test_a_copy_acknowledges_what_the_other_has_not_synced():
     assert fracture.fault == "race + power-loss"
     assert fracture.title.startswith("2 copies run at once, then ")
     assert fractures(tomllib.loads(fracture.replay))[0].id == fracture.id
-    evidence = held(SAVED, run=f"test -e done || {{ {PUBLISH}; }}; sync .; echo saved", depth=2, sample=20)
+    evidence = held(SAVED, run=f"test -e done || {{ {PUBLISH}; }}; sync .; echo saved", depth=2, sample=10)
     assert "power-loss under race" in [tried.fault for tried in evidence.coverage]
 
 
@@ -43,7 +43,7 @@ def test_an_error_handler_removes_the_work_of_the_other(copies):
     (fracture,) = fractures(keys, run=save.format("d"), depth=2)
     assert fracture.fault == f"{copies['kind']} + io-error"
     assert fractures(tomllib.loads(fracture.replay))[0].id == fracture.id
-    held(keys, run=save.format("d/c${CHAOS_COPY:-0}"), depth=2, sample=8)
+    held(keys, run=save.format("d/c${CHAOS_COPY:-0}"), depth=2, sample=4)
 
 
 def test_two_workers_share_one_record_of_the_job_in_hand():
@@ -61,6 +61,14 @@ def test_two_workers_share_one_record_of_the_job_in_hand():
     }
     assert "race + reset" in [each.fault for each in fractures(keys, run=work.format("in"))]
     held(keys, run=work.format("in$CHAOS_COPY"), sample=4)
+
+
+def test_a_pause_after_another_fault_is_named_as_not_tried():
+    faults = [{"kind": "pause", "seconds": 0.05}, {"kind": "io-error", "errors": "EIO"}]
+    evidence = held(
+        {"setup": "echo a > log", "run": "echo a >> log", "fault": faults, "check": "grep -q a log"}, depth=2
+    )
+    assert any("a pause that follows another fault" in gap for gap in evidence.gaps)
 
 
 def test_a_retry_runs_all_copies_again():

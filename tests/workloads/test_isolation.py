@@ -119,8 +119,12 @@ def race(programs, cluster):
     return keys
 
 
-@pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("name", ANOMALIES)
+def border(anomaly):
+    """Each level forbids all that a weaker one does, so the last to allow it and the first not to decide the row."""
+    return (*anomaly.allowed[-1:], LEVELS[len(anomaly.allowed)])
+
+
+@pytest.mark.parametrize(("name", "level"), [(name, level) for name in ANOMALIES for level in border(ANOMALIES[name])])
 def test_an_anomaly_is_found_just_where_the_manual_allows_it(race, name, level):
     anomaly = ANOMALIES[name]
     if level in anomaly.allowed:

@@ -95,7 +95,7 @@ def _lines(failure: Failure, culprit: int | None) -> list[_Line]:
                 _add_call(lines, cast("Event[FileCall]", event), fate, event.invoked == culprit)
         elif isinstance(op, Message):
             said = f"{op.name} {fate}" if fate else f"{op.service}: {words}" if (words := op.in_own_words) else op
-            text = f"{who}{said}{', after it has had to wait' * _has_waited(event, history)}"
+            text = f"{who}{said}{', after it has had to wait' * (has_copies and _has_waited(event, history))}"
             is_essential = bool(fate) or event.invoked == culprit
             is_poll = copy and sum(line.text == text for line in lines[-4:]) > 1
             if is_essential or not (_is_formality(op) or is_poll):

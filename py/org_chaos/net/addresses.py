@@ -10,6 +10,7 @@ from ipaddress import IPv6Address, ip_address
 from typing import NamedTuple
 
 from org_chaos.syscalls.kernel import read_proc
+from org_chaos.syscalls.proc import open_files
 from org_chaos.syscalls.seccomp import Stop
 from org_chaos.syscalls.table import SYSCALLS
 
@@ -100,8 +101,4 @@ def _resolved(process: int, name: str) -> str:
 
 
 def _sockets(process: int) -> Iterator[tuple[str, int]]:
-    with contextlib.suppress(OSError), os.scandir(f"/proc/{process}/fd") as descriptors:
-        for descriptor in descriptors:
-            with contextlib.suppress(OSError):
-                if (target := os.readlink(descriptor.path)).startswith("socket:["):
-                    yield target[8:-1], process
+    return ((target[8:-1], process) for target in open_files(process) if target.startswith("socket:["))

@@ -1,12 +1,11 @@
 """Which process holds the other end of a loopback connection."""
 
-import contextlib
-import os
 import socket
 import struct
 from collections.abc import Callable
 
 from org_chaos.net.end import End
+from org_chaos.syscalls.proc import open_files
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST = 4, 20, 1
 _HEADER = struct.Struct("IHHII")
@@ -21,13 +20,8 @@ def caller_of(end: End, known: int | None, processes: Callable[[], list[int]]) -
         wanted = f"socket:[{_inode(*end.addresses)}]"
     except (OSError, struct.error):
         return None
-    for process in reversed(processes()):  # The youngest first, since that is most often the one.
-        with contextlib.suppress(OSError), os.scandir(f"/proc/{process}/fd") as descriptors:
-            for descriptor in descriptors:
-                with contextlib.suppress(OSError):
-                    if os.readlink(descriptor.path) == wanted:
-                        return process
-    return None
+    # The youngest first, since that is most often the one.
+    return next((process for process in reversed(processes()) if wanted in open_files(process)), None)
 
 
 def has_gone(end: End) -> bool:

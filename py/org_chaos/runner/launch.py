@@ -40,7 +40,7 @@ def fork_server() -> _ForkServer:
     """One whose children inherit what ours would now. An outdated one ends with the last `Launch` that holds it."""
     command, status = python_command("org_chaos.runner.fork_server", "main"), proc_fields("self/status")
     env = {name: value for name, value in os.environ.items() if name.startswith(("PATH", "LANG", "LC_", "LD_"))}
-    heritage = os.getpid(), command, env, read_proc("self/limits"), [*map(status.get, _INHERITED)]
+    heritage = os.getpid(), os.nice(0), command, env, read_proc("self/limits"), [*map(status.get, _INHERITED)]
     with _lock:
         server = _ForkServer.latest
         if not server or server.heritage != heritage or server.process.poll() is not None:

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from org_chaos.syscalls import kernel, proc
 
 _NAMESPACES = {"user": 0x10000000, "mnt": 0x20000, "pid": 0x20000000, "ipc": 0x8000000, "net": 0x40000000}
-_KEEPER = ("--as-pid-1", "/bin/sh", "-c", "echo; read _")  # No signal from inside reaches process 1.
+# From inside, process 1 gets only the signals that it catches, and a shell catches SIGINT.
+_KEEPER = ("--as-pid-1", "/bin/sh", "-c", "trap '' INT; echo; exec > /dev/null; while read _; do :; done")
 
 
 def join(walls: list[str]) -> subprocess.Popen[bytes] | None:

@@ -7,8 +7,8 @@ import struct
 import sys
 
 from org_chaos.core.calls import Operation
-from org_chaos.syscalls import ioctls
-from org_chaos.syscalls.kernel import NAME_SERVICES
+from org_chaos.syscalls import ioctls, proc
+from org_chaos.syscalls.kernel import NAME_SERVICES, read_proc
 from org_chaos.syscalls.seccomp import Rule, Stop
 from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, rules_for
 
@@ -68,10 +68,11 @@ class Guard:
             return 0
         if (port := loopback_port(address)) is None:
             return errno.ENETUNREACH
-        # The loopback is the machine's own, so a port must also belong to the trial.
-        if port in self.ports or port in own_ports():
-            return 0
-        return errno.ECONNREFUSED
+        return 0 if self._may_dial(port) else errno.ECONNREFUSED
+
+    def _may_dial(self, port: int) -> bool:
+        """The loopback is the machine's own, so a port must also belong to the trial."""
+        return port in self.ports or port in own_ports()
 
 
 def loopback_port(address: bytes) -> int | None:
@@ -83,12 +84,8 @@ def loopback_port(address: bytes) -> int | None:
 
 
 def own_ports() -> set[int]:
-    import psutil
-
-    ports = set()
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        try:
-            ports |= {connection.laddr.port for connection in process.net_connections() if connection.laddr}
-        except psutil.Error:
-            continue
-    return ports
+    """Each table is read once, and not once for each process, since that takes milliseconds."""
+    held = {target for process in (os.getpid(), *proc.descendants()) for target in proc.open_files(process)}
+    tables = (read_proc(f"net/{name}").splitlines()[1:] for name in ("tcp", "tcp6", "udp", "udp6"))
+    rows = (line.split() for table in tables for line in table)
+    return {int(row[1].partition(":")[2], 16) for row in rows if f"socket:[{row[9]}]" in held} - {0}

@@ -1,11 +1,14 @@
 """The processes that a worker has started, however far they have wandered."""
 
+import contextlib
 import os
-from collections.abc import Container, Iterable
+import re
+from collections.abc import Container, Iterable, Iterator
 
 from org_chaos.syscalls.kernel import proc_fields, read_proc, write_memory
 
 _ENV_START = 47  # Among the fields of /proc/PID/stat that follow the name.
+_AT_REST = re.compile(r"\nState:\s[^RD](?:.*\nvoluntary_ctxt_switches:\s(\d+))?", re.DOTALL)
 
 
 def threads(process: int) -> list[int]:
@@ -32,6 +35,14 @@ def descendants(ancestor: int | None = None) -> list[int]:
     return found[1:]
 
 
+def open_files(process: int) -> Iterator[str]:
+    """Where its descriptors lead, such as `socket:[17]`."""
+    with contextlib.suppress(OSError), os.scandir(f"/proc/{process}/fd") as descriptors:
+        for descriptor in descriptors:
+            with contextlib.suppress(OSError):
+                yield os.readlink(descriptor.path)
+
+
 def run_state(thread: int) -> str:
     """The letter that `ps` shows, or nothing if the thread has gone."""
     return read_proc(f"{thread}/stat").rpartition(")")[2][1:2]
@@ -41,10 +52,10 @@ def rest_mark(processes: Iterable[int], ignored: Container[int] = ()) -> frozens
     """None while any thread is at work. Two equal marks mean that none has run in between."""
     mark = set()
     for thread in (thread for process in processes for thread in threads(process) if thread not in ignored):
-        fields = proc_fields(f"{thread}/status")
-        if fields.get("State", "")[:1] in ("R", "D"):
+        rest = _AT_REST.search(status := read_proc(f"{thread}/status"))
+        if status and not rest:
             return None
-        mark.add((thread, fields.get("voluntary_ctxt_switches", "")))
+        mark.add((thread, (rest and rest[1]) or ""))
     return frozenset(mark)
 
 

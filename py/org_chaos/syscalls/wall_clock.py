@@ -155,7 +155,7 @@ class WallClock:
             self.unreached = f"the clock of {program} could not be moved, because {why}"
 
 
-def _vdso_of(thread: int | str) -> int:
+def _vdso_of(thread: int) -> int:
     with open(f"/proc/{thread}/auxv", "rb") as file:
         return int(dict(struct.iter_unpack("QQ", file.read())).get(_AT_SYSINFO_EHDR, 0))
 
@@ -170,7 +170,9 @@ def _patches() -> Mapping[int, bytes]:
         if not (source := file.read().strip()).startswith(("tsc", "kvm-clock", "hyperv_clocksource_tsc")):
             raise Unsupported(f"clock needs a clock source that the vDSO can read, and this system has {source}")
     try:
-        vdso, base = ctypes.CDLL("linux-vdso.so.1"), _vdso_of("self")
+        vdso = ctypes.CDLL("linux-vdso.so.1")
+        # Not from /proc/self/auxv, which a worker that forbids inspection may not open.
+        base = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))(_AT_SYSINFO_EHDR)
         places = {call: (ctypes.cast(vdso[f"__vdso_{call}"], ctypes.c_void_p).value or 0) - base for call in _READS}
     except (OSError, AttributeError) as error:
         raise Unsupported(f"clock cannot find the functions of the vDSO ({error})") from None

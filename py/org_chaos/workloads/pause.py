@@ -49,6 +49,8 @@ class Pause(Copies):
             for others in ((), (("others", "late"),))
         ]
         gaps = (f"pauses longer than {duration(self.seconds)}", *self.gaps(runner))
+        if self.experiment.depth > 1 and len(self.experiment.faults) > 1:
+            gaps += ("a pause that follows another fault, as in the code that handles an error",)
         return Sweep(cases, len(plans), gaps, self.doubt(control))
 
     def overlap(self, runner: Runner, plan: Plan, commands: list[Command]) -> None:
