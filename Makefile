@@ -20,9 +20,9 @@ demo: .venv/.installed
 tangle: .venv/.installed
 	$(BIN)/org-chaos tangle notes
 
-# One more worker than cores, because many tests wait for a time limit.
+# Two more workers than cores, because many tests wait for a time limit.
 test: .venv/.installed-test
-	$(BIN)/pytest -q -n $$(($$(nproc) + 1)) --dist worksteal
+	$(BIN)/pytest -q -n $$(($$(nproc) + 2)) --dist worksteal
 
 # Our own note must hold. The other notes show flawed programs too, so for them status 1 is the right answer.
 chaos: .venv/.installed-test

@@ -18,6 +18,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no core is idle at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_known_answers.py", "test_docs.py", "test_depth.py"))
+
+
 @pytest.fixture(autouse=True)
 def own_surroundings(tmp_path_factory, tmp_path, monkeypatch):
     """Each test works in its own folder, finds this checkout's programs, and leaves nothing in the real home."""

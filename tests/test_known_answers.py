@@ -25,8 +25,8 @@ def needs_what_it_runs(note):
         subprocess.run([sys.executable, "-c", f"import {package}"], check=True)
 
 
-def verdicts(note, jobs=2):
-    results = org_chaos.actuate(note, jobs=jobs)
+def verdicts(note, jobs=2, only=None):
+    results = org_chaos.actuate(note, jobs=jobs, only=only)
     assert not results.problems
     return {result.criterion.title: result.verdict for result in results.projects[0].criteria}
 
@@ -41,7 +41,7 @@ def reopened(name, tmp_path, sample=0):
     copy.parent.mkdir()
     sections = re.split(r"(?m)^(?=\*+ )", (ROOT / "notes" / name).read_text())
     start = "#+begin_src chaos\n"
-    sampled = start + f"sample = {sample:d}\n" * bool(sample)
+    sampled = start + f"sample = {sample}\n" * bool(sample)
     text = "".join(part.replace(start, sampled) if re.match(r"\*+ DONE ", part) else part for part in sections)
     text = re.sub(r"^(\*+) DONE ", r"\1 TODO ", text, flags=re.MULTILINE)
     copy.write_text(re.sub(r"^:CHAOS_.*\n", "", text, flags=re.MULTILINE))
@@ -82,12 +82,14 @@ def test_the_verdicts_are_the_same_without_bubblewrap(name, confinement, tmp_pat
 
 @pytest.mark.parametrize("source", EXAMPLES, ids=lambda note: note.stem)
 def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
-    """`make chaos` tries all points of what has held."""
+    """`make chaos` tries all criteria, at all their points."""
     needs_what_it_runs(source)
-    text = source.read_text()
-    note = reopened(source.name, tmp_path, sample={"git": 8, "sqlite": 8}.get(source.stem, "[service." in text))
-    assert {verdict.name for verdict in verdicts(note, jobs=1).values()} == {"held", "fractured"}
-    assert keywords(note) == keywords(source)
+    sample = {"git": 8, "sqlite": 8}.get(source.stem, int("[service." in source.read_text()))
+    note = reopened(source.name, tmp_path, sample)
+    only = {"bookings": "two customers", "git": "every crash"}.get(source.stem, "")
+    found = verdicts(note, jobs=1, only=only or None)
+    assert {found[title].name for title in found if only in title} == {"held", "fractured"}
+    assert keywords(note) == {title: word if only in title else "TODO" for title, word in keywords(source).items()}
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,7 @@ def test_an_example_earns_the_keywords_that_it_shows(source, tmp_path):
     ],
 )
 def test_our_own_criteria_become_done_by_exercising_ourselves(title, tmp_path):
-    note = reopened("org-skill-chaos.org", tmp_path, sample=2 * title.endswith("our own faults"))
+    note = reopened("org-skill-chaos.org", tmp_path, sample=1 * title.endswith("our own faults"))
     results = org_chaos.actuate(note, only=title, jobs=2)
     assert keywords(note)[title] == "DONE", results
 

@@ -83,7 +83,7 @@ def test_a_lock_that_does_break_the_check_is_named():
     assert fracture.cause == "stale-lock"
 
 
-@pytest.mark.parametrize("fault", ["race", {"kind": "race", "copies": 5, "switches": 1}])
+@pytest.mark.parametrize("fault", ["race", {"kind": "load", "copies": 5}])
 def test_a_race_shows_the_error_of_the_copy_that_fails(fault):
     run = "echo saving; echo 1 > t; mv t f 2>/dev/null || { echo 'Error: no draft' >&2; echo '  at mv' >&2; exit 3; }"
     fracture, *_ = fractures({"run": run, "fault": fault, "check": 'test "$CHAOS_EXIT" = 0 && test -s f'})

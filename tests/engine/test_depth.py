@@ -159,7 +159,7 @@ def test_what_a_service_writes_and_syncs_as_it_starts_again_counts(start, first)
     flawed, correct = ({"db": {"start": f"python3 -S keys.py {start} {sync}"}} for sync in ("", "sync"))
     found = fractures(keys, service=flawed)
     assert f"{first} + power-loss" in [fault for each in found for fault in (each.fault, *each.also_under)]
-    held(keys, service=correct, **({} if first == "power-loss" else {"sample": 3}))
+    held(keys, service=correct, sample=6 if first == "power-loss" else 3)
 
 
 @pytest.mark.parametrize("cut", ["truncate -s 0 f", "truncate -s 2 f", ": > f"])

@@ -191,7 +191,7 @@ ASK = "curl -sf 127.0.0.1:$WEB_PORT"
 def served(outside):
     needs("curl")
     write("server.py", SERVER)
-    service = {"web": {"start": "python3 server.py"}}
+    service = {"web": {"start": "python3 -S server.py"}}
     return {"service": service, "env": {"LOG": str(outside)}, "writable": str(outside), "setup": "echo old > f"}
 
 

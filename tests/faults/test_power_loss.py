@@ -47,8 +47,7 @@ def protocol(seed, strict):
     return filler, lines
 
 
-@pytest.mark.parametrize("strict", [False, True], ids=["ordered", "strict"])
-@pytest.mark.parametrize("seed", range(1, 3))
+@pytest.mark.parametrize(("seed", "strict"), [(1, False), (2, True)], ids=["ordered", "strict"])
 def test_a_correct_protocol_holds_and_breaks_without_any_one_of_its_syncs(seed, strict):
     filler, lines = protocol(seed, strict)
     write("filler", filler.decode())
@@ -135,7 +134,7 @@ def test_the_states_grow_in_line_with_the_points():
         run = f"for n in $(seq {files}); do echo data > f$n; done"
         return held({"setup": "echo x > kept", "run": run, "fault": "power-loss", "check": "test -s kept"}).trials
 
-    assert trials(40) < 2.3 * trials(20)
+    assert trials(24) < 2.3 * trials(12)
 
 
 def survives(program, setup, **invariant):

@@ -1,6 +1,7 @@
 """Faults at the messages of each protocol: a flawed program breaks, and its correct twin holds."""
 
 import glob
+import shutil
 import subprocess
 import tomllib
 
@@ -215,7 +216,8 @@ test "$(id -u)" != 0 || exec unshare --user sh "$0" "$@"
 export PGDATA=data
 if test "$1" = init; then
     initdb --username=shop --auth=scram-sha-256 --pwfile=password --locale=C --no-sync --wal-segsize=1 &&
-        echo 'CREATE TABLE plain (key int); CREATE TABLE keyed (key int UNIQUE)' | postgres --single -F postgres
+        echo 'CREATE TABLE plain (key int); CREATE TABLE keyed (key int UNIQUE)' | postgres --single -F postgres &&
+        rm -r $(ls -dv data/base/* | head -n 2)  # The templates, which are most of the files.
 else
     exec postgres -p "$PORT" -h 127.0.0.1 -k '' -c autovacuum=off -c shared_buffers=4MB -c fsync=off
 fi
@@ -223,18 +225,27 @@ fi
 SQL = "psql -XAtq -v ON_ERROR_STOP=1 -p $DB_PORT"
 
 
-@pytest.fixture
-def postgres():
-    needs("psql", "pgbench")
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
     if not (folders := glob.glob("/usr/lib/postgresql/*/bin")):
         unavailable("needs PostgreSQL's server")
-    write("postgres.sh", f"PATH={folders[0]}:$PATH{POSTGRES}")
-    write("password", "hunter2")
+    folder = tmp_path_factory.mktemp("cluster")
+    write(folder / "postgres.sh", f"PATH={folders[0]}:$PATH{POSTGRES}")
+    write(folder / "password", "hunter2")
+    subprocess.run(["sh", "postgres.sh", "init"], cwd=folder, check=True, capture_output=True)
+    return folder, folders[0]
+
+
+@pytest.fixture
+def postgres(cluster):
+    folder, programs = cluster
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    login = {"PGHOST": "127.0.0.1", "PGUSER": "shop", "PGDATABASE": "postgres", "PGPASSWORD": "hunter2"}
     return {
-        "env": {"PGHOST": "127.0.0.1", "PGUSER": "shop", "PGDATABASE": "postgres", "PGPASSWORD": "hunter2"},
+        "env": login | {"PATH": f"{programs}:$PATH"},  # Debian's wrapper of psql is a Perl script, and slow to start.
         "check": f"test $({SQL} -c 'SELECT count(*) FROM (TABLE plain UNION ALL TABLE keyed) AS t') = 1",
         "trust_check": True,
-        "service": {"db": {"init": "sh postgres.sh init", "start": "sh postgres.sh start", "ready": f"{SQL} -c ''"}},
+        "service": {"db": {"start": "sh postgres.sh start", "ready": f"{SQL} -c ''"}},
     }
 
 

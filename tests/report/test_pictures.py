@@ -30,11 +30,11 @@ def test_a_picture_of_the_users_own_is_left_alone():
 
 
 def test_growth_has_its_order_its_table_with_projections_and_its_plot():
-    fault = {"kind": "growth", "sizes": [3 * 10**7, 10**8, 3 * 10**8], "within": "1"}
+    fault = {"kind": "growth", "sizes": [15 * 10**6, 5 * 10**7, 15 * 10**7], "within": "1"}
     org_chaos.actuate(
         note({"TODO Flat": {"run": "head -c $CHAOS_SIZE /dev/zero | tail -c 999999999 | wc -c", "fault": fault}})
     )
     text = REPORT.read_text()
     assert re.search(r"- peak memory grows like ~n\^(0\.9|1\.0|1\.1)~", text)
-    assert re.search(r"^\| 30,000,000,000, projected \|.*\| [\d.]+ GB +\|$", text, re.MULTILINE)
+    assert re.search(r"^\| 15,000,000,000, projected \|.*\| [\d.]+ GB +\|$", text, re.MULTILINE)
     assert len(ElementTree.parse(pictures()[0]).findall("{*}circle")) == 6

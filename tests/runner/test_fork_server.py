@@ -41,7 +41,7 @@ def test_a_trial_has_no_rights_no_blocked_signal_and_nothing_of_the_server(confi
 @pytest.mark.parametrize("confinement", ["bubblewrap"], indirect=True)
 @pytest.mark.parametrize("joins", [True, False], ids=["joined", "setns refused"])
 def test_org_chaos_may_be_installed_in_the_project_that_the_copy_hides(confinement, joins, outside):
-    shutil.copytree(ROOT / "py/org_chaos", "lib/org_chaos")
+    shutil.copytree(ROOT / "py/org_chaos", "lib/org_chaos", ignore=shutil.ignore_patterns("*.cache"))
     write(outside / "precious", "kept")
     sloppy = f"echo x > {outside}/precious; rm -r lib; "
     path = note({"TODO Flawed": IN_PLACE, "TODO Correct": BY_RENAME | {"run": sloppy + BY_RENAME["run"]}})

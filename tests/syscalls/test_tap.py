@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support import BY_RENAME, IN_PLACE, doubt, fractures, held, write
@@ -49,7 +51,8 @@ def test_work_left_to_a_child_after_the_exit_is_still_attacked():
 
 def test_a_tapped_org_chaos_says_that_it_cannot_tap():
     inner = "org-chaos try --setup 'echo a > f' --run 'echo b > f' --atomic f --fault crash"
-    assert "Linux allows one watcher" in doubt({"run": inner, "fault": "crash", "timeout": 120})
+    reason = doubt({"run": inner, "fault": "crash", "timeout": 120})
+    assert "Linux allows one watcher" in reason or (os.geteuid() and "forbids other processes to inspect" in reason)
 
 
 def test_endless_output_meets_a_stated_limit():

@@ -24,7 +24,7 @@ def test_a_lock_of_any_kind_holds(run):
     write(
         "fcntl_lock.py", f"import fcntl, os; f = open('lock', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); os.system({ADD!r})"
     )
-    assert held(COUNT, run=run).trials > 2
+    assert held(COUNT, run=run, fault={"kind": "race", "switches": 1 if "until" in run else 2}).trials > 2
 
 
 def test_what_a_copy_does_when_it_is_refused_a_lock_is_interleaved():
@@ -70,7 +70,13 @@ def test_no_switches_can_fracture_but_never_hold():
 def test_three_copies_each_report_their_status():
     needs("flock")
     check = 'grep -qx 3 n && test "$CHAOS_EXIT_1$CHAOS_EXIT_2$CHAOS_EXIT_3" = 000'
-    held(COUNT, run=f"flock lock sh -c '{ADD}'", fault={"kind": "race", "copies": 3, "switches": 1}, check=check)
+    held(
+        COUNT,
+        run=f"flock lock sh -c '{ADD}'",
+        fault={"kind": "race", "copies": 3, "switches": 1},
+        check=check,
+        sample=8,
+    )
 
 
 def test_a_copy_that_waits_for_something_unseen_yields():

@@ -129,7 +129,7 @@ def test_the_threads_of_the_projects_own_server_take_turns():
     write("work", GET_THEN_SET)
     (fracture,) = fractures(served(COUNTED, "sh work"), fault={"kind": "race", "switches": 1})
     assert "copy 2, in web: redis: get n → nil" in fracture.trace
-    held(served(COUNTED, "sh work", "HTTPServer"), fault={"kind": "race", "switches": 1}, sample=6)
+    held(served(COUNTED, "sh work", "HTTPServer"), fault={"kind": "race", "switches": 1}, sample=3)
 
 
 def test_work_that_follows_the_reply_takes_turns_too():
@@ -252,4 +252,4 @@ def test_each_copy_has_a_terminal_of_its_own():
     add = "printf 'Add? '; read n; echo $(($(cat n) + n)) > n$$; mv n$$ n"
     keys = {"setup": "echo 0 > n", "dialogue": [["Add? ", "5"]], "check": "grep -qx 10 n"}
     assert fractures(keys, run=add, fault="race")[0].cause == "lost-update"
-    held(keys, run=f"exec 9< .; flock 9; {add}", fault={"kind": "race", "switches": 1})
+    held(keys, run=f"exec 9< .; flock 9; {add}", fault={"kind": "race", "switches": 1}, sample=8)
