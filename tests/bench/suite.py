@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -25,8 +24,7 @@ def fetched(pip, wanted, folder):
     subprocess.run(
         [*pip, "download", "--no-deps", "--no-binary", wanted.split("=")[0], "-d", folder, wanted], check=True
     )
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder, filter="data")
+    subprocess.run(["tar", "xf", next(folder.glob("*.tar.gz"))], cwd=folder, check=True)
     return next(path for path in folder.iterdir() if path.is_dir())
 
 
