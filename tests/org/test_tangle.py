@@ -36,7 +36,7 @@ def test_a_note_tangles_as_in_emacs_30(case, tmp_path, usual_umask):
         assert Path(name).stat().st_mode & 0o777 == int(mode, 8), name
 
 
-@pytest.mark.parametrize(("shell", "seeds"), [("/bin/bash", range(150)), ("/bin/sh", range(250, 300))])
+@pytest.mark.parametrize(("shell", "seeds"), [("/bin/bash", range(150)), ("/bin/sh", range(250, 350))])
 def test_generated_notes_tangle_as_in_a_real_emacs_30(shell, seeds, tmp_path, monkeypatch, usual_umask):
     monkeypatch.setenv("SHELL", shell)
     results = list(compare_tangling(seeds, tmp_path))
