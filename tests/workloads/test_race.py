@@ -10,21 +10,21 @@ COUNT = {"setup": "echo 0 > n", "run": ADD, "fault": "race", "check": "grep -qx 
 
 
 @pytest.mark.parametrize(
-    "run",
+    ("run", "switches"),
     [
-        f"flock lock sh -c '{ADD}'",
-        f"(flock 9; {ADD}) 9> lock",
-        f"until mkdir lock 2> /dev/null; do sleep 0.01; done; {ADD}; rmdir lock",
-        "python3 -S fcntl_lock.py",
+        (f"flock lock sh -c '{ADD}'", 2),
+        (f"(flock 9; {ADD}) 9> lock", 2),
+        (f"until mkdir lock 2> /dev/null; do sleep 0.01; done; {ADD}; rmdir lock", 1),
+        ("python3 -S fcntl_lock.py", 2),
     ],
     ids=["flock", "flock on a descriptor", "polling", "fcntl"],
 )
-def test_a_lock_of_any_kind_holds(run):
+def test_a_lock_of_any_kind_holds(run, switches):
     needs("flock")
     write(
         "fcntl_lock.py", f"import fcntl, os; f = open('lock', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); os.system({ADD!r})"
     )
-    assert held(COUNT, run=run, fault={"kind": "race", "switches": 1 if "until" in run else 2}).trials > 2
+    assert held(COUNT, run=run, fault={"kind": "race", "switches": switches}).trials > 2
 
 
 def test_what_a_copy_does_when_it_is_refused_a_lock_is_interleaved():

@@ -5,12 +5,12 @@ import os
 import socket
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from ipaddress import IPv6Address, ip_address
 from typing import NamedTuple
 
 from org_chaos.syscalls.kernel import read_proc
-from org_chaos.syscalls.proc import open_files
+from org_chaos.syscalls.proc import internet_sockets, socket_holders
 from org_chaos.syscalls.seccomp import Stop
 from org_chaos.syscalls.table import SYSCALLS
 
@@ -64,16 +64,15 @@ def address_in(stop: Stop) -> Address | None:
 
 
 def listened_on(processes: Iterable[int]) -> set[Address]:
-    holders = dict(pair for process in processes for pair in _sockets(process))
+    holders = socket_holders(processes)
     found = set()
-    for table in ("tcp", "tcp6", "udp", "udp6") if holders else ():
-        for _, local, remote, *fields in map(str.split, read_proc(f"net/{table}").splitlines()[1:]):
-            if fields[6] in holders and (remote.endswith(":0000") or table.startswith("udp")):
-                host, port = local.split(":")
-                words = (int(host[at : at + 8], 16).to_bytes(4, sys.byteorder) for at in range(0, len(host), 8))
-                ip = ip_address(b"".join(words))
-                ip = ip.ipv4_mapped or ip if isinstance(ip, IPv6Address) else ip
-                found.add(Address(str(ip), int(port, 16), table.startswith("tcp")))
+    for table, local, remote in internet_sockets(holders):
+        if remote.endswith(":0000") or table.startswith("udp"):
+            host, port = local.split(":")
+            words = (int(host[at : at + 8], 16).to_bytes(4, sys.byteorder) for at in range(0, len(host), 8))
+            ip = ip_address(b"".join(words))
+            ip = ip.ipv4_mapped or ip if isinstance(ip, IPv6Address) else ip
+            found.add(Address(str(ip), int(port, 16), table.startswith("tcp")))
     for row in (line.split(None, 7) for line in read_proc("net/unix").splitlines()[1:]):
         if len(row) == 8 and row[6] in holders:
             name = row[7] if row[7].startswith("@") else _resolved(holders[row[6]], row[7])
@@ -98,7 +97,3 @@ def connect(connection: socket.socket, address: Address) -> None:
 
 def _resolved(process: int, name: str) -> str:
     return os.path.realpath(os.path.join(f"/proc/{process}/cwd", name))
-
-
-def _sockets(process: int) -> Iterator[tuple[str, int]]:
-    return ((target[8:-1], process) for target in open_files(process) if target.startswith("socket:["))

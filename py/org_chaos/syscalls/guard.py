@@ -8,7 +8,7 @@ import sys
 
 from org_chaos.core.calls import Operation
 from org_chaos.syscalls import ioctls, proc
-from org_chaos.syscalls.kernel import NAME_SERVICES, read_proc
+from org_chaos.syscalls.kernel import NAME_SERVICES
 from org_chaos.syscalls.seccomp import Rule, Stop
 from org_chaos.syscalls.table import SYSCALLS, UNLISTED, Place, rules_for
 
@@ -84,8 +84,5 @@ def loopback_port(address: bytes) -> int | None:
 
 
 def own_ports() -> set[int]:
-    """Each table is read once, and not once for each process, since that takes milliseconds."""
-    held = {target for process in (os.getpid(), *proc.descendants()) for target in proc.open_files(process)}
-    tables = (read_proc(f"net/{name}").splitlines()[1:] for name in ("tcp", "tcp6", "udp", "udp6"))
-    rows = (line.split() for table in tables for line in table)
-    return {int(row[1].partition(":")[2], 16) for row in rows if f"socket:[{row[9]}]" in held} - {0}
+    sockets = proc.internet_sockets(proc.socket_holders([os.getpid(), *proc.descendants()]))
+    return {int(local.partition(":")[2], 16) for _, local, _ in sockets} - {0}

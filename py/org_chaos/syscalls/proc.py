@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 
 from org_chaos.syscalls.kernel import proc_fields, read_proc, write_memory
 
@@ -41,6 +41,20 @@ def open_files(process: int) -> Iterator[str]:
         for descriptor in descriptors:
             with contextlib.suppress(OSError):
                 yield os.readlink(descriptor.path)
+
+
+def socket_holders(processes: Iterable[int]) -> dict[str, int]:
+    """Which of them has each socket, by its inode."""
+    files = ((target, process) for process in processes for target in open_files(process))
+    return {target[8:-1]: process for target, process in files if target.startswith("socket:[")}
+
+
+def internet_sockets(inodes: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """The table in /proc/net of each, and its local and remote address as written there. A table takes milliseconds."""
+    for table in ("tcp", "tcp6", "udp", "udp6") if inodes else ():
+        for _, local, remote, *fields in map(str.split, read_proc(f"net/{table}").splitlines()[1:]):
+            if fields[6] in inodes:
+                yield table, local, remote
 
 
 def run_state(thread: int) -> str:

@@ -23,7 +23,7 @@ NAME_LOOKS = (
 _ALWAYS = (*_RUNS, *_OPENS, Rule("exit_group"))  # The last shows whether a call before it was withdrawn.
 _WITH_LOOKS = (*_ALWAYS, *NAME_LOOKS)
 _MODULES = (".py", ".pyc", ".so")
-_FREQUENT = {"openat": 1, "newfstatat": 1, "statx": 1, "access": 0, "readlink": 0, "execve": 0}  # And their paths.
+_FREQUENT = frozenset(("openat", "newfstatat", "statx", "access", "readlink", "execve"))
 
 _Call = tuple[str, bytes | None, int]
 """A frequent call, its absolute path, and the flags of an open."""
@@ -93,12 +93,14 @@ class ReadLog:
         """Whether the call has been answered."""
         self.stops += 1
         name, peeked = stop.name, None
-        if name in _FREQUENT and not is_service and not self._undecided:
-            peeked = peek_string(stop.thread, stop.arguments[_FREQUENT[name]])
-        key = name, peeked, stop.arguments[2] if name == "openat" else 0
-        if key in self._settled or name == "exit_group":
+        if name == "exit_group":
             return False
         row = SYSCALLS["stat" if name == "execve" else name]
+        if name in _FREQUENT and row.file.path is not None and not is_service and not self._undecided:
+            peeked = peek_string(stop.thread, stop.arguments[row.file.path])
+        key = name, peeked, stop.arguments[2] if name == "openat" else 0
+        if key in self._settled:
+            return False
         try:
             if path := self._modules.get(key):
                 return self._lend(stop, path)
@@ -117,7 +119,8 @@ class ReadLog:
                 self.by_services[path] = self.by_services.get(path) or bool(flags & os.O_ACCMODE)
             is_settled = peeked and text == path and ("list" if flags & os.O_DIRECTORY else "open", path) in self._seen
             if path.endswith((".py", ".pyc")):
-                self._modules |= {key: path} if is_settled else {}
+                if is_settled:
+                    self._modules[key] = path
                 return self._lend(stop, path)
             if is_settled:
                 self._settled.add(key)
